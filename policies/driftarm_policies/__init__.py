@@ -1,0 +1,6 @@
+"""driftarm's policies, and a bandit that runs them in your own process."""
+
+from driftarm_policies.local.bandit import Bandit
+from driftarm_policies.protocol.messages import Decision, Stats
+
+__all__ = ["Bandit", "Decision", "Stats"]

@@ -1,0 +1,22 @@
+"""The policies. To add one, write its file and name it in `AnyPolicy`."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from driftarm_policies.algorithms.corral import Corral
+from driftarm_policies.algorithms.squarecb import SquareCB
+from driftarm_policies.algorithms.suplinucb import SupLinUCB
+
+DefaultPolicy = SupLinUCB
+
+
+def _with_default_kind(fields: Any) -> Any:
+    return {"kind": DefaultPolicy().kind, **fields} if isinstance(fields, dict) else fields
+
+
+AnyPolicy = Annotated[
+    SupLinUCB | SquareCB | Corral,
+    Field(discriminator="kind"),
+    BeforeValidator(_with_default_kind),
+]

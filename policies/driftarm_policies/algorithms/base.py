@@ -1,0 +1,88 @@
+"""What a policy is: settings, and three functions of a state that is kept elsewhere."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from driftarm_policies.algorithms.restarts import AnyRestart, Block, Never
+from driftarm_policies.arrays import Array
+from driftarm_policies.features.arms import Arms, Example
+from driftarm_policies.protocol.offer import Offer
+from driftarm_policies.protocol.settings import Settings
+
+State = TypeVar("State")
+
+
+class Memo(Struct, array_like=True, frozen=True, gc=False):
+    """What a policy noted when it decided. It learns from this, since its state has moved on since."""
+
+    part: int | None = None  # the stage or base that chose
+    share: float = 1.0  # that part's probability
+    weight: float = 1.0  # the weight of the reward in a regression
+
+
+NO_MEMO = Memo()
+
+
+class Component(Struct, gc=False):
+    """One distribution of a mixture."""
+
+    probabilities: Array
+    weight: float = 1.0
+    memo: Memo = NO_MEMO
+
+
+@dataclass(slots=True)
+class Situation:
+    """All that a policy may consult to decide. What is callable is worked out on demand."""
+
+    offer: Offer
+    block: Block
+    arms: Callable[[], Arms]
+
+
+@dataclass(slots=True)
+class Lesson:
+    """All that a policy may consult to learn from one decision. Call `example` once at most."""
+
+    reward: float
+    memo: Memo | None  # None if the floor under the probabilities chose, not the policy
+    late: bool  # the block of the decision has ended
+    block: Block
+    example: Callable[[], Example]
+
+
+class Policy(Settings, Generic[State]):
+    """`State` must be a `msgspec.Struct` of plain values and arrays: that is all a snapshot needs."""
+
+    kind: str
+    restart: AnyRestart = Never()
+    constants: Literal["practical", "theory"] = "practical"
+    """`theory` is the paper's algorithm unchanged. `practical` is tuned, and takes data of any scale."""
+
+    @abstractmethod
+    def start(self) -> State:
+        """The state at the start of a block."""
+
+    @abstractmethod
+    def distribution(self, state: State, situation: Situation) -> list[Component]:
+        """The mixture to draw an action from. This must not change `state`."""
+
+    @abstractmethod
+    def learn(self, state: State, lesson: Lesson) -> None:
+        """Fold one reward into `state`."""
+
+    def block_factor(self, actions: int, dimension: int) -> float:
+        """The best block length for T rounds and path length P, divided by (T / P)^(2/3)."""
+        return float(dimension ** (1 / 3))
+
+    def state_meaning(self) -> dict[str, object]:
+        """The settings that cannot change without losing what was learned."""
+        return {"kind": self.kind, "constants": self.constants}
+
+    @property
+    def theory(self) -> bool:
+        return self.constants == "theory"

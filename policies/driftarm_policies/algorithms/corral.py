@@ -1,0 +1,76 @@
+"""CORRAL over SquareCB.Lin+ (Foster, Gentile, Mohri and Zimmert 2020).
+
+Base m of M = ln n guesses that the misspecification is exp(-m), and explores accordingly. A hedged
+Tsallis-INF master learns which base to follow, so the misspecification, and with it the drift inside a
+block, need not be known.
+
+The constants are our reconstruction. `practical` scales gamma as SquareCB does, and gives all bases one
+oracle that learns from every reward: with an oracle each, the master mostly just splits the data M ways.
+"""
+
+import math
+from typing import Literal
+
+from msgspec import Struct, field
+
+from driftarm_policies.algorithms import squarecb
+from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, Situation
+from driftarm_policies.maths.ridge import Ridge
+from driftarm_policies.maths.tsallis import Master
+from driftarm_policies.protocol.settings import Multiplier
+
+
+class Herd(Struct):
+    master: Master
+    oracles: dict[int, Ridge] = field(default_factory=dict)  # made when a base gets its first reward
+
+
+class Corral(Policy[Herd]):
+    kind: Literal["corral"] = "corral"
+    gamma_multiplier: Multiplier = 1.0
+    """Above 1 explores less."""
+
+    def start(self) -> Herd:
+        return Herd(Master.over(1))
+
+    def distribution(self, state: Herd, situation: Situation) -> list[Component]:
+        arms, n = situation.arms(), situation.block.horizon
+        master, explore = _master(state, n), squarecb.logdet_rule(arms)
+        bases = len(master.q)
+        components = []
+        for base, (q, rho) in enumerate(zip(master.q.tolist(), master.rho.tolist(), strict=True)):
+            gamma = self._gamma(base, rho, arms.dimension, n)
+            # The oracle's weight is gamma / q, relative to its value in the block's first round.
+            weight = (gamma / q) / (self._gamma(base, bases, arms.dimension, n) * bases)
+            oracle = state.oracles.get(self._owner(base)) or squarecb.new_oracle(theory=self.theory)
+            components.append(Component(explore(oracle, gamma), q, Memo(base, q, weight)))
+        return components
+
+    def learn(self, state: Herd, lesson: Lesson) -> None:
+        example, memo, n = lesson.example(), lesson.memo, lesson.block.horizon
+        base = memo.part if memo else None
+        if base is not None or not self.theory:
+            oracle = state.oracles.setdefault(self._owner(base or 0), squarecb.new_oracle(theory=self.theory))
+            weight = memo.weight if memo and self.theory else 1.0
+            squarecb.update_oracle(oracle, example, theory=self.theory, weight=weight)
+
+        state.master = _master(state, n)
+        if memo and base is not None and base < len(state.master.q) and not lesson.late:
+            d = max(len(example.arm.born), 1)
+            loss = 1 - min(max(example.reward, -1), 1)
+            hedge = 1.5 * math.sqrt(d * n * squarecb.oracle_regret(d, n))
+            state.master.charge(base, loss / memo.share, xi=1 / math.sqrt(2 * n), hedge=hedge)
+
+    def _gamma(self, base: int, rho: float, d: int, n: int) -> float:
+        eps = math.exp(-(base + 1))
+        gamma = min(math.sqrt(d) / eps, math.sqrt(d * n / (rho * squarecb.oracle_regret(d, n))))
+        return gamma * self.gamma_multiplier * (1 if self.theory else squarecb.PRACTICAL_GAMMA)
+
+    def _owner(self, base: int) -> int:
+        return base if self.theory else 0
+
+
+def _master(state: Herd, n: int) -> Master:
+    """The master for horizon n. A horizon that calls for another number of bases starts a new one."""
+    bases = max(1, int(math.log(n)))
+    return state.master if len(state.master.q) == bases else Master.over(bases)

@@ -1,0 +1,76 @@
+"""SquareCB (Foster and Rakhlin 2020) and SquareCB.Lin (Foster, Gentile, Mohri and Zimmert 2020).
+
+A regression oracle predicts each action's reward, and an action's probability falls with its gap from the
+best, at the rate gamma. The oracle is the online Newton step; E = d ln(1 + n/d) stands for its regret.
+
+The formulas for gamma are our own derivation. `practical` departs by the constants below, and does not
+project the oracle onto the unit ball.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from driftarm_policies.algorithms.base import Component, Lesson, Policy, Situation
+from driftarm_policies.arrays import Array
+from driftarm_policies.features.arms import Arms, Example
+from driftarm_policies.maths.barrier import affine_coordinates, inverse_gap, log_barrier, logdet_barrier
+from driftarm_policies.maths.ridge import Ridge
+from driftarm_policies.protocol.settings import Multiplier
+
+PRACTICAL_GAMMA = 30.0  # times the formula's
+PRACTICAL_PENALTY = 0.1  # the ridge penalty, in place of 1
+
+
+class SquareCB(Policy[Ridge]):
+    kind: Literal["squarecb"] = "squarecb"
+    exploration: Literal["logdet", "inverse_gap"] = "logdet"
+    """`logdet` explores directions rather than actions, so its regret does not grow with their number."""
+    misspecification: float = Field(0.0, ge=0, le=1e6)
+    """eps: how far rewards may be from linear."""
+    gamma_multiplier: Multiplier = 1.0
+    """Above 1 explores less."""
+
+    def start(self) -> Ridge:
+        return new_oracle(theory=self.theory)
+
+    def distribution(self, state: Ridge, situation: Situation) -> list[Component]:
+        arms, n = situation.arms(), situation.block.horizon
+        size = arms.dimension if self.exploration == "logdet" else len(arms)
+        gamma = math.sqrt(size * n / (oracle_regret(arms.dimension, n) + self.misspecification**2 * n))
+        gamma *= self.gamma_multiplier * (1 if self.theory else PRACTICAL_GAMMA)
+        if self.exploration == "logdet":
+            return [Component(logdet_rule(arms)(state, gamma))]
+        return [Component(inverse_gap(gamma * _gaps(arms, state)))]
+
+    def learn(self, state: Ridge, lesson: Lesson) -> None:
+        update_oracle(state, lesson.example(), theory=self.theory)
+
+
+def new_oracle(*, theory: bool) -> Ridge:
+    return Ridge(1.0 if theory else PRACTICAL_PENALTY)
+
+
+def update_oracle(oracle: Ridge, example: Example, *, theory: bool, weight: float = 1.0) -> None:
+    oracle.update(example.arm, example.reward, weight)
+    if theory:
+        oracle.project(1.0)
+
+
+def oracle_regret(dimension: int, n: int) -> float:
+    return dimension * math.log(1 + n / dimension)
+
+
+def logdet_rule(arms: Arms) -> Callable[[Ridge, float], Array]:
+    """The logdet-barrier distribution over `arms`, as a function of the oracle and gamma."""
+    if arms.points is None:  # for affinely independent arms, it is the log-barrier
+        return lambda oracle, gamma: log_barrier(gamma * _gaps(arms, oracle))
+    z = affine_coordinates(arms.points)
+    return lambda oracle, gamma: logdet_barrier(z, gamma * _gaps(arms, oracle))
+
+
+def _gaps(arms: Arms, oracle: Ridge) -> Array:
+    worth = arms.worth(oracle.predict(arms.design))
+    return float(worth.max()) - worth

@@ -1,0 +1,86 @@
+"""SupLinUCB (Chu, Li, Reyzin and Schapire 2011), with the thresholds of Takemura et al. (2021).
+
+Each stage has a regression of its own, and is given only rewards that played no part in choosing their
+arms. That independence makes the confidence widths hold under misspecification, and so under drift.
+
+The number of stages and the formula for beta are our own derivation. `practical` keeps the stages and their
+separate samples, and departs by the constants below.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, field
+from pydantic import Field
+
+from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, Situation
+from driftarm_policies.arrays import Array, share_among_best
+from driftarm_policies.maths.ridge import Ridge
+from driftarm_policies.protocol.settings import Multiplier
+
+PRACTICAL_BETA = 0.05  # times the formula's
+PRACTICAL_THRESHOLD = 2.0  # times beta 2^-s
+PRACTICAL_BLOCK = 2.0  # times the formula's length
+PRACTICAL_PENALTY = 0.1  # the ridge penalty, in place of 1
+
+
+class Stages(Struct):
+    regressions: dict[int, Ridge] = field(default_factory=dict)  # made when a stage gets its first reward
+
+
+class SupLinUCB(Policy[Stages]):
+    kind: Literal["suplinucb"] = "suplinucb"
+    beta_multiplier: Multiplier = 1.0
+    """Above 1 explores more."""
+    noise: float = Field(1.0, ge=0, le=1e6)
+    """sigma: the noise in a reward, after any scaling."""
+    delta: float = Field(0.05, ge=1e-12, lt=1)
+    """The probability that some confidence width fails."""
+
+    def start(self) -> Stages:
+        return Stages()
+
+    def distribution(self, state: Stages, situation: Situation) -> list[Component]:
+        arms, n = situation.arms(), situation.block.horizon
+        stages = max(1, math.ceil(math.log2(n) / 2))
+        beta = self._beta(n, len(arms), stages)
+        # The paper stops learning at this width. With many features and short blocks that is at once.
+        negligible = beta * math.sqrt(arms.dimension / n) if self.theory else 0.0
+
+        candidates = np.ones(len(arms), bool)
+        for stage in range(1, stages + 1):
+            regression = state.regressions.get(stage) or self._new_regression()
+            width = beta * regression.widths(arms.design) * arms.gain
+            index = arms.worth(regression.predict(arms.design)) + width
+            widest = width[candidates].max()
+            threshold = beta * 2.0**-stage * (1 if self.theory else PRACTICAL_THRESHOLD)
+            if widest <= negligible:
+                break
+            if widest > threshold:
+                return [Component(_best_of(candidates, width), memo=Memo(stage))]
+            candidates &= index >= index[candidates].max() - 2 * threshold
+        return [Component(_best_of(candidates, index), memo=Memo(None))]
+
+    def learn(self, state: Stages, lesson: Lesson) -> None:
+        example = lesson.example()
+        # A uniform draw depends on no reward, so the first stage may have it.
+        stage = lesson.memo.part if lesson.memo else 1
+        if stage is not None:
+            state.regressions.setdefault(stage, self._new_regression()).update(example.arm, example.reward)
+
+    def block_factor(self, actions: int, dimension: int) -> float:
+        return float((1 + math.log(actions)) ** (1 / 3)) * (1 if self.theory else PRACTICAL_BLOCK)
+
+    def _beta(self, n: int, actions: int, stages: int) -> float:
+        beta = 1 + self.noise * math.sqrt(2 * math.log(2 * n * actions * stages / self.delta))
+        return beta * self.beta_multiplier * (1 if self.theory else PRACTICAL_BETA)
+
+    def _new_regression(self) -> Ridge:
+        return Ridge(1.0 if self.theory else PRACTICAL_PENALTY)
+
+
+def _best_of(candidates: np.typing.NDArray[np.bool_], scores: Array) -> Array:
+    probabilities = np.zeros(len(scores))
+    probabilities[candidates] = share_among_best(scores[candidates])
+    return probabilities

@@ -1,0 +1,1 @@
+"""The one path by which every bandit decides and learns."""

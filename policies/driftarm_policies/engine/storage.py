@@ -1,0 +1,79 @@
+"""Snapshots and tickets as bytes: MessagePack, with each array as its type, shape and raw values.
+
+Reading is checked against the typed structure, and never runs code.
+"""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from driftarm_policies.algorithms.base import Policy
+from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
+from driftarm_policies.engine.ticket import Ticket
+
+FORMAT = 1
+CORE = b"core"
+
+Parts = dict[bytes, bytes]  # an empty value means that the part is gone
+
+
+class UnknownFormat(Exception):
+    def __init__(self, found: object) -> None:
+        super().__init__(f"The stored format is {found}, and this release reads {FORMAT}. Upgrade driftarm.")
+
+
+def dump_snapshot(snapshot: Snapshot[Any]) -> Parts:
+    """The parts changed since the last dump. Raises `FloatingPointError` rather than store a NaN."""
+    return {CORE: _finite_encoder.encode((FORMAT, snapshot))}
+
+
+def load_snapshot(parts: Parts, policy: Policy[Any], previous: Snapshot[Any] | None = None) -> Snapshot[Any]:
+    """Read all of a snapshot's parts, or those changed since `previous`, which is then used up."""
+    if not parts:
+        return previous or first_snapshot(policy)
+    found, body = msgspec.msgpack.decode(parts[CORE], type=tuple[int, msgspec.Raw])
+    if found != FORMAT:
+        raise UnknownFormat(found)
+    return _snapshot_decoder(type(policy.start())).decode(body)
+
+
+def dump_ticket(ticket: Ticket) -> bytes:
+    return _encoder.encode(ticket)
+
+
+def load_ticket(data: bytes) -> Ticket:
+    return _ticket_decoder.decode(data)
+
+
+_DTYPES = {"f": np.dtype("<f8"), "i": np.dtype("<i8")}
+
+
+def _dump_array(array: np.ndarray[Any, Any]) -> object:
+    kind = array.dtype.kind
+    if not array.ndim:
+        return array.item()
+    return kind, array.shape, np.ascontiguousarray(array, _DTYPES[kind]).data
+
+
+def _dump_finite_array(array: np.ndarray[Any, Any]) -> object:
+    if not np.isfinite(array).all():
+        raise FloatingPointError("learning gave a value that is not finite")
+    return _dump_array(array)
+
+
+def _load_array(_: type, stored: Any) -> object:
+    kind, shape, values = stored
+    return np.frombuffer(values, _DTYPES[kind]).reshape(shape).copy()
+
+
+@cache
+def _snapshot_decoder(state: type) -> msgspec.msgpack.Decoder[Snapshot[Any]]:
+    generic: Any = Snapshot
+    return msgspec.msgpack.Decoder(generic[state], dec_hook=_load_array)
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=_dump_array)
+_finite_encoder = msgspec.msgpack.Encoder(enc_hook=_dump_finite_array)
+_ticket_decoder = msgspec.msgpack.Decoder(Ticket, dec_hook=_load_array)

@@ -1,0 +1,1 @@
+"""From raw features to bounded numeric vectors."""

@@ -1,0 +1,34 @@
+"""What a ticket keeps of an offer: the chosen action's raw features, and a glimpse of the others.
+
+Scales learned from chosen actions alone would collapse once a policy settles on one price.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.features.moments import summarise
+from driftarm_policies.protocol.offer import Named, Vectors
+from driftarm_policies.protocol.terms import Terms
+
+
+class NamedChoice(Struct, tag=0, array_like=True, gc=False):
+    id: str
+    context: Terms
+    features: Terms
+    sample: Terms  # the numbers of one offered action, drawn uniformly
+
+
+class VectorChoice(Struct, tag=1, array_like=True, gc=False):
+    rows: Array  # the chosen vector, then the mean and the deviation of those offered
+
+
+Choice = NamedChoice | VectorChoice
+
+
+def choose(description: Named | Vectors, index: int, rng: np.random.Generator) -> Choice:
+    if isinstance(description, Vectors):
+        return VectorChoice(np.array([description.rows[index], *summarise(description.rows)]))
+    sample = description.features[int(rng.random() * len(description.ids))]
+    numbers = [term for term in sample if not isinstance(term[1], str)]
+    return NamedChoice(description.ids[index], description.context, description.features[index], numbers)

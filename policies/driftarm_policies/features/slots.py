@@ -1,0 +1,34 @@
+"""A bounded pool of positions in a vector, in which the least recently seen is reused first."""
+
+import numpy as np
+from msgspec import Struct, field
+
+from driftarm_policies.arrays import Indices, no_indices
+
+PATIENCE = 1_000  # rounds; reusing a slot sooner would keep an overfull pool from learning anything
+
+
+class Slots(Struct):
+    """Models never hear of a reuse. Each remembers the round it last caught up, and treats any slot
+    `born` later as new, so that a reuse costs nothing however many models there are.
+    """
+
+    capacity: int
+    seen: Indices = field(default_factory=no_indices)
+    born: Indices = field(default_factory=no_indices)
+
+    def __len__(self) -> int:
+        return len(self.seen)
+
+    def has_room(self, now: int) -> bool:
+        return len(self) < self.capacity or bool(self.seen.min() < now - PATIENCE)
+
+    def take(self, count: int, now: int) -> Indices:
+        """Up to `count` slots: new ones, and then those unseen for longest."""
+        size = len(self)
+        if added := min(count, self.capacity - size):
+            self.seen, self.born = np.pad(self.seen, (0, added)), np.pad(self.born, (0, added))
+        oldest = np.argsort(self.seen[:size], kind="stable")[: count - added]
+        taken = np.concatenate([np.arange(size, size + added), oldest[self.seen[oldest] < now - PATIENCE]])
+        self.seen[taken] = self.born[taken] = now
+        return taken

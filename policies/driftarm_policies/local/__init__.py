@@ -1,0 +1,1 @@
+"""The in-process bandit: the engine, with memory in place of Redis."""

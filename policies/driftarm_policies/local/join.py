@@ -1,0 +1,106 @@
+"""The join of rewards to decisions, in memory. The service does the same in Redis."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from driftarm_policies.config import Bounds
+from driftarm_policies.engine.deciding import Draw
+from driftarm_policies.engine.ticket import Ticket
+from driftarm_policies.protocol.limits import MAX_REWARDS_PER_DECISION
+from driftarm_policies.protocol.messages import Receipt, RewardRequest
+from driftarm_policies.protocol.outcomes import refusal
+from driftarm_policies.protocol.settings import RewardRules
+
+
+@dataclass(slots=True)
+class Record:
+    fingerprint: int
+    draw: Draw
+    ticket: Ticket | None  # None once it has gone to the learner
+    bounds: Bounds | None
+    deadline: float
+    active: bool
+    void: bool = False  # another action was shown
+    rewards: dict[str | int, float] = field(default_factory=dict)  # by reward id, or else by position
+
+
+class Join:
+    """A record is open for one window, and then reserves its id for one more."""
+
+    def __init__(self, rules: RewardRules, learn: Callable[[Ticket, float], None]) -> None:
+        self._rules, self._learn = rules, learn
+        self._records: dict[str, Record] = {}
+        self._open: deque[str] = deque()
+        self._reserved: deque[str] = deque()
+
+    def close_windows(self, now: float) -> None:
+        while self._open and self._records[self._open[0]].deadline <= now:
+            self._reserved.append(self._open.popleft())
+            self._release(self._records[self._reserved[-1]], self._rules.silence)
+        forgotten = now - self._rules.window_seconds
+        while self._reserved and self._records[self._reserved[0]].deadline <= forgotten:
+            del self._records[self._reserved.popleft()]
+
+    def repeat(self, decision_id: str, fingerprint: int, now: float) -> Draw | None:
+        """The draw already made under this id, if there is one."""
+        record = self._records.get(decision_id)
+        if record is None:
+            return None
+        if record.deadline <= now:
+            raise refusal("id_reserved", decision_id)
+        if record.fingerprint != fingerprint:
+            raise refusal("id_in_use", decision_id)
+        return record.draw
+
+    def add(self, decision_id: str, record: Record) -> None:
+        self._records[decision_id] = record
+        self._open.append(decision_id)
+
+    def reward(self, request: RewardRequest, now: float) -> Receipt:
+        record = self._find(request.id)
+        key = (request.reward_id or len(record.rewards)) if self._rules.aggregation == "sum" else 0
+        mismatch = request.action not in (None, record.draw.action)
+        if record.rewards.get(key) == request.reward and not (mismatch or record.void):
+            return "duplicate"
+        if record.deadline <= now:
+            raise refusal("window_closed", request.id)
+        if mismatch or record.void:
+            record.void = record.ticket is not None
+            raise refusal("action_mismatch", request.id)
+        if key in record.rewards:
+            raise refusal("reward_conflict", request.id)
+        if len(record.rewards) >= MAX_REWARDS_PER_DECISION:
+            raise refusal("too_many_rewards", request.id)
+        total = sum(record.rewards.values()) + request.reward
+        if record.bounds and not record.bounds[0] <= total <= record.bounds[1]:
+            raise refusal("reward_out_of_range", request.id, "[{:g}, {:g}]".format(*record.bounds))
+        record.rewards[key] = request.reward
+        self._release_early(record)
+        return "accepted"
+
+    def activate(self, decision_id: str, now: float) -> Receipt:
+        record = self._find(decision_id)
+        if record.active:
+            return "duplicate"
+        if record.deadline <= now:
+            raise refusal("window_closed", decision_id)
+        record.active = True
+        self._release_early(record)
+        return "accepted"
+
+    def _find(self, decision_id: str) -> Record:
+        if decision_id not in self._records:
+            raise refusal("unknown_decision", decision_id)
+        return self._records[decision_id]
+
+    def _release_early(self, record: Record) -> None:
+        # Where silence counts, learning clicks sooner than non-clicks would favour fast feedback.
+        if self._rules.silence is None:
+            self._release(record, None)
+
+    def _release(self, record: Record, silence: float | None) -> None:
+        reward = sum(record.rewards.values()) if record.rewards else silence
+        if record.ticket is not None and reward is not None and record.active and not record.void:
+            ticket, record.ticket = record.ticket, None
+            self._learn(ticket, reward)

@@ -1,0 +1,1 @@
+"""Numerical building blocks, shared among the algorithms."""

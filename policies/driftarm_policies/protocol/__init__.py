@@ -1,0 +1,1 @@
+"""What callers send and get back, over HTTP and in process alike."""

@@ -1,0 +1,21 @@
+"""Every way a call can be refused. Each is a `ValueError` with a stable `code`."""
+
+
+class Refusal(ValueError):
+    code: str
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class InvalidInput(Refusal):
+    code = "invalid_request"
+
+
+class NotFound(Refusal):
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    code = "conflict"

@@ -1,0 +1,114 @@
+"""The schema of each request and reply. Parsing and the OpenAPI description both come from here."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_ID_LENGTH, MAX_NUMBER, MAX_VECTOR_LENGTH
+
+DEFAULT_BANDIT = "default"
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Number = Annotated[float, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+Amount = Annotated[float, Meta(ge=0, le=MAX_NUMBER)]
+Vector = Annotated[list[Number], Meta(min_length=1, max_length=MAX_VECTOR_LENGTH)]
+Receipt = Literal["accepted", "duplicate"]
+
+
+class Action(Struct, forbid_unknown_fields=True, gc=False):
+    """One thing that could be done. `features` is an object of named features, or a vector."""
+
+    id: Id
+    features: dict[str, Any] | Vector | None = None
+    payoff: Amount | None = None
+
+
+class DecideRequest(Struct, forbid_unknown_fields=True, kw_only=True):
+    """One round's feasible actions. Sending the same `id` and body again gives the same decision."""
+
+    bandit: Id = DEFAULT_BANDIT
+    id: Id | None = None
+    context: dict[str, Any] | None = None
+    actions: Annotated[list[Action], Meta(min_length=1, max_length=MAX_ACTIONS)]
+    deferred: bool = False
+
+
+class RewardRequest(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The outcome of decision `id`; higher is better. `action` names what was really shown."""
+
+    bandit: Id = DEFAULT_BANDIT
+    id: Id
+    reward: Number
+    reward_id: Id | None = None
+    action: Id | None = None
+
+
+class ActivateRequest(Struct, forbid_unknown_fields=True, kw_only=True):
+    """Says that the action of the deferred decision `id` was shown."""
+
+    bandit: Id = DEFAULT_BANDIT
+    id: Id
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """The action to take. `probabilities` follows the order of the request's actions."""
+
+    id: str
+    action: str
+    probability: float
+    probabilities: list[float]
+    version: int
+    recorded: bool
+
+
+class Acknowledgement(Struct, frozen=True):
+    """`accepted`: stored. `duplicate`: a retry, which changed nothing."""
+
+    status: Receipt
+
+
+class Stats(Struct, kw_only=True):
+    """Totals since the bandit was created or reset, but for `pending`, the learner's backlog."""
+
+    decisions: int = 0
+    rewards: int = 0
+    learned: int = 0
+    reward_sum: float = 0.0
+    pending: int = 0
+    set_aside: int = 0
+    restarts: int = 0
+    estimated_regret: float = 0.0
+
+
+Message = TypeVar("Message")
+
+
+def from_json(body: bytes, schema: type[Message]) -> Message:
+    try:
+        return msgspec.json.decode(body, type=schema)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(
+            f"The body is not valid JSON ({error}). Send one UTF-8 object, with no NaN or Infinity."
+        ) from None
+
+
+def from_python(fields: dict[str, Any], schema: type[Message]) -> Message:
+    """Check keyword arguments as `from_json` checks a body. Numpy values are welcome."""
+    try:
+        return msgspec.msgpack.decode(_python_encoder.encode(fields), type=schema)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise InvalidInput(str(error)) from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise InvalidInput(f"A {type(value).__name__} cannot be sent. Use numbers, text, lists and dicts.")
+
+
+_python_encoder = msgspec.msgpack.Encoder(enc_hook=_plain)

@@ -1,0 +1,43 @@
+"""The base of every configuration object, and the rules that join rewards to decisions."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from driftarm_policies.protocol.limits import MAX_NUMBER
+
+Number = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+Multiplier = Annotated[float, Field(ge=1e-6, le=1e6)]
+Rounds = Annotated[int, Field(ge=1, le=10**12)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class RewardRules(Settings):
+    window_seconds: float = Field(600, ge=0.001, le=366 * 86_400)
+    """How long after a decision its rewards are taken."""
+    default_reward: Number | None = None
+    """What a decision with no reward earns. If null, such a decision is skipped."""
+    aggregation: Literal["first", "sum"] = "first"
+    """Whether a decision takes one reward, or the sum of several."""
+    range: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
+    """The lowest and highest reward of a decision. Others are refused."""
+
+    @property
+    def silence(self) -> float | None:
+        """What a decision with no reward earns. If anything, all learning waits for the window to close."""
+        return 0.0 if self.default_reward is None and self.aggregation == "sum" else self.default_reward
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.range:
+            low, high = self.range
+            if low >= high:
+                raise ValueError("`range` must be [low, high], with low below high")
+            if self.silence is not None and not low <= self.silence <= high:
+                raise ValueError(f"silence earns {self.silence:g}; set a `default_reward` inside `range`")
+        return self

@@ -1,0 +1,58 @@
+"""Flatten named features into terms: (name, number) or (name, category)."""
+
+from operator import itemgetter
+from typing import Any
+
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import MAX_FEATURES, MAX_NESTING, MAX_NUMBER, MAX_TEXT_LENGTH
+
+Term = tuple[str, float | str]
+Terms = list[Term]
+
+
+def flatten(features: dict[str, Any], where: str) -> Terms:
+    """The terms of `features`, sorted by name. `where` locates them in error messages.
+
+    Nested names are joined by dots. A list's numbers are told apart by position (`size[0]`), while its
+    text is a set of categories under the list's own name.
+    """
+    terms: Terms = []
+    try:
+        for name, value in features.items():
+            _collect(terms, name, value, 1)
+    except InvalidInput as error:
+        raise InvalidInput(f"In `{where}`, {error}") from None
+    terms.sort(key=itemgetter(0))
+    return terms
+
+
+def _collect(terms: Terms, name: str, value: object, depth: int) -> None:
+    if len(name) > MAX_TEXT_LENGTH:
+        raise InvalidInput(f"the name `{name[:40]}...` is longer than {MAX_TEXT_LENGTH} characters.")
+    if isinstance(value, str):
+        if len(value) > MAX_TEXT_LENGTH:
+            raise InvalidInput(f"`{name}` is longer than {MAX_TEXT_LENGTH} characters.")
+        terms.append((name, value))
+    elif isinstance(value, bool):
+        terms.append((name, "true" if value else "false"))
+    elif isinstance(value, float | int):
+        if not -MAX_NUMBER <= value <= MAX_NUMBER:
+            raise InvalidInput(f"`{name}` must be a finite number of size at most {MAX_NUMBER:g}.")
+        terms.append((name, float(value)))
+    elif value is not None:
+        for inner_name, inner_value in _children(name, value, depth):
+            _collect(terms, inner_name, inner_value, depth + 1)
+    if len(terms) > MAX_FEATURES:
+        raise InvalidInput(f"there are more than {MAX_FEATURES} features.")
+
+
+def _children(name: str, value: object, depth: int) -> list[tuple[str, object]]:
+    if depth >= MAX_NESTING:
+        raise InvalidInput(f"`{name}` is nested more than {MAX_NESTING} deep.")
+    if not isinstance(value, dict | list):
+        raise InvalidInput(f"`{name}` is a {type(value).__name__}. Send a number or text.")
+    if len(value) > MAX_FEATURES:
+        raise InvalidInput(f"`{name}` has more than {MAX_FEATURES} features.")
+    if isinstance(value, dict):
+        return [(f"{name}.{key}", item) for key, item in value.items()]
+    return [(name if isinstance(item, str) else f"{name}[{i}]", item) for i, item in enumerate(value)]

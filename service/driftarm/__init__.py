@@ -1,0 +1,1 @@
+"""The driftarm service: HTTP, Redis, the learner and the command line."""
