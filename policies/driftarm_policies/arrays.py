@@ -21,5 +21,5 @@ def uniform(count: int) -> Array:
 
 def share_among_best(scores: Array) -> Array:
     """All the mass on the highest score, shared equally by scores that differ only by rounding."""
-    best = scores >= scores.max() - 1e-12 * np.abs(scores).max()
-    return best / np.count_nonzero(best)
+    best: NDArray[np.bool_] = scores >= scores.max() - 1e-12 * np.abs(scores).max()
+    return best / float(np.count_nonzero(best))

@@ -18,6 +18,10 @@ class Snapshot(Struct, Generic[State]):
     dimension: int = 1
     vector_length: int = 0
 
+    def crowded_features(self) -> list[str]:
+        """The names of features with too many values to learn."""
+        return self.scaler.encoder.crowded_features()
+
 
 def first_snapshot(policy: Policy[Any]) -> Snapshot[Any]:
     return Snapshot(policy.start(), Block(length=policy.restart.block_length(policy.block_factor(1, 1))))

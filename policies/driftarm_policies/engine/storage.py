@@ -36,7 +36,8 @@ def load_snapshot(parts: Parts, policy: Policy[Any], previous: Snapshot[Any] | N
     found, body = msgspec.msgpack.decode(parts[CORE], type=tuple[int, msgspec.Raw])
     if found != FORMAT:
         raise UnknownFormat(found)
-    return _snapshot_decoder(type(policy.start())).decode(body)
+    state: Any = type(policy.start())
+    return _snapshot_decoder(state).decode(body)
 
 
 def dump_ticket(ticket: Ticket) -> bytes:

@@ -11,6 +11,7 @@ from driftarm_policies.arrays import Array
 
 ROUNDING = 0.1  # eta: an eta-rounded solution costs a factor 1 + eta in the regret bound
 MAX_ITERATIONS = 200
+MAX_GAP = 1e10  # larger ones would give probabilities so small that H could not be inverted
 
 
 def inverse_gap(gaps: Array) -> Array:
@@ -57,6 +58,7 @@ def logdet_barrier(
     cut short by `max_iterations` is still a sound distribution, though not certified to be eta-rounded.
     """
     count, dimension = z.shape
+    gaps = np.minimum(gaps, MAX_GAP)
     p = log_barrier(gaps, dimension / count)
     if count == dimension:
         return p

@@ -20,7 +20,8 @@ class Ridge(Struct):
 
     def predict(self, design: Design) -> Array:
         known = self._known(design)
-        return known.values @ self.theta[known.columns]
+        predictions: Array = known.values @ self.theta[known.columns]
+        return predictions
 
     def widths(self, design: Design) -> Array:
         """Each row's length under V^-1."""

@@ -36,5 +36,5 @@ class Master(Struct):
             if (excess := q.sum() - 1) < 1e-12:
                 break
             y += excess / (2 * q / x / np.where(raised < kept, 1 + kappa, 1)).sum()
-        self.q = q / q.sum()
+        self.q = np.maximum(q / q.sum(), 1e-100)
         self.rho = np.maximum(self.rho, 1 / self.q)

@@ -1,0 +1,31 @@
+"""Playing a world, and measuring dynamic regret."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from driftarm_policies.protocol.messages import Decision
+from driftarm_policies.simulation.worlds import Round
+
+
+class Player(Protocol):
+    """A `Bandit`, or anything that decides and takes rewards like one."""
+
+    def decide(self, *, actions: list[dict[str, Any]], context: dict[str, Any]) -> Decision: ...
+    def reward(self, id: str, reward: float) -> object: ...
+
+
+def play(player: Player, rounds: Iterable[Round], *, delay: int = 0) -> Iterator[float]:
+    """Each round's regret: the best mean, less the chosen action's. Rewards come `delay` rounds late."""
+    owed: deque[tuple[str, float]] = deque()
+    for context, actions, means, rewards in rounds:
+        decision = player.decide(actions=actions, context=context)
+        chosen = [action["id"] for action in actions].index(decision.action)
+        owed.append((decision.id, float(rewards[chosen])))
+        if len(owed) > delay:
+            player.reward(*owed.popleft())
+        yield float(means.max() - means[chosen])
+
+
+def uniform_regret(rounds: Iterable[Round]) -> float:
+    return sum(float(round_.means.max() - round_.means.mean()) for round_ in rounds)

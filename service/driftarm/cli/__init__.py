@@ -1,0 +1,28 @@
+"""The `driftarm` command. Each subcommand imports what it needs when it runs, so that `serve` stays small."""
+
+import sys
+
+import typer
+
+from driftarm.cli.options import console
+from driftarm.cli.replay import replay
+from driftarm.cli.serve import serve
+from driftarm.errors import CommandError
+from driftarm_policies.protocol.errors import Refusal
+
+app = typer.Typer(
+    help="Online decisions that keep up as the world drifts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
+app.command()(replay)
+
+
+def main() -> None:
+    try:
+        app()
+    except (CommandError, Refusal, OSError) as error:
+        console(stderr=True).print(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,36 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+from rich.console import Console
+from rich.progress import track
+from typer import Option
+
+from driftarm.errors import CommandError
+from driftarm_policies.config import BanditConfig
+
+Config = Annotated[str | None, Option(metavar="JSON", help="A bandit's configuration, as in PUT /bandits.")]
+DecimalComma = Annotated[bool, Option("--decimal-comma", help="The file writes one and a half as 1,5.")]
+
+Item = TypeVar("Item")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console on which users' text stays text."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=stderr)
+
+
+def with_progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    errors = Console(stderr=True)
+    return track(items, description, total, console=errors, transient=True, disable=not errors.is_terminal)
+
+
+def parse_config(text: str) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(text)
+        BanditConfig.parse(fields)
+    except ValueError as error:
+        raise CommandError(f"--config must be a bandit's configuration, as JSON. {error}") from None
+    return fields

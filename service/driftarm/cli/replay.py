@@ -1,0 +1,55 @@
+"""`driftarm replay`."""
+
+import random
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+from rich.table import Column, Table
+from typer import Argument, Option
+
+from driftarm.cli.options import Config, DecimalComma, console, parse_config, with_progress
+from driftarm.errors import CommandError
+
+
+def replay(
+    file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV file, gzipped or not.")],
+    label: Annotated[str, Option(help="The column that names each row's right action.")],
+    drop: Annotated[list[str] | None, Option(help="A column to keep out of the context. Repeatable.")] = None,
+    text: Annotated[list[str] | None, Option(help="A column of codes, not amounts. Repeatable.")] = None,
+    decimal_comma: DecimalComma = False,
+    shuffle: Annotated[bool, Option("--shuffle", help="Play the rows in random order.")] = False,
+    rounds: Annotated[int | None, Option(min=1, help="Stop after this many rows.")] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    config: Config = None,
+    url: Annotated[str | None, Option(help="Play against this service, not in process.")] = None,
+    bandit: Annotated[str | None, Option(help="With --url: teach this bandit, not a temporary one.")] = None,
+) -> None:
+    """Play a labelled table as a bandit problem, in which choosing a row's label pays 1."""
+    from driftarm.cli.remote import remote_bandit
+    from driftarm.offline import tables
+    from driftarm.offline.replay import play, read_cases
+    from driftarm_policies import Bandit
+
+    if bandit and not url:
+        raise CommandError("--bandit names a bandit of a running service, so it needs --url.")
+    fields = None if config is None else parse_config(config)
+    table = tables.Table(file, key=label, decimal_comma=decimal_comma)
+    cases, notes = read_cases(table, label=label, drop=drop or [], text=text or [])
+    for note in notes:
+        console(stderr=True).print(f"Warning: {note}")
+    classes = list(dict.fromkeys(case.label for case in cases))
+    if shuffle:
+        random.Random(seed).shuffle(cases)
+    cases = cases[:rounds]
+    with remote_bandit(url, bandit, fields) if url else nullcontext(Bandit(fields, seed=seed)) as player:
+        summary = play(player, with_progress(cases, "Playing"), classes)
+
+    results = Table("Player", Column("Right", justify="right"))
+    results.add_row("driftarm", f"{summary.overall:.1%}")
+    results.add_row("driftarm, over the last tenth", f"{summary.last_tenth:.1%}")
+    results.add_row(f"Best constant action ({summary.best_class})", f"{summary.best_constant:.1%}")
+    results.add_row("Uniform play", f"{summary.uniform:.1%}")
+    console().print(
+        f"{len(cases):,} rounds, {len(classes)} actions, {len(cases[0].context)} features.", results
+    )

@@ -1,0 +1,1 @@
+"""The Valkey server that `driftarm serve` runs when it is given no Redis."""

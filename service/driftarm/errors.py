@@ -1,0 +1,22 @@
+"""The refusals that only a service has, and the failure of a command."""
+
+from driftarm_policies.protocol.errors import NotFound, Refusal
+
+
+class Unavailable(Refusal):
+    """The outcome is unknown, and the same call is safe to send again."""
+
+    code = "unavailable"
+
+
+class TooLarge(Refusal):
+    code = "body_too_large"
+
+
+def unknown_bandit(name: str) -> NotFound:
+    message = f"No `bandit` is named {name!r}. Create it with PUT /bandits/{{name}}."
+    return NotFound(message, code="unknown_bandit")
+
+
+class CommandError(Exception):
+    """A command cannot go on, for a reason that its user can mend."""

@@ -1,0 +1,57 @@
+"""The routes that manage bandits."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from driftarm.http.bodies import read_body
+from driftarm.http.openapi import documented
+from driftarm.http.replies import reply
+from driftarm.store.bandits import BanditInfo, BanditPage
+from driftarm.store.keys import NAME_PATTERN
+from driftarm.worker import Worker
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.protocol.messages import from_json
+
+Name = Annotated[str, Path(pattern=f"^{NAME_PATTERN}$", examples=["ads"])]
+
+CONFIG_EXAMPLES = {
+    "Defaults": {},
+    "Clicks only": {"rewards": {"window_seconds": 600, "default_reward": 0}},
+    "Scheduled restarts": {"policy": {"kind": "corral", "restart": {"kind": "every", "rounds": 5000}}},
+}
+
+
+def bandit_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(prefix="/bandits", tags=["bandits"])
+
+    @router.get("", **documented({200: BanditPage}, 422, 503))
+    async def list_bandits(after: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
+        return reply(await worker.bandits.page(after=after, limit=limit))
+
+    replies = {200: BanditInfo, 201: BanditInfo}
+
+    @router.put(
+        "/{name}", **documented(replies, 409, 413, 422, 503, body=BanditConfig, examples=CONFIG_EXAMPLES)
+    )
+    async def put_bandit(name: Name, request: Request, reset: bool = False) -> Response:
+        """Create a bandit, or replace its whole configuration. `reset` discards what it has learned."""
+        config = BanditConfig.parse(from_json(await read_body(request.receive), dict[str, Any]))
+        info, created = await worker.put(name, config, reset=reset)
+        return reply(info, 201 if created else 200)
+
+    @router.get("/{name}", **documented({200: BanditInfo}, 404, 422, 503))
+    async def get_bandit(name: Name) -> Response:
+        return reply(await worker.bandits.describe(name))
+
+    @router.post("/{name}/restart", **documented({200: BanditInfo}, 404, 422, 503))
+    async def restart_bandit(name: Name) -> Response:
+        """Start the policy afresh, after the rewards accepted so far. Stats and pending decisions stay."""
+        return reply(await worker.restart(name))
+
+    @router.delete("/{name}", **documented({204: None}, 404, 422, 503))
+    async def delete_bandit(name: Name) -> Response:
+        await worker.delete(name)
+        return Response(status_code=204)
+
+    return router

@@ -1,0 +1,36 @@
+"""The routes that probes and Prometheus call."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from msgspec import Struct
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from driftarm import metrics
+from driftarm.http.openapi import documented
+from driftarm.http.replies import reply
+from driftarm.worker import Worker
+
+
+class Health(Struct):
+    status: str
+
+
+def health_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(tags=["operations"])
+
+    @router.get("/healthz", **documented({200: Health}))
+    async def alive() -> Response:
+        """The process is alive."""
+        return reply(Health("alive"))
+
+    @router.get("/readyz", **documented({200: Health}, 503))
+    async def ready() -> Response:
+        """The worker can decide, from Redis or from the snapshots it holds."""
+        await worker.check_ready()
+        return reply(Health("ready"))
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    async def get_metrics() -> Response:
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return router

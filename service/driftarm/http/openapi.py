@@ -1,0 +1,60 @@
+"""Describes routes to FastAPI from the very types that parse their bodies, so that /docs stays true."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from driftarm.http.replies import Failure
+
+_REFERENCE = "#/components/schemas/{name}"
+_ERRORS = {
+    404: "No such bandit or decision, or the decision's window has closed.",
+    409: "It contradicts what is stored.",
+    413: "The body is too large.",
+    422: "The request is not valid. Nothing changed.",
+    503: "The outcome is unknown. Send it again unchanged.",
+}
+_components: dict[str, Any] = {}
+
+
+def documented(
+    replies: Mapping[int, type | None],
+    *errors: int,
+    body: type | None = None,
+    examples: Mapping[str, object] | None = None,
+) -> dict[str, Any]:
+    """Keyword arguments for a route's decorator."""
+    responses: dict[int, Any] = {status: _content(kind) if kind else {} for status, kind in replies.items()}
+    responses |= {status: {"description": _ERRORS[status], **_content(Failure)} for status in errors}
+    arguments = {"status_code": next(iter(replies)), "responses": responses}
+    if body is None:
+        return arguments
+    named = {name: {"value": example} for name, example in (examples or {}).items()}
+    return arguments | {
+        "openapi_extra": {"requestBody": {"required": True, **_content(body, examples=named)}}
+    }
+
+
+def add_schemas(app: FastAPI) -> None:
+    """Add the schemas that `documented` routes refer to."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        description = generate()
+        description.setdefault("components", {}).setdefault("schemas", {}).update(_components)
+        return description
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _content(kind: type, **more: object) -> dict[str, Any]:
+    if issubclass(kind, BaseModel):
+        schema = kind.model_json_schema(ref_template=_REFERENCE.format(name="{model}"))
+        components = schema.pop("$defs", {})
+    else:
+        [schema], components = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
+    _components.update(components)
+    return {"content": {"application/json": {"schema": schema, **more}}}

@@ -1,0 +1,124 @@
+"""One bandit's learner: read the stream, learn, and swap the snapshot."""
+
+import asyncio
+import logging
+import time
+from secrets import token_hex
+
+import msgspec
+
+from driftarm import metrics
+from driftarm.store import snapshots, stream
+from driftarm.store.connection import Connection
+from driftarm.store.snapshots import Copy
+from driftarm.store.stream import Batch, Entry
+from driftarm_policies.engine import learning
+from driftarm_policies.engine.learning import Progress
+from driftarm_policies.engine.storage import Parts, dump_snapshot, load_ticket
+
+BATCH_SIZE = 1_000
+BATCH_SECONDS = 0.1  # of learning, before what is done is swapped in
+SLICE_SECONDS = 0.002  # of learning, before requests get their turn
+SWAP_INTERVAL_SECONDS = 0.025
+VISIT_SECONDS = 2.0  # before other bandits get their turn
+DEFER_SECONDS = 0.1  # before asking again for a lease that is held
+
+log = logging.getLogger(__name__)
+
+
+class Learner:
+    def __init__(self, connection: Connection, bandit: str) -> None:
+        self._connection, self._bandit = connection, bandit
+        self._name = token_hex(8)
+        self._copy: Copy | None = None
+        self._limit = BATCH_SIZE
+        self._crowded: set[str] = set()
+
+    @property
+    def holds_snapshot(self) -> bool:
+        return self._copy is not None
+
+    async def visit(self, stopping: asyncio.Event) -> int | None:
+        """Learn while there is work. Returns the milliseconds until more is due, if any will be."""
+        leave_at, leased = time.monotonic() + VISIT_SECONDS, False
+        idle_ms: int | None = 0
+        while time.monotonic() < leave_at and not stopping.is_set():
+            batch = await stream.collect(
+                self._connection, self._bandit, learner=self._name, limit=self._limit
+            )
+            if batch is None:
+                await asyncio.sleep(DEFER_SECONDS)
+                return stream.LEASE_MS
+            if not batch.entries:
+                idle_ms = batch.idle_ms
+                break
+            leased = True
+            await self._learn_batch(batch)
+        if leased:
+            await stream.resign(self._connection, self._bandit, learner=self._name)
+        return idle_ms
+
+    async def _learn_batch(self, batch: Batch) -> None:
+        # Learning changes the copy in place, so it is kept only if the swap is known to have succeeded.
+        copy, self._copy = self._copy, None
+        if copy is None or (copy.token, copy.revision) != (batch.token, batch.revision):
+            copy = await snapshots.load(self._connection, self._bandit, copy)
+            if copy.token != batch.token:
+                self._copy = copy
+                return None
+        try:
+            progress, done = await _fold(copy, batch.entries)
+            started = time.monotonic()
+            parts = dump_snapshot(copy.snapshot)
+        except Exception:
+            return await self._isolate_failure(batch)
+        if token := await self._swap(batch, parts, batch.entries[done - 1], progress):
+            copy.token, self._copy = token, copy
+            self._warn_of_crowding(copy)
+        if done == len(batch.entries) < self._limit:
+            # Caught up. A large snapshot waits longer, so that swapping stays a small share of the time.
+            await asyncio.sleep(min(max(SWAP_INTERVAL_SECONDS, 3 * (time.monotonic() - started)), 1))
+        self._limit = min(2 * self._limit, BATCH_SIZE)
+
+    def _warn_of_crowding(self, copy: Copy) -> None:
+        crowded = set(copy.snapshot.crowded_features())
+        for feature in crowded - self._crowded:
+            log.warning(
+                "In %s, the feature %r has too many values to learn. Group them.", self._bandit, feature
+            )
+        self._crowded = crowded
+
+    async def _isolate_failure(self, batch: Batch) -> None:
+        """Halve the batch until the entry that fails is alone, and then set that one aside."""
+        self._limit = max(len(batch.entries) // 2, 1)
+        if len(batch.entries) == 1:
+            [entry] = batch.entries
+            log.exception("A reward for %s cannot be learned, and is set aside: %r", self._bandit, entry)
+            await self._swap(batch, {}, entry, Progress(set_aside=1))
+
+    async def _swap(self, batch: Batch, parts: Parts, last: Entry, progress: Progress) -> bytes | None:
+        token = await stream.swap(
+            self._connection, self._bandit, built_on=batch.token, parts=parts, last=last, progress=progress
+        )
+        if token:
+            metrics.count_learning(self._bandit, progress)
+        return token
+
+
+async def _fold(copy: Copy, entries: list[Entry]) -> tuple[Progress, int]:
+    """Learn from the first entries, for as long as a batch may take, and say how many that was."""
+    policy, progress, done = copy.config.policy, Progress(), 0
+    started = slice_started = time.monotonic()
+    for entry in entries:
+        if entry.ticket:
+            reward = msgspec.msgpack.decode(entry.reward, type=float)
+            learning.learn(policy, copy.snapshot, load_ticket(entry.ticket), reward, progress)
+        else:
+            learning.restart(policy, copy.snapshot, "manual", progress)
+        done += 1
+        if (now := time.monotonic()) - slice_started > SLICE_SECONDS:
+            if now - started > BATCH_SECONDS:
+                break
+            await asyncio.sleep(0)
+            slice_started = time.monotonic()
+    return progress, done

@@ -1,0 +1,85 @@
+"""Finds the bandits with work due, longest waiting first, and starts a visit to each."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from contextlib import suppress
+from itertools import islice
+
+from driftarm.errors import Unavailable
+from driftarm.learning.learner import Learner
+from driftarm.store.bandits import Bandits
+from driftarm.store.connection import Connection
+from driftarm.store.registry import Registry
+from driftarm.store.stream import LEASE_MS
+from driftarm_policies.protocol.errors import NotFound
+
+TICK_SECONDS = 0.02
+MAX_VISITS = 32
+MAX_WAKES_PER_TICK = 1_000
+MAX_IDLE_LEARNERS = 256  # kept, with their snapshots, for their next visit
+PATROL_MS = 15_000  # every bandit is visited this often, in case a worker died before it could wake one
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._registry = connection, Registry(connection)
+        self._woken: set[str] = set()
+        self._visits: dict[str, asyncio.Task[None]] = {}
+        self._idle_learners: OrderedDict[str, Learner] = OrderedDict()
+        self._stopping = asyncio.Event()
+
+    def wake(self, bandit: str) -> None:
+        self._woken.add(bandit)
+
+    def stop(self) -> None:
+        """Make `run` return, once each visit has swapped its batch and handed over its lease."""
+        self._stopping.set()
+
+    async def run(self) -> None:
+        while not self._stopping.is_set():
+            with suppress(Unavailable):
+                await self._tick(MAX_VISITS - len(self._visits))
+            await asyncio.sleep(TICK_SECONDS)
+        await asyncio.gather(*self._visits.values())
+        with suppress(Unavailable):
+            await self._tick(0)
+
+    async def _tick(self, most: int) -> None:
+        # A bandit being visited stays woken until the visit ends, which may be just too soon to see the work.
+        woken = set(islice(self._woken - self._visits.keys(), MAX_WAKES_PER_TICK))
+        self._woken -= woken
+        try:
+            claim, claimed = await self._registry.claim(woken=woken, most=most, claim_ms=LEASE_MS)
+        except Unavailable:
+            self._woken |= woken
+            raise
+        for bandit in claimed:
+            if bandit in self._visits:
+                self.wake(bandit)
+            else:
+                self._visits[bandit] = asyncio.create_task(self._visit(bandit, claim))
+
+    async def _visit(self, bandit: str, claim: int) -> None:
+        learner = self._idle_learners.pop(bandit, None) or Learner(self._connection, bandit)
+        try:
+            try:
+                idle_ms = await learner.visit(self._stopping)
+            except NotFound:
+                return await Bandits(self._connection).delist(bandit)
+            idle_ms = PATROL_MS if idle_ms is None else min(idle_ms, PATROL_MS)
+            await self._registry.finish(bandit, claim=claim, idle_ms=idle_ms)
+            if learner.holds_snapshot:
+                self._idle_learners[bandit] = learner
+                if len(self._idle_learners) > MAX_IDLE_LEARNERS:
+                    self._idle_learners.popitem(last=False)
+        except Unavailable as error:
+            log.warning("Learning for %s is paused: %s", bandit, error.__cause__ or error)
+            await asyncio.sleep(1)
+            self.wake(bandit)
+        except Exception:
+            log.exception("Learning for %s failed, and will be tried again.", bandit)
+        finally:
+            del self._visits[bandit]

@@ -1,0 +1,71 @@
+"""A labelled table as a bandit problem: the actions are its classes, and the right one pays 1."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from driftarm.errors import CommandError
+from driftarm.offline.tables import Cell, Table, plain
+from driftarm_policies.simulation.play import Player
+
+
+class Case(NamedTuple):
+    context: dict[str, Cell]
+    label: str
+
+
+class Summary(NamedTuple):
+    """The share of rounds that each way of playing got right."""
+
+    overall: float
+    last_tenth: float
+    uniform: float
+    best_constant: float
+    best_class: str
+
+
+def read_cases(
+    table: Table, *, label: str, drop: Sequence[str] = (), text: Sequence[str] = ()
+) -> tuple[list[Case], list[str]]:
+    """The labelled rows, and notes on what may have been misread. Labels that differ in case are one."""
+    label = table.column(label)
+    left_out = {label, *map(table.column, drop)}
+    features = [column for column in table.columns if column not in left_out]
+    cases, unlabelled, spellings = [], 0, dict[str, str]()
+    for answer, *cells in table.rows([label, *features], text=[label, *map(table.column, text)]):
+        if isinstance(answer, str):
+            context = dict(zip(features, cells, strict=True))
+            cases.append(Case(context, spellings.setdefault(plain(answer), answer)))
+        else:
+            unlabelled += 1
+    if not cases:
+        raise CommandError(f"No row has a value in the column {label!r}.")
+    notes = [f"Rows passed over for having no label: {unlabelled:,}."] if unlabelled else []
+    return cases, notes + list(_doubts(cases))
+
+
+def _doubts(cases: list[Case]) -> Iterator[str]:
+    if once := [label for label, count in Counter(case.label for case in cases).items() if count == 1]:
+        yield f"Labels that occur once, and may be mistyped: {', '.join(map(repr, once[:5]))}."
+    for column in cases[0].context:
+        values = {value for case in cases if isinstance(value := case.context[column], str)}
+        if len(values) > max(len(cases) / 2, 20):
+            yield (
+                f"The column {column!r} was read as categories, and teaches little, since most of its values "
+                "differ. If they are dates, write them as 2024-01-31 14:30:00."
+            )
+
+
+def play(player: Player, cases: Iterable[Case], classes: Sequence[str]) -> Summary:
+    actions = [{"id": name} for name in classes]
+    hits, labels = [], Counter[str]()
+    for context, label in cases:
+        decision = player.decide(actions=actions, context=context)
+        hits.append(float(decision.action == label))
+        player.reward(decision.id, hits[-1])
+        labels[label] += 1
+    [(best_class, most)] = labels.most_common(1)
+    tail = hits[-max(len(hits) // 10, 1) :]
+    return Summary(
+        sum(hits) / len(hits), sum(tail) / len(tail), 1 / len(classes), most / len(hits), best_class
+    )

@@ -1,0 +1,105 @@
+"""Reading CSV files as people save them. DuckDB works out the separator and the columns' types."""
+
+import glob
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from driftarm.errors import CommandError
+
+Cell = float | str | None
+
+MAX_TITLE_ROWS = 10
+_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+_TYPES = ["DOUBLE", "DATE", "TIMESTAMP", "VARCHAR"]
+_DIGITS_AND_DECORATION = r"[-+(\x{2212}]?[$€£]?\s?\d[\d.,'\s\x{a0}\x{202f}]*[%$€£)-]?"
+
+
+class Table:
+    """A CSV file, gzipped or not, whose header is the first row that names the column `key`.
+
+    Dates are read as seconds. Rows and columns with no values are passed over.
+    """
+
+    def __init__(self, path: Path, *, key: str, decimal_comma: bool = False) -> None:
+        self._path, self._database = path, duckdb.connect()
+        self._query(
+            "CREATE TABLE rows AS FROM read_csv(?, header=true, skip=?, sample_size=-1, nullstr=?,"
+            " auto_type_candidates=?, decimal_separator=?, hive_partitioning=false)",
+            *(glob.escape(str(path)), self._title_rows(key), _MISSING, _TYPES, "," if decimal_comma else "."),
+        )
+        self._types: dict[str, str] = {name: kind for name, kind, *_ in self._query("DESCRIBE rows")}
+        [counts] = self._query("SELECT count(COLUMNS(*)) FROM rows")
+        self.columns = [name for name, count in zip(self._types, counts, strict=True) if count]
+
+    def column(self, name: str) -> str:
+        """The column that a user means by `name`, whatever its letter case and spacing."""
+        if found := _find(name, list(self._types)):
+            return found
+        raise CommandError(f"{self._path} has no column {name!r}. Its columns: {', '.join(self._types)}.")
+
+    def rows(self, columns: Sequence[str], *, text: Sequence[str] = ()) -> Iterator[tuple[Cell, ...]]:
+        """The cells of `columns`. Those in `text` are categories, even if they look like numbers."""
+        for column in columns:
+            if column not in text and self._types[column] == "VARCHAR":
+                self._refuse_misread_numbers(column)
+        cells = [self._cell(column, as_text=column in text) for column in columns]
+        result = self._database.cursor().execute(f"SELECT {', '.join(cells)} FROM rows")
+        while chunk := result.fetchmany(10_000):
+            yield from (row for row in chunk if any(cell is not None for cell in row))
+
+    def _title_rows(self, key: str) -> int:
+        headers = []
+        for skip in range(MAX_TITLE_ROWS + 1):
+            peek = "DESCRIBE FROM read_csv(?, header=true, skip=?, all_varchar=true, hive_partitioning=false)"
+            headers.append([name for name, *_ in self._query(peek, glob.escape(str(self._path)), skip)])
+            if _find(key, headers[-1]):
+                return skip
+        hint = " Has every row the same number of cells?" if len(headers[0]) == 1 else ""
+        raise CommandError(f"{self._path} has no column {key!r}. Its columns: {', '.join(headers[0])}.{hint}")
+
+    def _cell(self, column: str, *, as_text: bool) -> str:
+        name, kind = '"' + column.replace('"', '""') + '"', self._types[column]
+        if kind == "DOUBLE":
+            return rf"regexp_replace({name}::VARCHAR, '\.0$', '')" if as_text else name
+        if kind == "VARCHAR" or as_text:
+            return f"nullif(trim(nfc_normalize({name}::VARCHAR)), '')"
+        return f"epoch({name})"
+
+    def _refuse_misread_numbers(self, column: str) -> None:
+        """One odd cell turns a column of numbers into categories, which would quietly learn far less."""
+        [(share, odd)] = self._query(
+            "SELECT avg(regexp_full_match(cell, ?)::INT),"
+            " first(cell) FILTER (NOT coalesce(isfinite(try_cast(cell AS DOUBLE)), false))"
+            f" FROM (SELECT {self._cell(column, as_text=True)} AS cell FROM rows) WHERE cell IS NOT NULL",
+            _DIGITS_AND_DECORATION,
+        )
+        if odd and share > 0.5:
+            raise CommandError(
+                f"In {self._path}, the column {column!r} is mostly numbers, but {odd!r} is not a plain one. "
+                f"Mend it, or pass --decimal-comma for numbers like 1,5, or --text {column!r}."
+            )
+
+    def _query(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return self._database.execute(sql, parameters).fetchall()
+        except duckdb.Error as error:
+            cause = re.split(r"\n+(?:Possible|The search space)", str(error))[
+                0
+            ]  # DuckDB's own options follow
+            raise CommandError(
+                f"{self._path} is not a UTF-8 CSV file with even rows and one kind of line end. {cause}"
+            ) from None
+
+
+def plain(text: str) -> str:
+    """`text` without the differences of case, width and spacing that typing brings."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text)).strip().casefold()
+
+
+def _find(name: str, columns: list[str]) -> str | None:
+    return name if name in columns else next((c for c in columns if plain(c) == plain(name)), None)

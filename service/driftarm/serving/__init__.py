@@ -1,0 +1,1 @@
+"""What the service does with a request, whatever protocol brought it."""

@@ -1,0 +1,1 @@
+"""Everything that touches Redis: each atomic step is one Lua script behind a typed function."""

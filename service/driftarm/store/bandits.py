@@ -1,0 +1,124 @@
+"""Creating, changing, describing and deleting bandits."""
+
+import asyncio
+import json
+from secrets import token_hex
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from driftarm.errors import unknown_bandit
+from driftarm.store.connection import Connection
+from driftarm.store.registry import Registry
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.engine.storage import FORMAT
+from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
+from driftarm_policies.protocol.messages import Stats
+from driftarm_policies.protocol.settings import RewardRules
+
+
+class BanditInfo(Struct):
+    """A bandit's whole configuration, defaults included, and its stats over all replicas."""
+
+    name: str
+    config: dict[str, Any]
+    stats: Stats
+
+
+class BanditPage(Struct):
+    """Bandits in alphabetical order. Pass `next` as `after` for the following page, until it is null."""
+
+    bandits: list[BanditInfo]
+    next: str | None
+
+
+class Bandits:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._registry = connection, Registry(connection)
+
+    async def describe(self, name: str) -> BanditInfo:
+        pending, meta = await self._meta(name)
+        if not meta:
+            raise unknown_bandit(name)
+        totals = {field: meta[field].decode() for field in Stats.__struct_fields__ if field in meta}
+        stats = msgspec.convert(totals | {"pending": pending}, Stats, strict=False)
+        return BanditInfo(name, json.loads(meta["config"]), stats)
+
+    async def page(self, *, after: str, limit: int) -> BanditPage:
+        async def describe_if_there(name: str) -> BanditInfo | None:
+            try:
+                return await self.describe(name)
+            except NotFound:
+                return None
+
+        names = await self._registry.names(after=after, limit=limit + 1)
+        found = await asyncio.gather(*map(describe_if_there, names[:limit]))
+        return BanditPage([info for info in found if info], names[limit - 1] if len(names) > limit else None)
+
+    async def create(self, name: str, config: BanditConfig) -> bool:
+        """Create the bandit unless it exists, and say whether it was created."""
+        return await self._write(name, config, seen=b"", mode="reset") == b"done"
+
+    async def put(self, name: str, config: BanditConfig, *, reset: bool) -> bool:
+        """Create the bandit or replace its configuration, and say whether it was created."""
+        while True:
+            _, meta = await self._meta(name)
+            lost = _lost_by(config, meta["config"]) if meta else []
+            mode = "reset" if reset or not meta else "reset_if_unused" if lost else "keep"
+            outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
+            if outcome == b"in_use":
+                raise Conflict(
+                    f"Changing {' and '.join(lost)} loses what {name!r} has learned, and its pending "
+                    "decisions. Add ?reset=true to accept that.",
+                    code="reset_required",
+                )
+            if outcome == b"done":
+                return not meta
+
+    async def delete(self, name: str) -> None:
+        if not await self._connection.run_on_bandit("delete", name):
+            raise unknown_bandit(name)
+        await self.delist(name)
+
+    async def delist(self, name: str) -> None:
+        """Take a bandit that is gone off the list, unless it has been created again meanwhile."""
+        await self._registry.remove(name)
+        if (await self._meta(name))[1]:
+            await self._registry.add(name)
+
+    async def restart(self, name: str) -> None:
+        if not await self._connection.run_on_bandit("restart", name):
+            raise unknown_bandit(name)
+
+    async def _meta(self, name: str) -> tuple[int, dict[str, bytes]]:
+        pending, fields = await self._connection.run_on_bandit("describe", name)
+        return pending, {key.decode(): value for key, value in zip(fields[::2], fields[1::2], strict=True)}
+
+    async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
+        # Listed before, in case this worker dies half-way, and after, in case a learner delisted it between.
+        await self._registry.add(name)
+        rules, revision, token = _pack_rules(config.rewards), token_hex(8), token_hex(8)
+        outcome: bytes = await self._connection.run_on_bandit(
+            "put", name, seen, mode, config.model_dump_json(), rules, revision, token, FORMAT
+        )
+        await self._registry.add(name)
+        return outcome
+
+
+def _lost_by(config: BanditConfig, stored: bytes) -> list[str]:
+    """The settings whose change means that the stored snapshot cannot be kept."""
+    try:
+        old = BanditConfig.parse(json.loads(stored)).policy.state_meaning()
+    except InvalidInput:  # a later release wrote it
+        return ["`policy`"]
+    return [
+        f"`policy.{key}`" for key, value in config.policy.state_meaning().items() if old.get(key) != value
+    ]
+
+
+def _pack_rules(rules: RewardRules) -> bytes:
+    window = round(rules.window_seconds * 1e6)
+    return msgspec.msgpack.encode(
+        {"window": window, "silence": rules.silence, "sums": rules.aggregation == "sum"}
+    )

@@ -1,0 +1,58 @@
+"""The join of rewards to decisions: the typed face of `lua/join.lua`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from driftarm.errors import unknown_bandit
+from driftarm.store.connection import Connection
+from driftarm_policies.config import Bounds
+
+
+class Call(Struct, tag_field="kind", gc=False):
+    id: str
+
+
+class DecideCall(Call, tag="decide"):
+    revision: str
+    fingerprint: int
+    action: str
+    deferred: bool
+    vector_length: int
+    bounds: Bounds | None
+
+
+class RewardCall(Call, tag="reward"):
+    reward: float
+    reward_id: str | None
+    action: str | None
+
+
+class ActivateCall(Call, tag="activate"):
+    pass
+
+
+class Outcome(NamedTuple):
+    code: str
+    detail: bytes | int | None = None
+
+
+async def join(
+    connection: Connection, bandit: str, calls: Sequence[Call], attachments: Sequence[bytes], max_backlog: int
+) -> tuple[bytes, list[Outcome]]:
+    """The snapshot's token, and each call's outcome.
+
+    `attachments` holds each decision's draw and ticket, since Redis's MessagePack has no binary type.
+    """
+    reply = await connection.run_on_bandit("join", bandit, max_backlog, _encoder.encode(calls), *attachments)
+    if reply is None:
+        raise unknown_bandit(bandit)
+    token, outcomes = reply
+    return token, [
+        Outcome(o.decode()) if isinstance(o, bytes) else Outcome(o[0].decode(), o[1]) for o in outcomes
+    ]
+
+
+_encoder = msgspec.msgpack.Encoder()

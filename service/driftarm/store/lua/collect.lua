@@ -1,0 +1,41 @@
+#!lua flags=allow-oom
+-- Take or renew the learner's lease, close the windows that are due, and read the head of the stream.
+-- Returns 'leased' if another learner is at work. It runs even when Redis is full, since learning frees room.
+local learner, lease_ms, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local revision, token = unpack(redis.call('HMGET', META, 'revision', 'token'))
+if not revision then return nil end
+if (redis.call('GET', LEASE) or learner) ~= learner then return 'leased' end
+
+local function due(key, most)
+  return most > 0 and redis.call('ZRANGE', key, '-inf', NOW, 'BYSCORE', 'LIMIT', 0, most) or {}
+end
+
+for _, id in ipairs(due(CLOSING, limit - redis.call('XLEN', STREAM))) do
+  local record = read_record(id)
+  release(record, record.silence)
+  record.ticket, record.draw = false, false
+  write_record(id, record)
+  redis.call('ZREM', CLOSING, id)
+  redis.call('ZADD', EXPIRING, record.deadline + record.window, id)
+end
+
+local expired = due(EXPIRING, limit)
+if #expired > 0 then
+  redis.call('HDEL', RECORDS, unpack(expired))
+  redis.call('ZREM', EXPIRING, unpack(expired))
+end
+
+local entries = {}
+for i, entry in ipairs(redis.call('XRANGE', STREAM, '-', '+', 'COUNT', limit)) do
+  local fields = entry[2]
+  entries[i] = {entry[1], fields[2], fields[4] or ''}
+end
+if #entries > 0 then redis.call('SET', LEASE, learner, 'PX', lease_ms) end
+
+local idle_ms = -1
+for _, key in ipairs({CLOSING, EXPIRING}) do
+  local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
+  local wait = first and math.max(0, math.ceil((first - NOW) / 1000))
+  if wait and (idle_ms < 0 or wait < idle_ms) then idle_ms = wait end
+end
+return {revision, token, idle_ms, entries}

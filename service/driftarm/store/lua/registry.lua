@@ -1,0 +1,41 @@
+#!lua flags=allow-oom
+-- The list of bandits, and the schedule of the learners' visits. Times are in milliseconds.
+local NAMES, SCHEDULE = KEYS[1], KEYS[2]
+local now = math.floor(NOW / 1000)
+local handle = {}
+
+function handle.add(name, most)
+  if not redis.call('ZSCORE', NAMES, name) and redis.call('ZCARD', NAMES) >= tonumber(most) then return 0 end
+  redis.call('ZADD', NAMES, 0, name)
+  redis.call('ZADD', SCHEDULE, now, name)
+  return 1
+end
+
+function handle.remove(name)
+  redis.call('ZREM', NAMES, name)
+  redis.call('ZREM', SCHEDULE, name)
+end
+
+function handle.list(after, limit)
+  return redis.call('ZRANGE', NAMES, '(' .. after, '+', 'BYLEX', 'LIMIT', 0, limit)
+end
+
+-- Mark the woken bandits as due, then claim those due longest. A claim only puts a visit off, so a learner
+-- that dies loses nothing.
+function handle.claim(most, claim_ms, ...)
+  for _, name in ipairs({...}) do redis.call('ZADD', SCHEDULE, 'XX', 'LT', now, name) end
+  local claimed = redis.call('ZRANGE', SCHEDULE, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
+  for _, name in ipairs(claimed) do redis.call('ZADD', SCHEDULE, now + claim_ms, name) end
+  return {now + claim_ms, claimed}
+end
+
+-- Set the next visit. If the claim has been disturbed, someone else wants one, so only bring it forward.
+function handle.finish(name, claim, idle_ms)
+  if tonumber(redis.call('ZSCORE', SCHEDULE, name)) == tonumber(claim) then
+    redis.call('ZADD', SCHEDULE, now + idle_ms, name)
+  else
+    redis.call('ZADD', SCHEDULE, 'XX', 'LT', now + idle_ms, name)
+  end
+end
+
+return handle[ARGV[1]](unpack(ARGV, 2))

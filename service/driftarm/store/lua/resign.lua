@@ -1,0 +1,3 @@
+#!lua flags=allow-oom
+-- Give up the lease, if it is still this learner's.
+if redis.call('GET', LEASE) == ARGV[1] then redis.call('DEL', LEASE) end

@@ -1,0 +1,43 @@
+"""The list of bandits, and the schedule by which learners visit those with work due.
+
+On a cluster these keys are on another node than a bandit's own, so they cannot change in one step with
+it. They are therefore hints that heal: every listed bandit is visited now and then, and a visit to one that
+does not exist takes it off the list.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from driftarm.store.connection import Argument, Connection
+from driftarm.store.keys import NAMES, SCHEDULE
+from driftarm_policies.protocol.errors import InvalidInput
+
+MAX_BANDITS = 10_000
+
+
+class Registry:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def add(self, name: str) -> None:
+        if not await self._run("add", name, MAX_BANDITS):
+            raise InvalidInput(
+                f"There are {MAX_BANDITS} bandits already. Delete one.", code="too_many_bandits"
+            )
+
+    async def remove(self, name: str) -> None:
+        await self._run("remove", name)
+
+    async def names(self, *, after: str = "", limit: int = MAX_BANDITS) -> list[str]:
+        return [name.decode() for name in await self._run("list", after, limit)]
+
+    async def claim(self, *, woken: Iterable[str], most: int, claim_ms: int) -> tuple[int, list[str]]:
+        """The claim to pass to `finish`, and the bandits claimed."""
+        claim, names = await self._run("claim", most, claim_ms, *woken)
+        return claim, [name.decode() for name in names]
+
+    async def finish(self, name: str, *, claim: int, idle_ms: int) -> None:
+        await self._run("finish", name, claim, idle_ms)
+
+    async def _run(self, *arguments: Argument) -> Any:
+        return await self._connection.run("registry", (NAMES, SCHEDULE), *arguments)

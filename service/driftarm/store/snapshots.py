@@ -1,0 +1,44 @@
+"""Bringing a worker's copy of a bandit up to date."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from driftarm.errors import Unavailable, unknown_bandit
+from driftarm.store.connection import Connection
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.engine.snapshot import Snapshot
+from driftarm_policies.engine.storage import FORMAT, UnknownFormat, load_snapshot
+from driftarm_policies.protocol.errors import InvalidInput
+
+
+class Unreadable(Unavailable):
+    code = "unknown_format"
+
+
+@dataclass(slots=True)
+class Copy:
+    config: BanditConfig
+    revision: str
+    snapshot: Snapshot[Any]
+    token: bytes
+
+
+async def load(connection: Connection, name: str, copy: Copy | None = None) -> Copy:
+    """The bandit as it stands. Only what changed since `copy` is fetched, and `copy` is then used up."""
+    reply = await connection.run_on_bandit("load", name, copy.token if copy else b"")
+    if reply is None:
+        raise unknown_bandit(name)
+    stored_format, config_json, revision, token, whole, fields = reply
+    try:
+        if int(stored_format) != FORMAT:
+            raise UnknownFormat(int(stored_format))
+        same_config = copy and copy.revision == revision.decode()
+        config = copy.config if copy and same_config else BanditConfig.parse(json.loads(config_json))
+        parts = dict(zip(fields[::2], fields[1::2], strict=True))
+        snapshot = load_snapshot(parts, config.policy, copy.snapshot if copy and not whole else None)
+    except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
+        raise Unreadable(f"The bandit {name!r} cannot be read. {error}") from error
+    return Copy(config, revision.decode(), snapshot, token)

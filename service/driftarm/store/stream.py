@@ -1,0 +1,60 @@
+"""The learner's side of a bandit: reading its stream under a lease, and swapping in what was learned."""
+
+from itertools import chain
+from secrets import token_hex
+from typing import NamedTuple
+
+import msgspec
+
+from driftarm.errors import unknown_bandit
+from driftarm.store.connection import Connection
+from driftarm_policies.engine.learning import Progress
+from driftarm_policies.engine.storage import Parts
+
+LEASE_MS = 3_000
+
+
+class Entry(NamedTuple):
+    id: bytes
+    ticket: bytes  # empty for a manual restart
+    reward: bytes
+
+
+class Batch(NamedTuple):
+    revision: str
+    token: bytes
+    entries: list[Entry]
+    idle_ms: int | None  # until a window closes or an id expires, if any will
+
+
+async def collect(connection: Connection, bandit: str, *, learner: str, limit: int) -> Batch | None:
+    """The oldest entries not yet learned, or None if another learner holds the lease."""
+    reply = await connection.run_on_bandit("collect", bandit, learner, LEASE_MS, limit)
+    if reply is None:
+        raise unknown_bandit(bandit)
+    if reply == b"leased":
+        return None
+    revision, token, idle_ms, entries = reply
+    return Batch(revision.decode(), token, list(map(Entry._make, entries)), None if idle_ms < 0 else idle_ms)
+
+
+async def swap(
+    connection: Connection, bandit: str, *, built_on: bytes, parts: Parts, last: Entry, progress: Progress
+) -> bytes | None:
+    """The new token, or None if the snapshot was no longer the one `built_on`."""
+    token = token_hex(8).encode()
+    milliseconds, sequence = last.id.split(b"-")
+    keep_from = b"%s-%d" % (milliseconds, int(sequence) + 1)
+    totals = {
+        "learned": progress.learned,
+        "reward_sum": progress.reward_sum,
+        "set_aside": progress.set_aside,
+        "restarts": progress.restarts.total(),
+    }
+    added = msgspec.msgpack.encode({field: amount for field, amount in totals.items() if amount})
+    arguments = (built_on, token, keep_from, added, *chain.from_iterable(parts.items()))
+    return token if await connection.run_on_bandit("swap", bandit, *arguments) else None
+
+
+async def resign(connection: Connection, bandit: str, *, learner: str) -> None:
+    await connection.run_on_bandit("resign", bandit, learner)

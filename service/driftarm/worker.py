@@ -1,0 +1,88 @@
+"""One worker's parts, put together, started and stopped."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from driftarm.errors import Unavailable
+from driftarm.learning.scheduler import Scheduler
+from driftarm.serving.decisions import Decisions
+from driftarm.settings import WorkerSettings
+from driftarm.store.bandits import BanditInfo, Bandits
+from driftarm.store.connection import Connection
+from driftarm.store.keys import check_name
+from driftarm.store.registry import Registry
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.protocol.messages import DEFAULT_BANDIT
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, settings: WorkerSettings) -> None:
+        self.settings = settings
+        self._connection = Connection(settings.redis_url)
+        self._scheduler = Scheduler(self._connection)
+        self.bandits = Bandits(self._connection)
+        self.decisions = Decisions(self._connection, settings, self._scheduler.wake)
+        self._prepared = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        preparing = asyncio.create_task(self._prepare())
+        await asyncio.wait([preparing], timeout=2)  # if Redis is late, start anyway, and be unready
+        learning = asyncio.create_task(self._scheduler.run())
+        try:
+            yield
+        finally:
+            preparing.cancel()
+            await self.decisions.joiner.drain()
+            self._scheduler.stop()
+            await learning
+            await self._connection.close()
+
+    async def check_ready(self) -> None:
+        """A worker that holds a snapshot can decide without Redis, so an outage leaves it ready."""
+        if not self._prepared:
+            raise Unavailable("This worker has not reached Redis yet. Check --redis-url.", code="starting")
+        if not self.decisions.cache:
+            await Registry(self._connection).names(limit=1)
+
+    async def put(self, name: str, config: BanditConfig, *, reset: bool) -> tuple[BanditInfo, bool]:
+        """The bandit, and whether it is new."""
+        created = await self.bandits.put(check_name(name), config, reset=reset)
+        self.decisions.cache.distrust(name)
+        return await self.bandits.describe(name), created
+
+    async def delete(self, name: str) -> None:
+        await self.bandits.delete(name)
+        self.decisions.cache.drop(name)
+
+    async def restart(self, name: str) -> BanditInfo:
+        await self.bandits.restart(name)
+        self._scheduler.wake(name)
+        return await self.bandits.describe(name)
+
+    async def _prepare(self) -> None:
+        pause = 0.1
+        while not self._prepared:
+            try:
+                await self._create_missing_bandits()
+                # The last worker may have been killed before it could wake them.
+                for name in await Registry(self._connection).names():
+                    self._scheduler.wake(name)
+                self._prepared = True
+            except Unavailable as error:
+                log.warning("Waiting for Redis: %s", error.__cause__ or error)
+                await asyncio.sleep(pause := min(2 * pause, 2))
+
+    async def _create_missing_bandits(self) -> None:
+        for name, fields in self.settings.bandits.items():
+            config = BanditConfig.parse(fields)
+            created = await self.bandits.create(name, config)
+            if not created and (await self.bandits.describe(name)).config != config.model_dump():
+                log.warning(
+                    "The bandit %s differs from --config, and is left as it is. PUT replaces it.", name
+                )
+        await self.bandits.create(DEFAULT_BANDIT, BanditConfig())

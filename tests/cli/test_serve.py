@@ -1,0 +1,84 @@
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+import redis
+
+from tests.support import eventually, free_port, redis_program, run, serving
+
+
+def embedded(data_dir):
+    return "--data-dir", data_dir, "--redis-server", redis_program()
+
+
+def server_pid(data_dir):
+    with redis.from_url(f"unix://{data_dir}/valkey.sock") as store:
+        return store.info()["process_id"]
+
+
+def is_running(pid):
+    return subprocess.getoutput(f"ps -o stat= -p {pid}").strip()[:1] not in ("", "Z")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_stopping_and_starting_again_loses_nothing(tmp_path, ending):
+    data_dir = tmp_path / ("é ?#%" + "long" * 30)
+    with serving(*embedded(data_dir)) as service:
+        service.put("/bandits/clicks", json={"rewards": {"window_seconds": 1, "default_reward": 2}})
+        decisions = [service.decide("default") for _ in range(21)]
+        for decision in decisions[1:]:
+            service.reward("default", decision["id"], float(decision["action"] == "b"))
+        service.decide("clicks")
+        service.process.send_signal(ending)
+        assert service.process.wait() == (-9 if ending == signal.SIGKILL else 0)
+    time.sleep(1)
+    with serving(*embedded(data_dir)) as service:
+        assert service.settled("default")["learned"] == 20
+        assert service.settled("clicks")["reward_sum"] == 2
+        assert service.decide("default", id=decisions[0]["id"]) == decisions[0]
+        assert service.reward("default", decisions[0]["id"], 1).json() == {"status": "accepted"}
+
+
+def test_the_embedded_server_is_guarded_restarted_and_never_orphaned(tmp_path_factory):
+    data_dir = tmp_path_factory.mktemp("d")
+    with serving(*embedded(data_dir)) as service:
+        second = run("serve", "--port", free_port(), *embedded(data_dir))
+        assert second.returncode == 1 and f"Another driftarm is using {data_dir}" in second.stderr
+
+        decision = service.decide("default")
+        os.kill(server_pid(data_dir), signal.SIGKILL)
+        eventually(lambda: service.reward("default", decision["id"], 1).is_success)
+
+        pid = server_pid(data_dir)
+        service.process.kill()
+        eventually(lambda: not is_running(pid))
+
+
+def test_a_config_file_creates_what_is_missing_and_warns_of_what_differs(
+    service, redis_url, new_bandit, tmp_path
+):
+    existing, path = new_bandit(), tmp_path / "bandits.toml"
+    path.write_text(
+        f"[bandits.{existing}]\nmin_probability = 0.2\n[bandits.from-file.policy]\nkind = 'corral'"
+    )
+    with serving(DRIFTARM_REDIS_URL=redis_url, DRIFTARM_CONFIG=str(path)) as started:
+        assert f"{existing} differs" in started.log()
+    assert service.get(f"/bandits/{existing}").json()["config"]["min_probability"] == 0
+    assert service.get("/bandits/from-file").json()["config"]["policy"]["kind"] == "corral"
+
+
+@pytest.mark.parametrize(
+    ("toml", "cause"),
+    [("[ads]", "[bandits.ads]"), ("[bandits.ads]\ntypo = 1", "typo"), ("[bandits", "bandits.toml")],
+)
+def test_a_bad_config_file_is_named(tmp_path, toml, cause):
+    (tmp_path / "bandits.toml").write_text(toml)
+    result = run("serve", "--config", tmp_path / "bandits.toml", "--data-dir", tmp_path)
+    assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
+
+
+def test_without_redis_it_is_alive_but_not_ready(tmp_path):
+    with serving("--redis-url", f"unix://{tmp_path}/none.sock", until="/healthz") as service:
+        assert service.get("/readyz").status_code == service.reward("default", "d", 1).status_code == 503

@@ -1,0 +1,50 @@
+"""What is particular to the in-process bandit."""
+
+import doctest
+
+import numpy as np
+import pytest
+
+from driftarm_policies import Bandit
+from driftarm_policies.local import bandit as module
+from tests.support import AB
+
+
+def test_its_docstring():
+    assert doctest.testmod(module) == (0, 4)
+
+
+def test_numpy_values_are_welcome():
+    bandit = Bandit()
+    decision = bandit.decide(actions=[{"id": np.str_("a"), "features": np.arange(3, dtype=np.float32)}])
+    bandit.reward(decision.id, np.int64(2))
+    assert bandit.stats.reward_sum == 2
+
+
+@pytest.mark.parametrize("value", [float("nan"), np.inf, object(), b"bytes", 10**30, "\ud800", 1j])
+def test_what_json_cannot_carry_is_a_value_error(value):
+    with pytest.raises(ValueError):
+        Bandit().decide(actions=AB, context={"x": value})
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"polcy": {}}, "polcy"),
+        ({"policy": {"kind": "magic"}}, "suplinucb"),
+        ({"policy": {"restart": {"kind": "every"}}}, "rounds"),
+        ({"min_probability": "0.1"}, "min_probability"),
+        ({"rewards": {"range": [1, 5], "aggregation": "sum"}}, "default_reward"),
+    ],
+)
+def test_a_bad_configuration_names_its_cause(config, cause):
+    with pytest.raises(ValueError, match=cause):
+        Bandit(config)
+
+
+def test_decisions_never_rewarded_are_forgotten():
+    seconds = iter(range(10**6))
+    bandit = Bandit({"rewards": {"window_seconds": 50}}, clock=lambda: next(seconds))
+    for _ in range(1000):
+        bandit.decide(actions=AB)
+    assert len(bandit._join._records) == 100

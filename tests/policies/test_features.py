@@ -1,0 +1,65 @@
+import numpy as np
+from pytest import approx
+
+from driftarm_policies.features.choice import NamedChoice
+from driftarm_policies.features.encoder import Encoder
+from driftarm_policies.features.moments import Moments, VectorMoments, summarise
+from driftarm_policies.features.slots import PATIENCE, Slots
+from driftarm_policies.features.vocabulary import MAX_CATEGORIES, Vocabulary
+from driftarm_policies.protocol.offer import Named
+from driftarm_policies.protocol.terms import flatten
+
+
+def test_flattening():
+    features = {"user": {"age": 31, "vip": True, "city": None}, "tags": ["b", "a"], "xy": [1, 2.5], "no": []}
+    assert flatten(features, "context") == [
+        ("tags", "b"),
+        ("tags", "a"),
+        ("user.age", 31.0),
+        ("user.vip", "true"),
+        ("xy[0]", 1.0),
+        ("xy[1]", 2.5),
+    ]
+
+
+def test_moments_match_numpy_even_far_from_zero():
+    groups = 1.7e9 + np.random.default_rng(0).normal(size=(50, 7, 2))
+    scalar, vector = Moments(), VectorMoments()
+    for group in groups:
+        scalar.observe(group[0, 0])
+        vector.observe(*summarise(group))
+    assert scalar.deviation == approx(groups[:, 0, 0].std(), rel=1e-5)
+    assert vector.deviation == approx(groups.std(axis=(0, 1)), rel=1e-5)
+    assert vector.mean == approx(groups.mean(axis=(0, 1)), abs=1e-4)
+
+
+def test_a_recurring_category_enters_however_many_came_before():
+    vocabulary = Vocabulary(Slots(256))
+    for now in range(1, 500):
+        vocabulary.observe([("country", f"c{now % 40}")], now)
+    assert len(vocabulary.features["country"].slots) == 40
+    assert vocabulary.crowded_features() == []
+
+
+def test_one_feature_holds_a_bounded_share_and_gives_up_its_stalest():
+    vocabulary = Vocabulary(Slots(256))
+    for now in range(1, 3 * PATIENCE):
+        vocabulary.observe([("session", f"s{now // 4}")], now)
+    held = vocabulary.features["session"].slots
+    assert len(held) == MAX_CATEGORIES and "s0" not in held
+
+
+def test_a_full_encoder_reuses_the_columns_of_actions_long_gone():
+    encoder = Encoder.with_capacity(20)
+    for t in range(3 * PATIENCE):
+        design = encoder.learn(NamedChoice(f"ad{t // 200}", [("device", "mobile")], [], []))
+    assert len(encoder.columns) == 20 and design.values.tolist() == [[1, 1]]
+    gone = encoder.encode(Named(["ad0"], [("device", "mobile")], [[]]))
+    assert len(gone.columns) == 0
+
+
+def test_the_scale_of_a_price_comes_from_those_offered_and_not_only_the_one_chosen():
+    encoder = Encoder.with_capacity(20)
+    for t in range(200):
+        encoder.learn(NamedChoice("a", [], [("price", 30.0)], [("price", 10.0 + 10 * (t % 5))]))
+    assert encoder.actions.features["price"].moments.deviation == approx(10)

@@ -1,0 +1,87 @@
+import asyncio
+
+import msgspec
+import redis
+
+from driftarm.store import stream
+from driftarm.store.bandits import Bandits
+from driftarm.store.connection import Connection
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.engine.learning import Progress
+from tests.support import AB, eventually, serving
+
+
+def test_an_entry_that_cannot_be_learned_is_set_aside_and_the_rest_go_on(service, store, new_bandit):
+    name = new_bandit()
+    store.set(f"driftarm:{{{name}}}:lease", "a learner that holds things up", px=1500)
+    for i in range(20):
+        service.reward(name, service.decide(name)["id"], 1)
+        if i in (4, 11):
+            [(_, last)] = store.xrevrange(f"driftarm:{{{name}}}:stream", count=1)
+            poison = {b"ticket": b"junk"} if i == 4 else {b"reward": msgspec.msgpack.encode(float("nan"))}
+            store.xadd(f"driftarm:{{{name}}}:stream", last | poison)
+    stats = service.settled(name)
+    assert (stats["learned"], stats["reward_sum"], stats["set_aside"]) == (20, 20, 2)
+
+
+def test_a_snapshot_of_an_unknown_format_pauses_learning_and_loses_nothing(service, store, new_bandit):
+    name = new_bandit()
+    meta, snapshot = (f"driftarm:{{{name}}}:{part}" for part in ("meta", "snapshot"))
+    service.reward(name, service.decide(name)["id"], 1)
+    service.settled(name)
+    pending, core = service.decide(name), store.hget(snapshot, "core")
+    store.hset(snapshot, "core", msgspec.msgpack.encode([99, "from a later release"]))
+    store.hset(meta, "token", "later")
+    service.reward(name, pending["id"], 1)
+    eventually(lambda: store.exists(f"driftarm:{{{name}}}:lease"))
+    assert service.decide(name)["recorded"]
+    assert (service.stats(name)["pending"], service.stats(name)["set_aside"]) == (1, 0)
+    store.hset(snapshot, "core", core)
+    assert service.settled(name)["learned"] == 2
+
+
+def test_of_two_learners_on_one_snapshot_only_one_swaps(own_redis_url):
+    async def race():
+        connection = Connection(own_redis_url)
+        bandits = Bandits(connection)
+        await bandits.create("b", BanditConfig())
+        await bandits.restart("b")
+        batch = await stream.collect(connection, "b", learner="first", limit=10)
+        assert await stream.collect(connection, "b", learner="second", limit=10) is None
+        swap = {
+            "built_on": batch.token,
+            "parts": {},
+            "last": batch.entries[0],
+            "progress": Progress(learned=1),
+        }
+        assert await stream.swap(connection, "b", **swap)
+        assert await stream.swap(connection, "b", **swap) is None
+        assert (await bandits.describe("b")).stats.learned == 1
+        await connection.close()
+
+    asyncio.run(race())
+
+
+def test_decisions_never_rewarded_leave_nothing_behind(service, store, new_bandit):
+    for rules in ({}, {"default_reward": 0}):
+        name = new_bandit({"rewards": {"window_seconds": 0.1, **rules}})
+        for _ in range(50):
+            service.decide(name)
+        keys = [f"driftarm:{{{name}}}:{part}" for part in ("records", "closing", "expiring")]
+        eventually(lambda keys=keys: not store.exists(*keys))
+        assert service.settled(name)["learned"] == (50 if rules else 0)
+
+
+def test_past_the_backlog_limit_rewards_are_refused_and_decisions_unrecorded(own_redis_url):
+    with (
+        serving("--redis-url", own_redis_url, "--max-backlog", 3) as service,
+        redis.from_url(own_redis_url) as store,
+    ):
+        store.set("driftarm:{default}:lease", "a learner that holds things up")
+        ids = [service.decide("default")["id"] for _ in range(4)]
+        replies = [service.reward("default", id, 1) for id in ids]
+        assert [reply.status_code for reply in replies] == [200, 200, 200, 503]
+        assert replies[-1].headers["Retry-After"] and not service.decide("default", AB)["recorded"]
+        store.delete("driftarm:{default}:lease")
+        service.settled("default")
+        assert service.reward("default", ids[-1], 1).json() == {"status": "accepted"}
