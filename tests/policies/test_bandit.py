@@ -42,6 +42,13 @@ def test_a_bad_configuration_names_its_cause(config, cause):
         Bandit(config)
 
 
+def test_theory_constants_refuse_vectors_far_from_unit_length():
+    with pytest.raises(ValueError, match="Scale them"):
+        Bandit({"policy": {"kind": "corral", "constants": "theory"}}).decide(
+            actions=[{"id": "a", "features": [1e6]}]
+        )
+
+
 def test_decisions_never_rewarded_are_forgotten():
     seconds = iter(range(10**6))
     bandit = Bandit({"rewards": {"window_seconds": 50}}, clock=lambda: next(seconds))

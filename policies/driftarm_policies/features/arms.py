@@ -9,9 +9,11 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.encoder import Design, Encoder
 from driftarm_policies.features.moments import Moments
+from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.offer import Offer, Vectors
 
 MAX_COLUMNS = 512
+MAX_UNSCALED = 1_000
 
 
 class Arms(Struct, gc=False):
@@ -73,5 +75,10 @@ class ArmScaler(Struct):
 
 
 def _unscaled(rows: Array) -> Design:
+    if np.abs(rows).max() > MAX_UNSCALED:
+        raise InvalidInput(
+            f"`theory` constants expect vectors of length at most 1, and refuse `features` beyond {MAX_UNSCALED}. "
+            "Scale them, or use `practical`."
+        )
     count, length = rows.shape
     return Design(np.arange(length), rows, np.zeros(count), np.ones(length, np.int64))

@@ -20,8 +20,7 @@ class Ridge(Struct):
 
     def predict(self, design: Design) -> Array:
         known = self._known(design)
-        predictions: Array = known.values @ self.theta[known.columns]
-        return predictions
+        return np.asarray(known.values @ self.theta[known.columns])
 
     def widths(self, design: Design) -> Array:
         """Each row's length under V^-1."""

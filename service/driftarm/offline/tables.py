@@ -53,12 +53,13 @@ class Table:
             yield from (row for row in chunk if any(cell is not None for cell in row))
 
     def _title_rows(self, key: str) -> int:
-        headers = []
-        for skip in range(MAX_TITLE_ROWS + 1):
-            peek = "DESCRIBE FROM read_csv(?, header=true, skip=?, all_varchar=true, hive_partitioning=false)"
+        peek = "DESCRIBE FROM read_csv(?, header=true, skip=?, all_varchar=true, hive_partitioning=false)"
+        headers: list[list[str]] = []
+        for skip in range(MAX_TITLE_ROWS + 2):
             headers.append([name for name, *_ in self._query(peek, glob.escape(str(self._path)), skip)])
-            if _find(key, headers[-1]):
-                return skip
+            # The same header is seen from each blank line above it, and those must be skipped too.
+            if skip and _find(key, headers[-2]) and headers[-2] != headers[-1]:
+                return skip - 1
         hint = " Has every row the same number of cells?" if len(headers[0]) == 1 else ""
         raise CommandError(f"{self._path} has no column {key!r}. Its columns: {', '.join(headers[0])}.{hint}")
 
