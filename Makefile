@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint
+.PHONY: run test lint benchmarks
 
 run: $(INSTALLED)
 	$(BIN)/driftarm serve
@@ -14,6 +14,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+benchmarks: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png
+	$(BIN)/python -m benchmarks.robustness
+	$(BIN)/python -m benchmarks.cost
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

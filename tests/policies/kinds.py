@@ -7,4 +7,6 @@ KINDS = sorted(BanditConfig.model_json_schema()["properties"]["policy"]["discrim
 
 
 def make(kind, *, min_probability=0.0, **policy):
+    if kind == "adaptive":
+        policy.pop("constants", None)  # it has no paper
     return Bandit({"policy": {"kind": kind, **policy}, "min_probability": min_probability}, seed=0)

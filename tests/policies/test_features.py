@@ -10,6 +10,10 @@ from driftarm_policies.protocol.offer import Named
 from driftarm_policies.protocol.terms import flatten
 
 
+class SmallEncoder(Encoder):
+    MAX_COLUMNS = 20
+
+
 def test_flattening():
     features = {"user": {"age": 31, "vip": True, "city": None}, "tags": ["b", "a"], "xy": [1, 2.5], "no": []}
     assert flatten(features, "context") == [
@@ -27,10 +31,10 @@ def test_moments_match_numpy_even_far_from_zero():
     scalar, vector = Moments(), VectorMoments()
     for group in groups:
         scalar.observe(group[0, 0])
-        vector.observe(*summarise(group))
+        vector.observe(summarise(group, 3))
     assert scalar.deviation == approx(groups[:, 0, 0].std(), rel=1e-5)
-    assert vector.deviation == approx(groups.std(axis=(0, 1)), rel=1e-5)
-    assert vector.mean == approx(groups.mean(axis=(0, 1)), abs=1e-4)
+    assert vector.table[:, 2] == approx(groups.std(axis=(0, 1)), rel=1e-5)
+    assert vector.table[:, 1] == approx(groups.mean(axis=(0, 1)), abs=1e-4)
 
 
 def test_a_recurring_category_enters_however_many_came_before():
@@ -50,7 +54,7 @@ def test_one_feature_holds_a_bounded_share_and_gives_up_its_stalest():
 
 
 def test_a_full_encoder_reuses_the_columns_of_actions_long_gone():
-    encoder = Encoder.with_capacity(20)
+    encoder = SmallEncoder.empty()
     for t in range(3 * PATIENCE):
         design = encoder.learn(NamedChoice(f"ad{t // 200}", [("device", "mobile")], [], []))
     assert len(encoder.columns) == 20 and design.values.tolist() == [[1, 1]]
@@ -59,7 +63,7 @@ def test_a_full_encoder_reuses_the_columns_of_actions_long_gone():
 
 
 def test_the_scale_of_a_price_comes_from_those_offered_and_not_only_the_one_chosen():
-    encoder = Encoder.with_capacity(20)
+    encoder = SmallEncoder.empty()
     for t in range(200):
         encoder.learn(NamedChoice("a", [], [("price", 30.0)], [("price", 10.0 + 10 * (t % 5))]))
     assert encoder.actions.features["price"].moments.deviation == approx(10)

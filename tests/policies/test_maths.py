@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import optimize
 
-from driftarm_policies.features.encoder import Design
+from driftarm_policies.features.columns import Design
 from driftarm_policies.maths.barrier import affine_coordinates, inverse_gap, log_barrier, logdet_barrier
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.maths.tsallis import Master

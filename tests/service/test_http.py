@@ -55,7 +55,9 @@ def metric(service, name, **labels):
 def test_metrics_add_up_over_workers(own_redis_url):
     with serving("--redis-url", own_redis_url, "--workers", 2) as service:
         service.headers["Connection"] = "close"  # so that both workers get requests
-        service.put("/bandits/ads", json={"policy": {"restart": {"kind": "every", "rounds": 10}}})
+        service.put(
+            "/bandits/ads", json={"policy": {"kind": "squarecb", "restart": {"kind": "every", "rounds": 10}}}
+        )
         for _ in range(30):
             service.reward("ads", service.decide("ads")["id"], 1)
         service.reward("ads", "unknown", 1)

@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from driftarm_policies.algorithms.adaptive import Adaptive
 from driftarm_policies.algorithms.corral import Corral
 from driftarm_policies.algorithms.squarecb import SquareCB
 from driftarm_policies.algorithms.suplinucb import SupLinUCB
 
-DefaultPolicy = SupLinUCB
+DefaultPolicy = Adaptive
 
 
 def _with_default_kind(fields: Any) -> Any:
@@ -16,7 +17,7 @@ def _with_default_kind(fields: Any) -> Any:
 
 
 AnyPolicy = Annotated[
-    SupLinUCB | SquareCB | Corral,
+    Adaptive | SupLinUCB | SquareCB | Corral,
     Field(discriminator="kind"),
     BeforeValidator(_with_default_kind),
 ]

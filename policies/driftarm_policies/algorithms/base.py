@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from driftarm_policies.algorithms.restarts import AnyRestart, Block, Never
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.arms import Arms, Example
+from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.settings import Settings
 
@@ -41,6 +42,7 @@ class Situation:
 
     offer: Offer
     block: Block
+    model: RewardModel
     arms: Callable[[], Arms]
 
 
@@ -57,6 +59,8 @@ class Lesson:
 
 class Policy(Settings, Generic[State]):
     """`State` must be a `msgspec.Struct` of plain values and arrays: that is all a snapshot needs."""
+
+    decides_by_model: ClassVar[bool] = False  # if so, a restart clears the reward model too
 
     kind: str
     restart: AnyRestart = Never()

@@ -41,7 +41,9 @@ def decide(
     if offer.vector_length and snapshot.vector_length not in (0, offer.vector_length):
         raise wrong_vector_length(offer.vector_length, snapshot.vector_length)
     policy, count = config.policy, len(offer.ids)
-    situation = Situation(offer, snapshot.block, lambda: snapshot.scaler.arms(offer, raw=policy.theory))
+    situation = Situation(
+        offer, snapshot.block, snapshot.model, lambda: snapshot.scaler.arms(offer, raw=policy.theory)
+    )
     components = policy.distribution(snapshot.state, situation)
     floor = None
     if floor_weight := min(1.0, config.min_probability * count):

@@ -35,6 +35,9 @@ def learn(
     def example() -> Example:
         return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
 
+    changed = snapshot.model.learn(ticket.choice, reward)
+    if changed and policy.decides_by_model:
+        progress.restarts["drift"] += 1  # the model has already restarted its slow filters
     policy.learn(snapshot.state, Lesson(reward, ticket.memo, late, snapshot.block, example))
     _note_size(snapshot, ticket)
     snapshot.version += 1
@@ -51,6 +54,8 @@ def learn(
 
 def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason, progress: Progress) -> None:
     snapshot.state = policy.start()
+    if policy.decides_by_model:
+        snapshot.model.forget()
     snapshot.block = Block(snapshot.block.number + 1, length=snapshot.block.length)
     snapshot.version += reason == "manual"
     progress.restarts[reason] += 1

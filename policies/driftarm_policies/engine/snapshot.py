@@ -7,11 +7,13 @@ from msgspec import Struct, field
 from driftarm_policies.algorithms.base import Policy, State
 from driftarm_policies.algorithms.restarts import Block
 from driftarm_policies.features.arms import ArmScaler
+from driftarm_policies.model.reward_model import RewardModel
 
 
 class Snapshot(Struct, Generic[State]):
     state: State  # the policy's; a restart replaces this and `block`, and keeps the rest
     block: Block = field(default_factory=Block)
+    model: RewardModel = field(default_factory=RewardModel)
     scaler: ArmScaler = field(default_factory=ArmScaler)
     version: int = 0  # counts what has changed it: rewards, and manual restarts
     most_actions: int = 1
@@ -20,7 +22,7 @@ class Snapshot(Struct, Generic[State]):
 
     def crowded_features(self) -> list[str]:
         """The names of features with too many values to learn."""
-        return self.scaler.encoder.crowded_features()
+        return self.model.encoder.crowded_features()
 
 
 def first_snapshot(policy: Policy[Any]) -> Snapshot[Any]:

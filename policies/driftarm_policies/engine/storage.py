@@ -1,6 +1,7 @@
 """Snapshots and tickets as bytes: MessagePack, with each array as its type, shape and raw values.
 
-Reading is checked against the typed structure, and never runs code.
+A snapshot is a core, and a part for each action id's block, so that only what changed need be sent. Reading
+is checked against the typed structure, and never runs code.
 """
 
 from functools import cache
@@ -12,6 +13,7 @@ import numpy as np
 from driftarm_policies.algorithms.base import Policy
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
 from driftarm_policies.engine.ticket import Ticket
+from driftarm_policies.model.blocks import OwnBlocks, StoredBlock
 
 FORMAT = 1
 CORE = b"core"
@@ -26,18 +28,31 @@ class UnknownFormat(Exception):
 
 def dump_snapshot(snapshot: Snapshot[Any]) -> Parts:
     """The parts changed since the last dump. Raises `FloatingPointError` rather than store a NaN."""
-    return {CORE: _finite_encoder.encode((FORMAT, snapshot))}
+    own = snapshot.model.own
+    parts = {CORE: _finite_encoder.encode((FORMAT, (len(own.ids), own.width), snapshot))}
+    for row in own.changed:
+        parts[b"%d" % row] = _finite_encoder.encode(own.get(row)) if row < len(own.ids) else b""
+    own.changed.clear()
+    return parts
 
 
 def load_snapshot(parts: Parts, policy: Policy[Any], previous: Snapshot[Any] | None = None) -> Snapshot[Any]:
     """Read all of a snapshot's parts, or those changed since `previous`, which is then used up."""
     if not parts:
         return previous or first_snapshot(policy)
-    found, body = msgspec.msgpack.decode(parts[CORE], type=tuple[int, msgspec.Raw])
-    if found != FORMAT:
-        raise UnknownFormat(found)
+    found, *rest = msgspec.msgpack.decode(parts[CORE], type=list[msgspec.Raw])
+    if (number := msgspec.msgpack.decode(found)) != FORMAT:
+        raise UnknownFormat(number)
+    shape, body = rest
     state: Any = type(policy.start())
-    return _snapshot_decoder(state).decode(body)
+    snapshot = _snapshot_decoder(state).decode(body)
+    blocks = {int(row): _block_decoder.decode(data) for row, data in parts.items() if data and row != CORE}
+
+    own = snapshot.model.own = previous.model.own if previous else snapshot.model.own
+    own.fit(*msgspec.msgpack.decode(shape))
+    for row, block in blocks.items():
+        own.put(row, block)
+    return snapshot
 
 
 def dump_ticket(ticket: Ticket) -> bytes:
@@ -58,13 +73,17 @@ def _dump_array(array: np.ndarray[Any, Any]) -> object:
     return kind, array.shape, np.ascontiguousarray(array, _DTYPES[kind]).data
 
 
-def _dump_finite_array(array: np.ndarray[Any, Any]) -> object:
+def _dump_finite_array(array: np.ndarray[Any, Any] | OwnBlocks) -> object:
+    if isinstance(array, OwnBlocks):
+        return None  # they have parts of their own
     if not np.isfinite(array).all():
         raise FloatingPointError("learning gave a value that is not finite")
     return _dump_array(array)
 
 
-def _load_array(_: type, stored: Any) -> object:
+def _load_array(expected: type, stored: Any) -> object:
+    if expected is OwnBlocks:
+        return OwnBlocks()
     kind, shape, values = stored
     return np.frombuffer(values, _DTYPES[kind]).reshape(shape).copy()
 
@@ -77,4 +96,5 @@ def _snapshot_decoder(state: type) -> msgspec.msgpack.Decoder[Snapshot[Any]]:
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_dump_array)
 _finite_encoder = msgspec.msgpack.Encoder(enc_hook=_dump_finite_array)
+_block_decoder = msgspec.msgpack.Decoder(StoredBlock, dec_hook=_load_array)
 _ticket_decoder = msgspec.msgpack.Decoder(Ticket, dec_hook=_load_array)

@@ -7,12 +7,12 @@ from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.choice import Choice, VectorChoice
-from driftarm_policies.features.encoder import Design, Encoder
+from driftarm_policies.features.columns import Design
+from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.moments import Moments
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.offer import Offer, Vectors
 
-MAX_COLUMNS = 512
 MAX_UNSCALED = 1_000
 
 
@@ -44,7 +44,7 @@ class Example(Struct, gc=False):
 class ArmScaler(Struct):
     """With `raw`, vectors and rewards pass unchanged: the papers assume that they are already scaled."""
 
-    encoder: Encoder = field(default_factory=lambda: Encoder.with_capacity(MAX_COLUMNS))
+    encoder: Encoder = field(default_factory=Encoder.empty)
     rewards: Moments = field(default_factory=Moments)
     most_terms: int = 1
 
@@ -77,8 +77,8 @@ class ArmScaler(Struct):
 def _unscaled(rows: Array) -> Design:
     if np.abs(rows).max() > MAX_UNSCALED:
         raise InvalidInput(
-            f"`theory` constants expect vectors of length at most 1, and refuse `features` beyond {MAX_UNSCALED}. "
-            "Scale them, or use `practical`."
+            "`theory` constants expect vectors of length at most 1, and refuse `features` beyond "
+            f"{MAX_UNSCALED}. Scale them, or use `practical`."
         )
     count, length = rows.shape
     return Design(np.arange(length), rows, np.zeros(count), np.ones(length, np.int64))

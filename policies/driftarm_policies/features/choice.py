@@ -28,7 +28,7 @@ Choice = NamedChoice | VectorChoice
 
 def choose(description: Named | Vectors, index: int, rng: np.random.Generator) -> Choice:
     if isinstance(description, Vectors):
-        return VectorChoice(np.array([description.rows[index], *summarise(description.rows)]))
+        return VectorChoice(summarise(description.rows, index))
     sample = description.features[int(rng.random() * len(description.ids))]
     numbers = [term for term in sample if not isinstance(term[1], str)]
     return NamedChoice(description.ids[index], description.context, description.features[index], numbers)

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from msgspec import Struct, field
 
-from driftarm_policies.arrays import Array, no_values
+from driftarm_policies.arrays import Array
+from driftarm_policies.compiled import compiled
 
 MEMORY = 10_000  # observations; older ones fade, so that a scale that has moved is followed
-CLIP = 5.0  # standard deviations
+CLIP = 4.0  # standard deviations
 
 
 class Moments(Struct, array_like=True, gc=False):
@@ -16,12 +17,11 @@ class Moments(Struct, array_like=True, gc=False):
     mean: float = 0.0
     deviation: float = 0.0
 
-    def observe(self, value: float, deviation: float = 0.0) -> None:
-        """Take in a number, or the mean and deviation of a group that counts as one observation."""
+    def observe(self, value: float) -> None:
         self.count += 1
         rate, gap = 1 / min(self.count, MEMORY), value - self.mean
         self.mean += rate * gap
-        self.deviation = math.sqrt((1 - rate) * (self.deviation**2 + rate * gap**2) + rate * deviation**2)
+        self.deviation = math.sqrt((1 - rate) * (self.deviation**2 + rate * gap**2))
 
     def standardise(self, value: float) -> float:
         if not self.deviation:
@@ -33,31 +33,55 @@ class Moments(Struct, array_like=True, gc=False):
 class VectorMoments(Struct, array_like=True):
     """`Moments` for each coordinate. A shorter vector touches only the leading ones."""
 
-    count: Array = field(default_factory=no_values)
-    mean: Array = field(default_factory=no_values)
-    deviation: Array = field(default_factory=no_values)
+    table: Array = field(default_factory=lambda: np.zeros((0, 3)))  # count, mean, deviation
 
-    def observe(self, mean: Array, deviation: Array) -> None:
-        n = len(mean)
-        if n > len(self.count):
-            self.count, self.mean, self.deviation = (
-                np.pad(old, (0, n - len(old))) for old in (self.count, self.mean, self.deviation)
-            )
-        self.count[:n] += 1
-        rate, gap = 1 / np.minimum(self.count[:n], MEMORY), mean - self.mean[:n]
-        self.mean[:n] += rate * gap
-        self.deviation[:n] = np.sqrt(
-            (1 - rate) * (self.deviation[:n] ** 2 + rate * gap**2) + rate * deviation**2
-        )
+    def observe(self, summary: Array) -> None:
+        """Take in a group of vectors, given by `summarise`, as one observation."""
+        if (growth := summary.shape[1] - len(self.table)) > 0:
+            self.table = np.pad(self.table, [(0, growth), (0, 0)])
+        _merge(self.table, summary)
 
-    def standardise(self, rows: Array) -> Array:
-        n = rows.shape[1]
-        mean, deviation = (self.mean[:n], self.deviation[:n]) if n <= len(self.count) else summarise(rows)
-        scores = (rows - mean) / np.where(deviation > 0, deviation, np.inf)
-        return np.clip(scores, -CLIP, CLIP)
+    def standardise(self, rows: Array, *, constant: float, scale: float) -> Array:
+        """Each row as `constant` followed by its standard scores times `scale`."""
+        if rows.shape[1] <= len(self.table):
+            return _scores(self.table, rows, constant, scale)
+        own = VectorMoments()
+        own.observe(summarise(rows, 0))
+        return _scores(own.table, rows, constant, scale)
 
 
-def summarise(rows: Array) -> tuple[Array, Array]:
-    """Each column's mean and deviation. Measuring from the first row keeps a constant column exact."""
-    offsets = rows - rows[0]
-    return rows[0] + offsets.mean(axis=0), offsets.std(axis=0)
+@compiled
+def summarise(rows: Array, chosen: int) -> Array:
+    """Three rows: the chosen one, each column's mean, and each column's deviation."""
+    count, length = rows.shape
+    summary = np.empty((3, length))
+    for j in range(length):
+        total = squares = 0.0
+        for i in range(count):
+            offset = rows[i, j] - rows[chosen, j]  # keeps a constant column exact, however large
+            total += offset
+            squares += offset**2
+        summary[0, j] = rows[chosen, j]
+        summary[1, j] = rows[chosen, j] + total / count
+        summary[2, j] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+    return summary
+
+
+@compiled
+def _merge(table: Array, summary: Array) -> None:
+    for j in range(summary.shape[1]):
+        table[j, 0] += 1
+        rate, gap = 1 / min(table[j, 0], MEMORY), summary[1, j] - table[j, 1]
+        table[j, 1] += rate * gap
+        table[j, 2] = math.sqrt((1 - rate) * (table[j, 2] ** 2 + rate * gap**2) + rate * summary[2, j] ** 2)
+
+
+@compiled
+def _scores(table: Array, rows: Array, constant: float, scale: float) -> Array:
+    scores = np.zeros((len(rows), rows.shape[1] + 1))
+    for i in range(len(rows)):
+        scores[i, 0] = constant
+        for j in range(rows.shape[1]):
+            if table[j, 2] > 0:
+                scores[i, j + 1] = scale * min(max((rows[i, j] - table[j, 1]) / table[j, 2], -CLIP), CLIP)
+    return scores

@@ -9,6 +9,7 @@ from driftarm_policies.features.slots import PATIENCE, Slots
 from driftarm_policies.protocol.terms import Terms
 
 UNKNOWN = -1  # the slot of a term that has not been learned yet
+CONSTANT = 0  # the slot of the constant term
 ACTION_ID = "(id)"
 
 # A feature such as a user id must not crowd out the rest. So its first few categories enter at once,
@@ -16,27 +17,32 @@ ACTION_ID = "(id)"
 FREE_CATEGORIES = 16
 MAX_CATEGORIES = 64
 MAX_CANDIDATES = 256
-CROWDED_AFTER = 200  # terms turned away, less one for each that had a slot
+CROWDED_AT = 200  # a feature scores 2 when a value is turned away, and -1 when one has a slot
+
+# A number with standard score z has two terms: z, and a bounded square that lets a response curve.
+LINE, CURVE = 1, 2
+CURVE_SIZE = 0.38
+
+Key = str | int  # a category, or else `LINE` or `CURVE`
+Encoded = tuple[list[int], list[float]]  # slots, and their values
 
 
 class Feature(Struct, array_like=True):
-    """The slots of one name: its categories', and under `None` its number's."""
-
-    slots: dict[str | None, int] = field(default_factory=dict)
+    slots: dict[Key, int] = field(default_factory=dict)
     moments: Moments = field(default_factory=Moments)
-    turned_away: int = 0
+    crowding: int = 0
 
 
 class Vocabulary(Struct):
-    """Slot 0 is the constant term."""
-
     slots: Slots
+    spare_curves: int = 0  # how many more numbers may have a `CURVE` term
     features: dict[str, Feature] = field(default_factory=dict)
-    owners: dict[int, tuple[str, str | None]] = field(default_factory=dict)
+    owners: dict[int, tuple[str, Key]] = field(default_factory=dict)
     candidates: dict[int, None] = field(default_factory=dict)  # checksums of categories seen once
+    changed: int = 0  # the last round in which a slot was given out
 
-    def encode(self, terms: Terms) -> tuple[list[int], list[float]]:
-        """The slots and values of `terms`. A category that would enter at once is `UNKNOWN`."""
+    def encode(self, terms: Terms, *, scale: float = 1.0, curved: bool = False) -> Encoded:
+        """A category that would get a slot at once is `UNKNOWN`. Other terms with none are left out."""
         slots, values = [], []
         for name, value in terms:
             feature = self.features.get(name, _UNSEEN)
@@ -44,27 +50,29 @@ class Vocabulary(Struct):
                 slot = feature.slots.get(value, UNKNOWN)
                 if slot != UNKNOWN or _is_open(name, feature):
                     slots.append(slot)
-                    values.append(1.0)
-            elif None in feature.slots:
-                slots.append(feature.slots[None])
-                values.append(feature.moments.standardise(value))
+                    values.append(scale)
+            elif LINE in feature.slots:
+                z = feature.moments.standardise(value)
+                slots.append(feature.slots[LINE])
+                values.append(scale * z)
+                if curved and CURVE in feature.slots:
+                    slots.append(feature.slots[CURVE])
+                    values.append(scale * CURVE_SIZE * (z * z - 1 if -2 < z < 2 else 3))
         return slots, values
 
     def observe(self, terms: Terms, now: int) -> None:
         if not self.slots:
             self.slots.take(1, now)
-        self.slots.seen[0] = now
+            self.changed = now
+        self.slots.seen[CONSTANT] = now
         for name, value in terms:
-            category = value if isinstance(value, str) else None
             feature = self.features.get(name) or Feature()
-            if category in feature.slots:
-                self.slots.seen[feature.slots[category]] = now
-                feature.turned_away = max(feature.turned_away - 1, 0)
-            elif not self._admit(name, category, feature, now):
-                feature.turned_away = min(feature.turned_away + 2, 2 * CROWDED_AFTER)
-                continue
-            if not isinstance(value, str):
+            if isinstance(value, str):
+                self._see(name, value, feature, now)
+            elif self._see(name, LINE, feature, now):
                 feature.moments.observe(value)
+                if self.spare_curves or CURVE in feature.slots:
+                    self._see(name, CURVE, feature, now)
 
     def observe_scales(self, terms: Terms) -> None:
         """Let the numbers of an action that was not chosen inform the scales, and nothing else."""
@@ -74,21 +82,32 @@ class Vocabulary(Struct):
 
     def crowded_features(self) -> list[str]:
         """The names of features with too many values to learn."""
-        return [name for name, feature in self.features.items() if feature.turned_away > CROWDED_AFTER]
+        return [name for name, feature in self.features.items() if feature.crowding > CROWDED_AT]
 
-    def _admit(self, name: str, category: str | None, feature: Feature, now: int) -> bool:
-        if category is not None and not _is_open(name, feature) and not self._recurs(name, category):
-            return False
-        slot = self._find_slot(name, feature, now)
+    def _see(self, name: str, key: Key, feature: Feature, now: int) -> bool:
+        """Mark a term as seen, admitting it if it may enter, and say whether it has a slot."""
+        if key in feature.slots:
+            self.slots.seen[feature.slots[key]] = now
+            if feature.crowding:
+                feature.crowding -= 1
+            return True
+        welcome = isinstance(key, int) or _is_open(name, feature) or self._recurs(name, key)
+        slot = self._find_slot(name, feature, now) if welcome else None
         if slot is None:
+            feature.crowding = min(feature.crowding + 2 * isinstance(key, str), 2 * CROWDED_AT)
             return False
         if slot in self.owners:
-            old_name, old_category = self.owners[slot]
-            del self.features[old_name].slots[old_category]
-            if not self.features[old_name].slots:
-                del self.features[old_name]
-        self.owners[slot], self.features[name], feature.slots[category] = (name, category), feature, slot
+            self._evict(*self.owners[slot])
+        self.owners[slot], self.features[name], feature.slots[key] = (name, key), feature, slot
+        self.spare_curves -= key == CURVE
+        self.changed = now
         return True
+
+    def _evict(self, name: str, key: Key) -> None:
+        del self.features[name].slots[key]
+        self.spare_curves += key == CURVE
+        if not self.features[name].slots:
+            del self.features[name]
 
     def _find_slot(self, name: str, feature: Feature, now: int) -> int | None:
         if len(feature.slots) < MAX_CATEGORIES or name == ACTION_ID:

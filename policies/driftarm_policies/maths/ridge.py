@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array, no_values
-from driftarm_policies.features.encoder import Design
+from driftarm_policies.features.columns import Design
 
 
 class Ridge(Struct):
@@ -20,13 +20,13 @@ class Ridge(Struct):
 
     def predict(self, design: Design) -> Array:
         known = self._known(design)
-        return np.asarray(known.values @ self.theta[known.columns])
+        return known.values @ self.theta[known.columns]
 
     def widths(self, design: Design) -> Array:
         """Each row's length under V^-1."""
         known = self._known(design)
         inverse = self.inverse.take(known.columns, 0).take(known.columns, 1)
-        squares = (known.values @ inverse * known.values).sum(axis=1) + known.novelty / self.penalty
+        squares: Array = (known.values @ inverse * known.values).sum(axis=1) + known.novelty / self.penalty
         return np.sqrt(np.maximum(squares, 0))
 
     def update(self, arm: Design, reward: float, weight: float = 1.0) -> None:

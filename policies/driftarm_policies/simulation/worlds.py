@@ -41,15 +41,15 @@ def linear(
 ) -> Iterator[Round]:
     """Unit vectors, and a unit parameter that circles `turns` times and is redrawn `jumps` times."""
     jump_rounds = {0, *rng.integers(rounds, size=jumps).tolist()}
-    arms = _on_sphere(rng, actions, dimension)
+    vectors = _on_sphere(rng, actions, dimension)
     for t in range(rounds):
         if t in jump_rounds:
             plane, _ = np.linalg.qr(rng.normal(size=(dimension, 2)))
             plane *= rng.choice([-1, 1], 2)
         angle = 2 * np.pi * turns * t / rounds
-        arms = arms if fixed else _on_sphere(rng, actions, dimension)
-        means = arms @ (plane @ [np.cos(angle), np.sin(angle)])
-        yield Round({}, vector_actions(arms), means, rng.normal(means, noise))
+        vectors = vectors if fixed else _on_sphere(rng, actions, dimension)
+        means = vectors @ (plane @ [np.cos(angle), np.sin(angle)])
+        yield Round({}, vector_actions(vectors), means, rng.normal(means, noise))
 
 
 def sinusoid(rng: np.random.Generator, rounds: int, *, crossings: int = 5) -> Iterator[Round]:
@@ -116,8 +116,39 @@ def treatments(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
         )
 
 
-def vector_actions(arms: Array) -> list[dict[str, Any]]:
-    return [{"id": f"arm{i}", "features": arm} for i, arm in enumerate(arms.tolist())]
+def arms(rng: np.random.Generator, rounds: int, *, switches: int = 5) -> Iterator[Round]:
+    """Six ids and nothing else, whose rates of success are all redrawn at each switch."""
+    actions = [{"id": f"arm{i}"} for i in range(6)]
+    switch_rounds = {0, *rng.integers(rounds, size=switches).tolist()}
+    for t in range(rounds):
+        if t in switch_rounds:
+            rates = rng.uniform(0.1, 0.8, len(actions))
+        yield Round({}, actions, rates, _coins(rng, rates))
+
+
+def baskets(rng: np.random.Generator, rounds: int, *, shifts: int = 1) -> Iterator[Round]:
+    """Five layouts of a shop. A minority of visitors buy, and spend a heavy-tailed amount."""
+    actions = [{"id": f"layout{i}"} for i in range(5)]
+    logits = rng.normal(-1.6, 0.7, (shifts + 1, 2, len(actions)))
+    for t in range(rounds):
+        returning = rng.random() < 0.5
+        buys = _logistic(logits[t * (shifts + 1) // rounds, int(returning)])
+        yield Round(
+            {"returning": returning}, actions, 40 * buys, 40 * _coins(rng, buys) * rng.lognormal(-0.5)
+        )
+
+
+def segments(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
+    """Twenty ids that differ a little, under a strong effect of the context that is common to them all."""
+    actions = [{"id": f"offer{i}"} for i in range(20)]
+    slopes = rng.normal(0, 0.4, (len(actions), 4)) + rng.normal(0, 1.5, 4)
+    for context in rng.normal(size=(rounds, 4)):
+        means = 100 + slopes @ context
+        yield Round({"traits": context.tolist()}, actions, means, rng.normal(means))
+
+
+def vector_actions(vectors: Array) -> list[dict[str, Any]]:
+    return [{"id": f"arm{i}", "features": row} for i, row in enumerate(vectors.tolist())]
 
 
 def _on_sphere(rng: np.random.Generator, count: int, dimension: int) -> Array:
@@ -146,4 +177,14 @@ WORLDS = {
     "fast_rotate": World(partial(linear, turns=10), 10_000, "Ten full turns"),
     "fast_jumps": World(partial(linear, jumps=50, dimension=5), 10_000, "Fifty jumps, in 5 dimensions"),
     "rare_clicks": World(partial(ads, base_logit=-4.9), 40_000, "The ads, with clicks at about 1%"),
+    "switching_arms": World(arms, 10_000, "Six bare ids whose rates are redrawn five times"),
+}
+
+# Worlds in which any reported change is a false alarm.
+STILL_WORLDS = {
+    "still": WORLDS["still"],
+    "arms": World(partial(arms, switches=0), 10_000, "Six bare ids"),
+    "baskets": World(partial(baskets, shifts=0), 10_000, "Heavy-tailed money"),
+    "prices": World(partial(prices, seasons=0), 10_000, "Revenue at nine prices"),
+    "segments": World(segments, 10_000, "A strong context effect common to twenty ids"),
 }

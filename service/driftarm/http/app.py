@@ -16,6 +16,7 @@ from driftarm.http.replies import explain
 from driftarm.http.timing import Timing
 from driftarm.settings import SETTINGS_VARIABLE, WorkerSettings
 from driftarm.worker import Worker
+from driftarm_policies.local.warm_up import warm_up
 from driftarm_policies.protocol.errors import Refusal
 
 
@@ -40,6 +41,7 @@ def create_app(worker: Worker) -> FastAPI:
 
 def from_environment() -> FastAPI:
     """What each process started by `driftarm serve` runs."""
+    warm_up()
     app = create_app(Worker(WorkerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])))
     # Full collections over what start-up made would dominate the slowest requests.
     gc.freeze()

@@ -1,0 +1,72 @@
+"""The default policy: optimism over the reward model, spread into a distribution in closed form.
+
+This is our own design, and no regret bound is proved for it. With gap = the best index less an action's own,
+
+    index = mean + OPTIMISM * doubt
+    p  ~  (1 + (gap / (SPREAD * doubt))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
+
+The first term shares traffic among actions that may be best, so exploration is spread while rewards are
+pending. The second is a thin tail that tries an id again once it has rested, in case it has improved unseen,
+and tries it harder while it keeps beating its forecast.
+"""
+
+import math
+from typing import ClassVar, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from driftarm_policies.algorithms.base import Component, Lesson, Policy, Situation
+from driftarm_policies.arrays import Array, Indices, uniform
+from driftarm_policies.compiled import compiled
+from driftarm_policies.model.kalman import HOPE, ROUND
+
+OPTIMISM = 1.1
+SPREAD = 0.12
+RETRY = 0.03  # the tail's mass over all actions, before their gaps thin it
+REACH = 3.9
+REST = 100  # rounds after which an id gets its full share of the tail
+
+
+class NoState(Struct):
+    """All that this policy knows is in the reward model."""
+
+
+class Adaptive(Policy[NoState]):
+    decides_by_model: ClassVar[bool] = True
+
+    kind: Literal["adaptive"] = "adaptive"
+    constants: Literal["practical"] = "practical"
+
+    def start(self) -> NoState:
+        return NoState()
+
+    def distribution(self, state: NoState, situation: Situation) -> list[Component]:
+        offer, model = situation.offer, situation.model
+        forecast = model.forecast(offer.description)
+        if forecast is None:
+            return [Component(uniform(len(offer.ids)))]
+        mean, doubt, noise = forecast.mean, forecast.doubt, forecast.noise
+        if offer.payoffs is not None:
+            mean, doubt = mean * offer.payoffs, doubt * offer.payoffs
+            noise *= offer.payoffs[mean.argmax()]
+        return [Component(_spread(mean, doubt, noise, model.own.stamps, forecast.rows, model.encoder.now))]
+
+    def learn(self, state: NoState, lesson: Lesson) -> None:
+        """The reward model has already seen it."""
+
+
+@compiled
+def _spread(mean: Array, doubt: Array, noise: float, stamps: Array, rows: Indices, now: int) -> Array:
+    count = len(mean)
+    index, p = mean + OPTIMISM * doubt, np.empty(count)
+    best = index.max()
+    for a in range(count):
+        gap = best - index[a]
+        p[a] = (1 + (gap / (SPREAD * doubt[a] + 1e-300)) ** 2) ** -2.0
+        if len(rows):
+            rested = min((now - stamps[rows[a], ROUND]) / REST, 1.0)
+            retry = min(RETRY / count * rested * math.exp(stamps[rows[a], HOPE]), 0.5)
+            p[a] += retry / (1 + (gap / (REACH * noise + 1e-300)) ** 2) ** 2
+    p /= p.sum()
+    return p

@@ -1,0 +1,59 @@
+"""The reward model's encoding. Every weight has the same prior, so a term's size here is its prior's size."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.features.choice import Choice, NamedChoice
+from driftarm_policies.features.columns import Design
+from driftarm_policies.features.encoder import Encoder
+from driftarm_policies.features.vocabulary import CONSTANT, UNKNOWN, Encoded
+from driftarm_policies.protocol.terms import Terms
+
+# Relative to an action feature's own effect, the prior variance is 0.5 for its product with a context term,
+# and 0.2 for a context term alone. Where features say what an action is, its id says little more.
+ACTION_CONSTANT = math.sqrt(0.4)
+SHARED_CONTEXT = math.sqrt(0.5)
+OWN_CONTEXT_GIVEN_FEATURES = math.sqrt(0.1)
+
+
+class ModelEncoder(Encoder):
+    """Ids stay out of the shared design, since each has a block of its own. Column 0 is the intercept."""
+
+    MAX_COLUMNS: ClassVar[int] = 256
+    MAX_CURVES: ClassVar[int] = 16
+
+    most_context_terms: int = 1
+
+    def learn(self, choice: Choice) -> Design:
+        if isinstance(choice, NamedChoice):
+            self.most_context_terms = max(self.most_context_terms, len(choice.context))
+        return super().learn(choice)
+
+    def own_terms(self, context: Terms) -> tuple[Indices, Array]:
+        """The slots and values that an id's own block sees: a constant, and the context."""
+        scale = self._context_scale * (OWN_CONTEXT_GIVEN_FEATURES if self.actions.features else 1)
+        slots, values = self.context.encode(context, scale=scale, curved=True)
+        while UNKNOWN in slots:
+            del values[slots.index(UNKNOWN)], slots[slots.index(UNKNOWN)]
+        return np.array([CONSTANT, *slots]), np.array([1.0, *values])
+
+    @property
+    def _context_scale(self) -> float:
+        return float(self.most_context_terms**-0.25)
+
+    def _with_id(self, action_id: str, features: Terms) -> Terms:
+        return features
+
+    def _action_terms(self, action_id: str, features: Terms) -> Encoded:
+        slots, values = self.actions.encode(features, curved=True)
+        return [CONSTANT if self.actions.slots else UNKNOWN, *slots], [ACTION_CONSTANT, *values]
+
+    def _context_terms(self, context: Terms) -> Encoded:
+        slots, values = self.context.encode(context, scale=SHARED_CONTEXT * self._context_scale)
+        return [CONSTANT if self.context.slots else UNKNOWN, *slots], [1.0, *values]
+
+    def _vector_terms(self, rows: Array) -> Array:
+        return self.vector_moments.standardise(rows, constant=ACTION_CONSTANT, scale=rows.shape[1] ** -0.5)

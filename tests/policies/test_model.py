@@ -1,0 +1,107 @@
+"""The reward model's arithmetic against textbook forms, and its bounds."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from driftarm_policies import Bandit
+from driftarm_policies.engine.storage import dump_snapshot, load_snapshot
+from driftarm_policies.model import blocks, kalman
+from driftarm_policies.model.kalman import FILTERS, GAUSSIAN, INTERCEPT_PRIOR, PROBIT
+from driftarm_policies.simulation.worlds import vector_actions
+
+NOTHING = (np.zeros(0, int), np.zeros(0))
+
+
+class Bank:
+    """The filters over one shared block, of a passing level and `length` weights."""
+
+    def __init__(self, probit, length):
+        self.probit, self.slots, self.now = probit, np.arange(length), 0
+        self.table = np.array([np.full(FILTERS, 1 / FILTERS), np.ones(FILTERS), np.zeros(FILTERS)])
+        self.stack = (*blocks.empty_blocks(1, length + 1), np.zeros(length, int))
+
+    def update(self, x, y):
+        self.now += 1
+        bank = (self.probit, self.table, self.now)
+        kalman.update(bank, self.stack, (self.slots, x), self.stack, NOTHING, 0, y, self.now)
+
+    def posterior(self, m):
+        size, _, _, level, _ = (PROBIT if self.probit else GAUSSIAN)[m]
+        prior = np.diag([level, INTERCEPT_PRIOR, *[size] * (len(self.slots) - 1)])
+        block = self.stack[0][0, m]
+        return block[0], prior - block[1:]
+
+
+@pytest.mark.parametrize("m", range(FILTERS))
+def test_each_gaussian_filter_is_a_kalman_filter(m):
+    rng, bank = np.random.default_rng(m), Bank(False, 4)
+    _, drift, _, _, level_drift = GAUSSIAN[m]
+    mean, prior = bank.posterior(m)
+    mean, covariance = mean.copy(), prior
+    decay = np.diag(np.exp(-np.array([level_drift, 0, drift, drift, drift]) / 2))
+    for x, y in zip(rng.normal(size=(200, 4)), rng.normal(size=200), strict=True):
+        bank.update(x, y)
+        mean, covariance = decay @ mean, decay @ covariance @ decay + prior - decay @ prior @ decay
+        h = np.array([1, *x])
+        gain = covariance @ h / (1 + h @ covariance @ h)
+        mean, covariance = mean + gain * (y - h @ mean), (np.eye(5) - np.outer(gain, h)) @ covariance
+    assert bank.posterior(m)[0] == approx(mean) and bank.posterior(m)[1] == approx(covariance)
+
+
+@pytest.mark.parametrize("y", [1.0, -1.0])
+def test_a_probit_update_has_the_moments_of_the_exact_posterior(y):
+    bank = Bank(True, 1)
+    bank.update(np.array([0.7]), y)
+    w = np.linspace(-15, 15, 30_001)
+    density = stats.norm.pdf(w, scale=INTERCEPT_PRIOR**0.5) * stats.norm.cdf(y * 0.7 * w)
+    exact_mean = np.average(w, weights=density)
+    mean, covariance = bank.posterior(0)
+    assert (mean[1], covariance[1, 1]) == approx(
+        (exact_mean, np.average((w - exact_mean) ** 2, weights=density))
+    )
+
+
+@pytest.mark.parametrize("probit", [False, True])
+def test_no_wind_up_when_one_of_three_one_hot_arms_is_nearly_always_played(probit):
+    rng, bank = np.random.default_rng(0), Bank(probit, 4)
+    rows = np.column_stack([np.ones(3), np.eye(3)])
+    for arm, y in zip(
+        rng.choice(3, 100_000, p=[0.9, 0.05, 0.05]), rng.choice([-1.0, 1.0], 100_000), strict=True
+    ):
+        bank.update(rows[arm], y)
+    for m in range(FILTERS):
+        mean, covariance = bank.posterior(m)
+        eigenvalues = np.linalg.eigvalsh(covariance[1:, 1:])
+        assert np.isfinite(mean).all() and eigenvalues[0] > 0 and eigenvalues[-1] <= 50
+
+
+def test_ids_beyond_the_budget_give_way_and_a_copy_fed_only_changes_keeps_up(monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(blocks, "MIN_IDS", 4)
+    bandit, rng, stored, copy = Bandit(seed=0), np.random.default_rng(0), {}, None
+    for t in range(300):
+        actions = [{"id": f"ad{i}"} for i in rng.choice(60, 3, replace=False)]
+        context = {f"f{i}": rng.random() for i in range(t // 80)}  # blocks widen, so fewer fit
+        bandit.reward(bandit.decide(actions=actions, context=context).id, rng.integers(2 if t < 200 else 3))
+        if t % 7 == 0:
+            changes = dump_snapshot(bandit._snapshot)
+            stored = {part: data for part, data in (stored | changes).items() if data}
+            copy = load_snapshot(changes, bandit._config.policy, copy)
+            own = bandit._snapshot.model.own
+            for loaded in (copy, load_snapshot(stored, bandit._config.policy)):
+                assert loaded.model.own.rows(own.ids).tolist() == list(range(len(own.ids)))
+                assert np.array_equal(loaded.model.own.weights[: len(own.ids)], own.weights[: len(own.ids)])
+    assert len(stored) == 1 + 4
+
+
+def test_a_restart_with_rewards_of_the_other_kind_pending():
+    bandit, actions = Bandit(seed=0), vector_actions(np.eye(2))
+    named = bandit.decide(actions=[{"id": "a"}])
+    for reward in (0, 1, 5, 2):
+        bandit.reward(bandit.decide(actions=actions).id, reward)
+        assert sum(bandit.decide(actions=[{"id": "a"}, {"id": "b"}]).probabilities) == approx(1)
+    bandit.restart()
+    bandit.reward(named.id, 3)
+    assert bandit.decide(actions=actions).probabilities == [0.5, 0.5]
