@@ -21,7 +21,7 @@ from driftarm_policies.compiled import compiled
 # block, that in the shared block, and its drift per round. The slow filters come first.
 SIZE, DRIFT, OWN_LEVEL, SHARED_LEVEL, LEVEL_DRIFT = range(5)
 GAUSSIAN = np.array([
-    [0.1, 1e-6, 0, 0, 0], [1, 1e-6, 0, 0, 0], [5, 1e-6, 0, 0, 0],
+    [0.1, 1e-6, 0, 0, 0], [1, 1e-8, 0, 0, 0], [5, 1e-8, 0, 0, 0],
     [0.1, 3e-4, 0, 0, 0], [1, 3e-4, 0, 0, 0], [1, 5e-3, 0, 0, 0],
     [30, 1e-3, 0, 0, 0], [10, 1e-2, 0, 0, 0], [10, 5e-2, 0, 0, 0],
     [2, 2e-5, 0.3, 0, 1e-3], [1, 1e-5, 0.03, 3, 3e-3], [2, 1e-4, 5, 3, 2e-2],
