@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from driftarm_policies.algorithms import AnyPolicy, DefaultPolicy
 from driftarm_policies.protocol.errors import InvalidInput
@@ -29,7 +29,19 @@ class BanditConfig(Settings):
     def reward_bounds(self, offer: Offer) -> Bounds | None:
         """The range in which the reward for a decision on `offer` must lie, if any."""
         if offer.payoffs is None:
-            return (self.rewards.range[0], self.rewards.range[1]) if self.rewards.range else None
+            return self._range
         if not 0 <= (self.rewards.silence or 0) <= 1:
             raise InvalidInput("With `payoff`, rewards are conversions: `default_reward` must be 0 to 1.")
         return (0.0, 1.0)
+
+    @property
+    def _range(self) -> Bounds | None:
+        chosen = self.rewards.range
+        return (chosen[0], chosen[1]) if chosen else self.policy.reward_range
+
+    @model_validator(mode="after")
+    def _check_silence(self) -> Self:
+        silence, bounds = self.rewards.silence, self._range
+        if bounds and silence is not None and not bounds[0] <= silence <= bounds[1]:
+            raise ValueError(f"silence earns {silence:g}; set a `default_reward` inside `rewards.range`")
+        return self

@@ -60,9 +60,12 @@ def test_revenue_curved_in_a_price_that_no_id_gives_away():
 
 
 def test_exploration_is_spread_while_rewards_are_pending():
-    bandit, rng = Bandit(seed=0), np.random.default_rng(4)
-    sum(play(bandit, [bare(rng, [0.5] * 8, 1) for _ in range(4)]))
-    assert len({bandit.decide(actions=bare(rng, [0.5] * 8).actions).action for _ in range(200)}) >= 4
+    rng, tried = np.random.default_rng(4), []
+    for seed in range(10):
+        bandit = Bandit(seed=seed)
+        sum(play(bandit, [bare(rng, [0.5] * 8, 1) for _ in range(4)]))
+        tried.append(len({bandit.decide(actions=bare(rng, [0.5] * 8).actions).action for _ in range(200)}))
+    assert np.mean(tried) >= 4
 
 
 @pytest.mark.parametrize("level", [0, 1000])

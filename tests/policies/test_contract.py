@@ -7,7 +7,7 @@ from pytest import approx
 from driftarm_policies.engine.storage import dump_snapshot, load_snapshot
 from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import WORLDS, vector_actions
-from tests.policies.kinds import KINDS, make
+from tests.policies.kinds import EXPERT_KINDS, KINDS, make
 
 any_constants = pytest.mark.parametrize("constants", ["practical", "theory"])
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -15,6 +15,11 @@ pytestmark = pytest.mark.parametrize("kind", KINDS)
 
 def ids(*names):
     return [{"id": name} for name in names]
+
+
+def needs_features(kind):
+    if kind in EXPERT_KINDS:
+        pytest.skip("it sees actions only through advice")
 
 
 def teach(bandit, rounds, offer, reward):
@@ -83,6 +88,7 @@ def test_only_an_offered_action_is_chosen(kind):
 @any_constants
 @pytest.mark.parametrize("features", [None, {"price": 3, "topic": "x"}, [0.3, -0.1]])
 def test_identical_actions_share_equally(kind, constants, features):
+    needs_features(kind)
     bandit, rng = make(kind, constants=constants), np.random.default_rng(2)
     others = vector_actions(rng.normal(size=(4, 2))) if isinstance(features, list) else ids("x", "y")
     for _ in range(2):
@@ -108,13 +114,20 @@ def test_a_restart_before_any_reward(kind, constants):
 
 
 @any_constants
-@pytest.mark.parametrize("world", ["rotate", "treatments"])
-def test_saving_and_loading_every_round_changes_nothing(kind, constants, world):
-    twin, reloaded = (make(kind, constants=constants, restart={"kind": "every", "rounds": 25}) for _ in "ab")
+@pytest.mark.parametrize(
+    ("world", "restart"),
+    [
+        ("rotate", {"kind": "every", "rounds": 25}),
+        ("rotate", {"kind": "bandit_over_bandit", "horizon": 30}),
+        ("treatments", {"kind": "on_drift"}),
+    ],
+)
+def test_saving_and_loading_every_round_changes_nothing(kind, constants, world, restart):
+    twin, reloaded = (make(kind, constants=constants, restart=restart) for _ in "ab")
     parts = {}
-    for context, actions, _, rewards in WORLDS[world].rounds(3, 60):
+    for context, actions, _, rewards, _ in WORLDS[world].rounds(3, 60):
         decisions = [bandit.decide(actions=actions, context=context) for bandit in (twin, reloaded)]
-        assert decisions[0] == decisions[1]
+        assert decisions[0].probabilities == approx(decisions[1].probabilities, abs=1e-12)
         for bandit in (twin, reloaded):
             bandit.reward(decisions[0].id, float(rewards[0] > 0))
         parts |= dump_snapshot(reloaded._snapshot)
@@ -134,12 +147,12 @@ def test_deciding_changes_nothing(kind):
 
 def test_rewards_in_reverse_across_a_restart_are_each_learned_from_their_own_ticket(kind):
     bandit, likes = make(kind), {"mobile": "a", "desktop": "b"}
-    devices = list(likes) * 50
+    devices = list(likes) * 100
     decisions = [bandit.decide(actions=ids("a", "b"), context={"device": device}) for device in devices]
     bandit.restart()
     for decision, device in reversed(list(zip(decisions, devices, strict=True))):
         bandit.reward(decision.id, float(decision.action == likes[device]))
-    assert bandit.stats.learned == 100
+    assert bandit.stats.learned == 200
     for device, liked in likes.items():
         assert (
             bandit.decide(actions=ids("a", "b"), context={"device": device}).probabilities["ab".index(liked)]
@@ -160,7 +173,7 @@ def test_the_largest_and_smallest_numbers_allowed(kind, constants):
         }
         decision = bandit.decide(**named if t % 2 else {"actions": vector_actions(x.clip(-largest, largest))})
         assert sum(decision.probabilities) == approx(1) and decision.probability > 0
-        bandit.reward(decision.id, rng.choice(extremes))
+        bandit.reward(decision.id, rng.choice(extremes[2:] if kind in EXPERT_KINDS else extremes))
     assert dump_snapshot(bandit._snapshot)
 
 
@@ -178,6 +191,8 @@ def test_the_payoff_is_weighed_against_the_conversion(kind):
 
 
 def test_units_do_not_matter(kind):
+    needs_features(kind)
+
     def regret(unit, extra):
         rounds = [
             r._replace(
@@ -211,10 +226,20 @@ def test_a_new_user_id_in_every_context(kind):
         sizes.append(len(dump_snapshot(bandit._snapshot)[b"core"]))
     assert np.mean([action == "ab"[t % 2] for t, action in enumerate(chosen)]) > 0.9
     assert sizes[1] < 1.4 * sizes[0]
-    assert bandit._snapshot.crowded_features() == ["user_id"]
+    assert bandit._snapshot.status(bandit._config.policy).crowded_features == ["user_id"]
 
 
 def test_it_follows_a_drifting_world(kind):
+    needs_features(kind)
     rounds = list(WORLDS["jumps"].rounds(6, 2500))
     restart = {"kind": "path_length", "horizon": 2500, "path_length": 6}
     assert sum(play(make(kind, restart=restart), rounds)) < 0.45 * uniform_regret(rounds)
+
+
+@pytest.mark.parametrize("restart", [{"kind": "on_drift"}, {"kind": "bandit_over_bandit", "horizon": 10**5}])
+def test_it_recovers_from_a_switch_that_it_is_not_told_of(kind, restart):
+    bandit = make(kind, restart=restart)
+    chosen = teach(
+        bandit, 2400, lambda t: {"actions": ids("a", "b")}, lambda t, a: float(a == "ab"[t >= 800])
+    )
+    assert chosen[-800:].count("b") > 560

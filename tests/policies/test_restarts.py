@@ -1,7 +1,10 @@
-import pytest
+import math
 
-from driftarm_policies.algorithms.restarts import Block
-from driftarm_policies.simulation.play import play
+import pytest
+from pytest import approx
+
+from driftarm_policies.restarts.base import Block
+from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import WORLDS
 from tests.policies.kinds import make
 from tests.support import AB
@@ -36,3 +39,25 @@ def test_blocks_count_learned_rewards_and_a_restart_forgets():
 
 def test_an_open_block_doubles_its_horizon():
     assert [Block(learned=n).horizon for n in (0, 255, 256, 511, 512)] == [256, 256, 512, 512, 1024]
+
+
+def test_bandit_over_bandit_has_the_papers_episodes_and_update():
+    bandit = make("linucb", constants="theory", restart={"kind": "bandit_over_bandit", "horizon": 100_000})
+    list(play(bandit, WORLDS["still"].rounds(0, 2529)))
+    episodes = bandit._snapshot.memory
+    assert episodes.lengths == [1, 2, 7, 18, 50, 133, 356, 949, 2529] and episodes.finished == 1
+    mix = math.sqrt(9 * math.log(9) / ((math.e - 1) * 40))
+    y = 0.5 + bandit.stats.reward_sum / (2 * 2529 + 4 * math.sqrt(2529 * math.log(100_000 / math.sqrt(2529))))
+    assert sorted(episodes.log_weights) == approx([0] * 8 + [mix * y])
+
+
+@pytest.mark.parametrize("restart", [{"kind": "on_drift"}, {"kind": "bandit_over_bandit", "horizon": 5000}])
+def test_a_slow_turn_is_followed_with_no_path_length(restart):
+    rounds = list(WORLDS["rotate"].rounds(9, 5000))
+    assert sum(play(make("suplinucb", restart=restart), rounds)) < 0.3 * uniform_regret(rounds)
+
+
+def test_on_drift_leaves_a_still_world_alone():
+    bandit = make("suplinucb")
+    list(play(bandit, WORLDS["still"].rounds(9, 4000)))
+    assert bandit.stats.restarts == 0

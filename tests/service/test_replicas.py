@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 from driftarm_policies.simulation.worlds import WORLDS
-from tests.policies.kinds import KINDS
-from tests.support import eventually
+from tests.policies.kinds import KINDS, advice_for, policy_of
+from tests.support import AB, eventually
 
 
 def test_parallel_rewards_are_each_learned_once(service, replica, new_bandit):
@@ -22,14 +22,15 @@ def test_parallel_rewards_are_each_learned_once(service, replica, new_bandit):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_what_one_replica_is_taught_the_other_knows(service, replica, new_bandit, kind):
-    name = new_bandit({"policy": {"kind": kind}})
-    decisions = [service.decide(name) for _ in range(60)]
+    name = new_bandit({"policy": policy_of(kind)})
+    advice = advice_for(kind, AB)
+    decisions = [service.decide(name, **advice) for _ in range(150)]
     for decision in reversed(decisions):
         replica.reward(name, decision["id"], float(decision["action"] == "b"))
     for each in (service, replica):
-        eventually(lambda each=each: each.decide(name)["version"] == 60)
-    assert service.decide(name)["probabilities"] == replica.decide(name)["probabilities"]
-    assert replica.decide(name)["probabilities"][1] > 0.8
+        eventually(lambda each=each: each.decide(name, **advice)["version"] == 150)
+    assert service.decide(name, **advice)["probabilities"] == replica.decide(name, **advice)["probabilities"]
+    assert replica.decide(name, **advice)["probabilities"][1] > 0.8
 
 
 def test_every_decision_comes_from_one_whole_snapshot(service, replica, new_bandit):
@@ -37,7 +38,7 @@ def test_every_decision_comes_from_one_whole_snapshot(service, replica, new_band
     rounds, seen = list(WORLDS["treatments"].rounds(0, 200)), {}
 
     def teach():
-        for context, actions, _, rewards in rounds:
+        for context, actions, _, rewards, _ in rounds:
             service.reward(name, service.decide(name, actions, context=context)["id"], rewards[0])
 
     with ThreadPoolExecutor(1) as pool:

@@ -6,6 +6,9 @@ from pydantic import BeforeValidator, Field
 
 from driftarm_policies.algorithms.adaptive import Adaptive
 from driftarm_policies.algorithms.corral import Corral
+from driftarm_policies.algorithms.elimination import Elimination
+from driftarm_policies.algorithms.exp4 import Exp4
+from driftarm_policies.algorithms.linucb import LinUCB
 from driftarm_policies.algorithms.squarecb import SquareCB
 from driftarm_policies.algorithms.suplinucb import SupLinUCB
 
@@ -17,7 +20,7 @@ def _with_default_kind(fields: Any) -> Any:
 
 
 AnyPolicy = Annotated[
-    Adaptive | SupLinUCB | SquareCB | Corral,
+    Adaptive | SupLinUCB | SquareCB | Corral | LinUCB | Exp4 | Elimination,
     Field(discriminator="kind"),
     BeforeValidator(_with_default_kind),
 ]

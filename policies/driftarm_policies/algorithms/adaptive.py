@@ -45,7 +45,7 @@ class Adaptive(Policy[NoState]):
         offer, model = situation.offer, situation.model
         forecast = model.forecast(offer.description)
         if forecast is None:
-            return [Component(uniform(len(offer.ids)))]
+            return [Component(uniform(len(offer.actions)))]
         mean, doubt, noise = forecast.mean, forecast.doubt, forecast.noise
         if offer.payoffs is not None:
             mean, doubt = mean * offer.payoffs, doubt * offer.payoffs

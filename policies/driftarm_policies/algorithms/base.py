@@ -7,14 +7,21 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from driftarm_policies.algorithms.restarts import AnyRestart, Block, Never
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.arms import Arms, Example
+from driftarm_policies.maths.regions import Corners, Points
 from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.protocol.advice import Advice
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.messages import Standing
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.settings import Settings
+from driftarm_policies.restarts import AnyRestart
+from driftarm_policies.restarts.base import Block
+from driftarm_policies.restarts.schedules import Never
 
 State = TypeVar("State")
+Distribution = Array | Points | Corners  # over an offer's actions, or else over its region
 
 
 class Memo(Struct, array_like=True, frozen=True, gc=False):
@@ -31,9 +38,19 @@ NO_MEMO = Memo()
 class Component(Struct, gc=False):
     """One distribution of a mixture."""
 
-    probabilities: Array
+    distribution: Distribution
     weight: float = 1.0
-    memo: Memo = NO_MEMO
+    memo: Memo | None = NO_MEMO
+
+
+class Counsel(Struct, array_like=True, gc=False):
+    """The advice behind a decision, and what puts its reward between 0 and 1."""
+
+    advice: Advice
+    chosen: int
+    low: float
+    high: float
+    stake: float  # the largest payoff on offer, or else 1
 
 
 @dataclass(slots=True)
@@ -51,6 +68,9 @@ class Lesson:
     """All that a policy may consult to learn from one decision. Call `example` once at most."""
 
     reward: float
+    earned: float  # the reward, times any payoff
+    probability: float
+    counsel: Counsel | None
     memo: Memo | None  # None if the floor under the probabilities chose, not the policy
     late: bool  # the block of the decision has ended
     block: Block
@@ -61,6 +81,8 @@ class Policy(Settings, Generic[State]):
     """`State` must be a `msgspec.Struct` of plain values and arrays: that is all a snapshot needs."""
 
     decides_by_model: ClassVar[bool] = False  # if so, a restart clears the reward model too
+    takes_compact_sets: ClassVar[bool] = False
+    reward_range: ClassVar[tuple[float, float] | None] = None  # unless the configuration has one
 
     kind: str
     restart: AnyRestart = Never()
@@ -78,6 +100,20 @@ class Policy(Settings, Generic[State]):
     @abstractmethod
     def learn(self, state: State, lesson: Lesson) -> None:
         """Fold one reward into `state`."""
+
+    def check(self, offer: Offer) -> None:
+        """Refuse what this policy cannot use."""
+        if offer.advice:
+            raise InvalidInput(f"`advice` is for `exp4` and `elimination`, and this policy is `{self.kind}`.")
+        if offer.form == "compact" and not self.takes_compact_sets:
+            raise InvalidInput(
+                f"The only `action_set` that `{self.kind}` takes is an interval with a `step`. "
+                "Send that, or use `corral` or `squarecb`."
+            )
+
+    def standings(self, state: State, block: Block) -> dict[str, Standing] | None:
+        """Each expert's, if the policy has experts."""
+        return None
 
     def block_factor(self, actions: int, dimension: int) -> float:
         """The best block length for T rounds and path length P, divided by (T / P)^(2/3)."""

@@ -9,15 +9,19 @@ oracle that learns from every reward: with an oracle each, the master mostly jus
 """
 
 import math
-from typing import Literal
+from functools import cache
+from typing import ClassVar, Literal
 
 from msgspec import Struct, field
 
 from driftarm_policies.algorithms import squarecb
 from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, Situation
+from driftarm_policies.arrays import Array
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.maths.tsallis import Master
 from driftarm_policies.protocol.settings import Multiplier
+from driftarm_policies.restarts import AnyRestart
+from driftarm_policies.restarts.on_drift import OnDrift
 
 
 class Herd(Struct):
@@ -26,7 +30,10 @@ class Herd(Struct):
 
 
 class Corral(Policy[Herd]):
+    takes_compact_sets: ClassVar[bool] = True
+
     kind: Literal["corral"] = "corral"
+    restart: AnyRestart = OnDrift()
     gamma_multiplier: Multiplier = 1.0
     """Above 1 explores less."""
 
@@ -37,13 +44,18 @@ class Corral(Policy[Herd]):
         arms, n = situation.arms(), situation.block.horizon
         master, explore = _master(state, n), squarecb.logdet_rule(arms)
         bases = len(master.q)
+
+        @cache
+        def worth(owner: int) -> Array:
+            oracle = state.oracles.get(owner) or squarecb.new_oracle(theory=self.theory)
+            return arms.worth(oracle)
+
         components = []
         for base, (q, rho) in enumerate(zip(master.q.tolist(), master.rho.tolist(), strict=True)):
             gamma = self._gamma(base, rho, arms.dimension, n)
             # The oracle's weight is gamma / q, relative to its value in the block's first round.
             weight = (gamma / q) / (self._gamma(base, bases, arms.dimension, n) * bases)
-            oracle = state.oracles.get(self._owner(base)) or squarecb.new_oracle(theory=self.theory)
-            components.append(Component(explore(oracle, gamma), q, Memo(base, q, weight)))
+            components.append(Component(explore(worth(self._owner(base)), gamma), q, Memo(base, q, weight)))
         return components
 
     def learn(self, state: Herd, lesson: Lesson) -> None:
@@ -57,7 +69,7 @@ class Corral(Policy[Herd]):
         state.master = _master(state, n)
         if memo and base is not None and base < len(state.master.q) and not lesson.late:
             d = max(len(example.arm.born), 1)
-            loss = 1 - min(max(example.reward, -1), 1)
+            loss = 1 - min(max(example.scaled_reward, -1), 1)
             hedge = 1.5 * math.sqrt(d * n * squarecb.oracle_regret(d, n))
             state.master.charge(base, loss / memo.share, xi=1 / math.sqrt(2 * n), hedge=hedge)
 

@@ -9,11 +9,11 @@ project the oracle onto the unit ball.
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from driftarm_policies.algorithms.base import Component, Lesson, Policy, Situation
+from driftarm_policies.algorithms.base import Component, Distribution, Lesson, Policy, Situation
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.arms import Arms, Example
 from driftarm_policies.maths.barrier import affine_coordinates, inverse_gap, log_barrier, logdet_barrier
@@ -25,6 +25,8 @@ PRACTICAL_PENALTY = 0.1  # the ridge penalty, in place of 1
 
 
 class SquareCB(Policy[Ridge]):
+    takes_compact_sets: ClassVar[bool] = True
+
     kind: Literal["squarecb"] = "squarecb"
     exploration: Literal["logdet", "inverse_gap"] = "logdet"
     """`logdet` explores directions rather than actions, so its regret does not grow with their number."""
@@ -38,12 +40,14 @@ class SquareCB(Policy[Ridge]):
 
     def distribution(self, state: Ridge, situation: Situation) -> list[Component]:
         arms, n = situation.arms(), situation.block.horizon
-        size = arms.dimension if self.exploration == "logdet" else len(arms)
+        logdet = self.exploration == "logdet" or arms.region is not None
+        size = arms.dimension if logdet else len(arms)
         gamma = math.sqrt(size * n / (oracle_regret(arms.dimension, n) + self.misspecification**2 * n))
         gamma *= self.gamma_multiplier * (1 if self.theory else PRACTICAL_GAMMA)
-        if self.exploration == "logdet":
-            return [Component(logdet_rule(arms)(state, gamma))]
-        return [Component(inverse_gap(gamma * _gaps(arms, state)))]
+        worth = arms.worth(state)
+        if logdet:
+            return [Component(logdet_rule(arms)(worth, gamma))]
+        return [Component(inverse_gap(gamma * _gaps(worth)))]
 
     def learn(self, state: Ridge, lesson: Lesson) -> None:
         update_oracle(state, lesson.example(), theory=self.theory)
@@ -63,14 +67,15 @@ def oracle_regret(dimension: int, n: int) -> float:
     return dimension * math.log(1 + n / dimension)
 
 
-def logdet_rule(arms: Arms) -> Callable[[Ridge, float], Array]:
-    """The logdet-barrier distribution over `arms`, as a function of the oracle and gamma."""
+def logdet_rule(arms: Arms) -> Callable[[Array, float], Distribution]:
+    """The logdet-barrier distribution over `arms`, as a function of their predicted worth and gamma."""
+    if arms.region:
+        return arms.region.logdet
     if arms.points is None:  # for affinely independent arms, it is the log-barrier
-        return lambda oracle, gamma: log_barrier(gamma * _gaps(arms, oracle))
+        return lambda worth, gamma: log_barrier(gamma * _gaps(worth))
     z = affine_coordinates(arms.points)
-    return lambda oracle, gamma: logdet_barrier(z, gamma * _gaps(arms, oracle))
+    return lambda worth, gamma: logdet_barrier(z, gamma * _gaps(worth))
 
 
-def _gaps(arms: Arms, oracle: Ridge) -> Array:
-    worth = arms.worth(oracle.predict(arms.design))
+def _gaps(worth: Array) -> Array:
     return float(worth.max()) - worth

@@ -18,6 +18,8 @@ from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, S
 from driftarm_policies.arrays import Array, share_among_best
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.settings import Multiplier
+from driftarm_policies.restarts import AnyRestart
+from driftarm_policies.restarts.on_drift import OnDrift
 
 PRACTICAL_BETA = 0.05  # times the formula's
 PRACTICAL_THRESHOLD = 2.0  # times beta 2^-s
@@ -31,6 +33,7 @@ class Stages(Struct):
 
 class SupLinUCB(Policy[Stages]):
     kind: Literal["suplinucb"] = "suplinucb"
+    restart: AnyRestart = OnDrift()
     beta_multiplier: Multiplier = 1.0
     """Above 1 explores more."""
     noise: float = Field(1.0, ge=0, le=1e6)
@@ -52,7 +55,7 @@ class SupLinUCB(Policy[Stages]):
         for stage in range(1, stages + 1):
             regression = state.regressions.get(stage) or self._new_regression()
             width = beta * regression.widths(arms.design) * arms.gain
-            index = arms.worth(regression.predict(arms.design)) + width
+            index = arms.worth(regression) + width
             widest = width[candidates].max()
             threshold = beta * 2.0**-stage * (1 if self.theory else PRACTICAL_THRESHOLD)
             if widest <= negligible:

@@ -1,18 +1,17 @@
 """Learning: fold a ticket and its reward into a snapshot, and restart the policy when its block ends."""
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, field
 
 from driftarm_policies.algorithms.base import Lesson, Policy
-from driftarm_policies.algorithms.restarts import Block
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import Example
 from driftarm_policies.features.choice import VectorChoice
-
-RestartReason = Literal["schedule", "drift", "manual"]
+from driftarm_policies.model.appraisal import appraise
+from driftarm_policies.restarts.base import Block, News, Restart, RestartReason
 
 
 class Progress(Struct):
@@ -20,6 +19,7 @@ class Progress(Struct):
 
     learned: int = 0
     reward_sum: float = 0.0
+    estimated_regret: float = 0.0
     late: int = 0  # rewards that came after their block had ended
     set_aside: int = 0
     restarts: Counter[RestartReason] = field(default_factory=Counter)
@@ -35,21 +35,30 @@ def learn(
     def example() -> Example:
         return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
 
+    earned, block = reward if ticket.payoff is None else reward * ticket.payoff, snapshot.block
+    appraisal = appraise(snapshot.model, ticket.glimpse) if ticket.glimpse else None
     changed = snapshot.model.learn(ticket.choice, reward)
-    if changed and policy.decides_by_model:
-        progress.restarts["drift"] += 1  # the model has already restarted its slow filters
-    policy.learn(snapshot.state, Lesson(reward, ticket.memo, late, snapshot.block, example))
+    lesson = Lesson(reward, earned, ticket.probability, ticket.counsel, ticket.memo, late, block, example)
+    policy.learn(snapshot.state, lesson)
     _note_size(snapshot, ticket)
     snapshot.version += 1
     progress.learned += 1
     progress.late += late
-    progress.reward_sum += reward if ticket.payoff is None else reward * ticket.payoff
+    progress.reward_sum += earned
+    progress.estimated_regret += appraisal.weight * appraisal.regret if appraisal else 0.0
 
-    block = snapshot.block
     block.learned += 1
-    block.length = policy.restart.block_length(policy.block_factor(snapshot.most_actions, snapshot.dimension))
-    if block.length and block.learned >= block.length:
-        restart(policy, snapshot, "schedule", progress)
+    factor = policy.block_factor(snapshot.most_actions, snapshot.dimension)
+    news = News(
+        earned, changed, None if late else appraisal, snapshot.dimension, factor, policy.theory, snapshot.seed
+    )
+    rule: Restart[Any] = policy.restart
+    if type(fresh := rule.start()) is not type(snapshot.memory):  # the configuration has changed
+        snapshot.memory = fresh
+    if rule.is_due(snapshot.memory, block, news):
+        restart(policy, snapshot, rule.reason, progress)
+    elif changed and policy.decides_by_model:
+        progress.restarts["drift"] += 1  # the model has already restarted its slow filters
 
 
 def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason, progress: Progress) -> None:

@@ -5,14 +5,25 @@ from typing import Any, Generic
 from msgspec import Struct, field
 
 from driftarm_policies.algorithms.base import Policy, State
-from driftarm_policies.algorithms.restarts import Block
 from driftarm_policies.features.arms import ArmScaler
 from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.protocol.messages import Standing
+from driftarm_policies.restarts import AnyMemory
+from driftarm_policies.restarts.base import Block
+
+
+class Status(Struct):
+    """What an operator may want to know of a snapshot, without loading it."""
+
+    experts: dict[str, Standing] | None
+    crowded_features: list[str]  # those with too many values to learn
 
 
 class Snapshot(Struct, Generic[State]):
     state: State  # the policy's; a restart replaces this and `block`, and keeps the rest
-    block: Block = field(default_factory=Block)
+    block: Block
+    memory: AnyMemory  # the restart rule's
+    seed: int  # of the learner's own random draws
     model: RewardModel = field(default_factory=RewardModel)
     scaler: ArmScaler = field(default_factory=ArmScaler)
     version: int = 0  # counts what has changed it: rewards, and manual restarts
@@ -20,10 +31,10 @@ class Snapshot(Struct, Generic[State]):
     dimension: int = 1
     vector_length: int = 0
 
-    def crowded_features(self) -> list[str]:
-        """The names of features with too many values to learn."""
-        return self.model.encoder.crowded_features()
+    def status(self, policy: Policy[State]) -> Status:
+        return Status(policy.standings(self.state, self.block), self.model.encoder.crowded_features())
 
 
-def first_snapshot(policy: Policy[Any]) -> Snapshot[Any]:
-    return Snapshot(policy.start(), Block(length=policy.restart.block_length(policy.block_factor(1, 1))))
+def first_snapshot(policy: Policy[Any], seed: int) -> Snapshot[Any]:
+    block = Block(length=policy.restart.block_length(policy.block_factor(1, 1)))
+    return Snapshot(policy.start(), block, policy.restart.start(), seed)

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from driftarm_policies.algorithms.base import Policy
-from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
+from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.model.blocks import OwnBlocks, StoredBlock
 
@@ -38,8 +38,6 @@ def dump_snapshot(snapshot: Snapshot[Any]) -> Parts:
 
 def load_snapshot(parts: Parts, policy: Policy[Any], previous: Snapshot[Any] | None = None) -> Snapshot[Any]:
     """Read all of a snapshot's parts, or those changed since `previous`, which is then used up."""
-    if not parts:
-        return previous or first_snapshot(policy)
     found, *rest = msgspec.msgpack.decode(parts[CORE], type=list[msgspec.Raw])
     if (number := msgspec.msgpack.decode(found)) != FORMAT:
         raise UnknownFormat(number)

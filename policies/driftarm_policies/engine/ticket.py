@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from driftarm_policies.algorithms.base import Memo
+from driftarm_policies.algorithms.base import Counsel, Memo
 from driftarm_policies.features.choice import Choice
+from driftarm_policies.model.appraisal import Glimpse
 
 
 class Ticket(Struct, array_like=True, gc=False):
@@ -13,3 +14,5 @@ class Ticket(Struct, array_like=True, gc=False):
     block: int
     memo: Memo | None
     payoff: float | None
+    counsel: Counsel | None
+    glimpse: Glimpse | None

@@ -10,8 +10,11 @@ from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.columns import Design
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.moments import Moments
+from driftarm_policies.features.polynomial import Frame
+from driftarm_policies.maths.regions import Region
+from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.offer import Offer, Vectors
+from driftarm_policies.protocol.offer import Offer, Powers, Vectors
 
 MAX_UNSCALED = 1_000
 
@@ -19,19 +22,19 @@ MAX_UNSCALED = 1_000
 class Arms(Struct, gc=False):
     design: Design
     points: Array | None  # the arms' affine geometry; None for named actions, whose ids set each apart
-    gain: Array | float  # each payoff, relative to the largest
-    offset: float  # what centring took from the rewards
+    dimension: int
+    region: Region | None  # if there is one, the arms are its probes
+    centre: float  # of the rewards
+    unit: float
+    gain: Array | float = 1.0  # each payoff, relative to the largest
 
     def __len__(self) -> int:
         return len(self.design.values)
 
-    @property
-    def dimension(self) -> int:
-        return self.points.shape[1] if self.points is not None else max(len(self.design.born), len(self))
-
-    def worth(self, predictions: Array) -> Array:
+    def worth(self, regression: Ridge) -> Array:
         """What the policy maximises: the predicted reward, times any payoff."""
-        return predictions if isinstance(self.gain, float) else (predictions + self.offset) * self.gain
+        above = regression.predict(self.design, self.centre)
+        return (above if isinstance(self.gain, float) else (above + self.centre) * self.gain) / self.unit
 
 
 class Example(Struct, gc=False):
@@ -39,6 +42,7 @@ class Example(Struct, gc=False):
 
     arm: Design
     reward: float
+    scaled_reward: float
 
 
 class ArmScaler(Struct):
@@ -52,21 +56,24 @@ class ArmScaler(Struct):
         description, payoffs = offer.description, offer.payoffs
         rows = description.rows if isinstance(description, Vectors) else None
         design = _unscaled(rows) if raw and rows is not None else self._unit(self.encoder.encode(description))
+        dimension = max(len(design.born), len(offer.actions)) if rows is None else rows.shape[1]
+        if isinstance(description, Powers):
+            rows = Frame.round(description, None).basis(description.points, description.degree)
+            dimension = max(len(design.born), description.degree + 1)
+        centre, unit = (0.0, 1.0) if raw else (self.rewards.mean, self.rewards.deviation or abs(self.rewards.mean) or 1)
         if payoffs is None:
-            return Arms(design, rows, 1.0, 0.0)
+            return Arms(design, rows, dimension, offer.region, centre, unit)
         gain = payoffs / (payoffs.max() or 1)
         points = None if rows is None else gain[:, None] * np.column_stack([np.ones(len(rows)), rows])
-        return Arms(design, points, gain, 0.0 if raw else self.rewards.mean / (self.rewards.deviation or 1))
+        return Arms(design, points, dimension, offer.region, centre, unit, gain)
 
     def learn(self, choice: Choice, reward: float, *, raw: bool) -> Example:
         self.rewards.observe(reward)
-        if not raw:
-            reward = (reward - self.rewards.mean) / (self.rewards.deviation or 1)
-        elif isinstance(choice, VectorChoice):
-            return Example(_unscaled(choice.rows[:1]), reward)
+        if raw and isinstance(choice, VectorChoice):
+            return Example(_unscaled(choice.rows[:1]), reward, reward)
         design = self.encoder.learn(choice)
         self.most_terms = max(self.most_terms, len(design.columns))
-        return Example(self._unit(design), reward)
+        return Example(self._unit(design), reward, reward if raw else self.rewards.standardise(reward))
 
     def _unit(self, design: Design) -> Design:
         design.values /= math.sqrt(self.most_terms)

@@ -5,10 +5,11 @@ Scales learned from chosen actions alone would collapse once a policy settles on
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.moments import summarise
-from driftarm_policies.protocol.offer import Named, Vectors
+from driftarm_policies.protocol.offer import Description, Powers, Vectors
 from driftarm_policies.protocol.terms import Terms
 
 
@@ -23,12 +24,14 @@ class VectorChoice(Struct, tag=1, array_like=True, gc=False):
     rows: Array  # the chosen vector, then the mean and the deviation of those offered
 
 
-Choice = NamedChoice | VectorChoice
+Choice = NamedChoice | VectorChoice | Powers
 
 
-def choose(description: Named | Vectors, index: int, rng: np.random.Generator) -> Choice:
+def choose(description: Description, index: int, rng: np.random.Generator) -> Choice:
     if isinstance(description, Vectors):
         return VectorChoice(summarise(description.rows, index))
+    if isinstance(description, Powers):
+        return replace(description, points=description.points[index : index + 1])
     sample = description.features[int(rng.random() * len(description.ids))]
     numbers = [term for term in sample if not isinstance(term[1], str)]
     return NamedChoice(description.ids[index], description.context, description.features[index], numbers)

@@ -36,6 +36,12 @@ class Columns(Struct):
         left = np.array(action_slots), np.array(action_values), np.array(ends)
         return self._design(*_products(self.pairs, len(self), *left, *map(np.array, context)), now)
 
+    def table(self, action_slots: list[int], values: Array, context: Encoded, now: int) -> Design:
+        """`products`, for actions that all have the same terms, with a row of `values` each."""
+        count, terms = values.shape
+        left = np.tile(action_slots, count), values.ravel(), terms * np.arange(1, count + 1)
+        return self._design(*_products(self.pairs, len(self), *left, *map(np.array, context)), now)
+
     def vectors(self, values: Array, now: int) -> Design:
         return self._design(*_known_coordinates(self.coordinates, values), now)
 

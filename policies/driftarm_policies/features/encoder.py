@@ -8,9 +8,10 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.columns import Columns, Design
 from driftarm_policies.features.moments import VectorMoments
+from driftarm_policies.features.polynomial import Frame
 from driftarm_policies.features.slots import Slots
 from driftarm_policies.features.vocabulary import ACTION_ID, CONSTANT, UNKNOWN, Encoded, Vocabulary
-from driftarm_policies.protocol.offer import Named, Vectors
+from driftarm_policies.protocol.offer import Description, Powers, Vectors
 from driftarm_policies.protocol.terms import Terms
 
 MAX_CONTEXT_TERMS = 256
@@ -24,11 +25,13 @@ class Encoder(Struct):
 
     MAX_COLUMNS: ClassVar[int] = 512
     MAX_CURVES: ClassVar[int] = 0
+    CONSTANT_SIZE: ClassVar[float] = 1.0
 
     columns: Columns
     context: Vocabulary
     actions: Vocabulary
     vector_moments: VectorMoments = field(default_factory=VectorMoments)
+    frame: Frame | None = None
     now: int = 0
 
     @classmethod
@@ -38,9 +41,12 @@ class Encoder(Struct):
         )
         return cls(Columns(Slots(cls.MAX_COLUMNS)), context, actions)
 
-    def encode(self, description: Named | Vectors) -> Design:
+    def encode(self, description: Description) -> Design:
         if isinstance(description, Vectors):
             return self.columns.vectors(self._vector_terms(description.rows), self.now)
+        if isinstance(description, Powers):
+            slots, values = self._power_terms(description)
+            return self.columns.table(slots, values, self._context_terms(description.context), self.now)
         actions = list(map(self._action_terms, description.ids, description.features))
         return self.columns.products(actions, self._context_terms(description.context), self.now)
 
@@ -52,10 +58,17 @@ class Encoder(Struct):
             self.columns.admit_vector(choice.rows.shape[1] + 1, self.now)
             return self.columns.vectors(self._vector_terms(choice.rows[:1]), self.now)
         self.context.observe(choice.context, self.now)
-        self.actions.observe(self._with_id(choice.id, choice.features), self.now)
-        self.actions.observe_scales(choice.sample)
+        if isinstance(choice, Powers):
+            self.frame = Frame.round(choice, self.frame)
+            self.actions.observe(self.frame.terms(choice.degree), self.now)
+            slots, values = self._power_terms(choice)
+            action = slots, values[0].tolist()
+        else:
+            self.actions.observe(self._with_id(choice.id, choice.features), self.now)
+            self.actions.observe_scales(choice.sample)
+            action = self._action_terms(choice.id, choice.features)
         self.columns.follow(self.actions, self.context, self.now)
-        action, context = self._action_terms(choice.id, choice.features), self._context_terms(choice.context)
+        context = self._context_terms(choice.context)
         self.columns.admit_products(action[0], context[0], self.now)
         return self.columns.products([action], context, self.now)
 
@@ -67,6 +80,13 @@ class Encoder(Struct):
 
     def _action_terms(self, action_id: str, features: Terms) -> Encoded:
         return self.actions.encode(self._with_id(action_id, features))
+
+    def _power_terms(self, powers: Powers) -> tuple[list[int], Array]:
+        frame = Frame.round(powers, self.frame)
+        slots, _ = self.actions.encode(frame.terms(powers.degree))
+        values = frame.basis(powers.points, powers.degree)
+        values[:, 0] = self.CONSTANT_SIZE
+        return [CONSTANT if self.actions.slots else UNKNOWN, *slots], values
 
     def _context_terms(self, context: Terms) -> Encoded:
         slots, values = self.context.encode(context)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from driftarm_policies.protocol.messages import (
     Stats,
     from_python,
 )
-from driftarm_policies.protocol.offer import read_offer, wrong_vector_length
+from driftarm_policies.protocol.offer import wrong_vector_length
+from driftarm_policies.protocol.reading import read_offer
+from driftarm_policies.protocol.values import ActionValue
 
 
 class Bandit:
@@ -44,9 +46,9 @@ class Bandit:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._config = BanditConfig.parse({} if config is None else config)
-        self._snapshot = first_snapshot(self._config.policy)
         # A stream of its own, so that a simulation with the same seed is not correlated with the draws.
         [self._rng] = np.random.default_rng(seed).spawn(1)
+        self._snapshot = first_snapshot(self._config.policy, int(self._rng.integers(2**63)))
         self._clock = clock
         self._join = Join(self._config.rewards, self._learn)
         self._progress = learning.Progress()
@@ -56,14 +58,17 @@ class Bandit:
     def decide(
         self,
         *,
-        actions: Sequence[Mapping[str, Any]],
+        actions: Sequence[Mapping[str, Any]] | None = None,
+        action_set: Mapping[str, Any] | None = None,
+        payoff: Literal["action"] | None = None,
+        advice: Mapping[str, str | Mapping[str, float]] | None = None,
         context: Mapping[str, Any] | None = None,
         id: str | None = None,
         deferred: bool = False,
     ) -> Decision:
         """Choose an action. The arguments are the fields of `POST /decide`."""
-        fields = {"actions": actions, "context": context, "id": id, "deferred": deferred}
-        request = from_python(fields, DecideRequest)
+        fields = {"actions": actions, "action_set": action_set, "payoff": payoff, "advice": advice}
+        request = from_python(fields | {"context": context, "id": id, "deferred": deferred}, DecideRequest)
         offer = read_offer(request)
         if offer.vector_length and self._vector_length not in (0, offer.vector_length):
             raise wrong_vector_length(offer.vector_length, self._vector_length)
@@ -80,7 +85,7 @@ class Bandit:
         return draw.decision(decision_id, recorded=True)
 
     def reward(
-        self, id: str, reward: float, *, reward_id: str | None = None, action: str | None = None
+        self, id: str, reward: float, *, reward_id: str | None = None, action: ActionValue | None = None
     ) -> Receipt:
         """Report an outcome. It is learned at once, unless the rules wait for the window to close."""
         fields = {"id": id, "reward": reward, "reward_id": reward_id, "action": action}
@@ -106,6 +111,8 @@ class Bandit:
             learned=self._progress.learned,
             reward_sum=self._progress.reward_sum,
             restarts=self._progress.restarts.total(),
+            estimated_regret=self._progress.estimated_regret,
+            experts=self._snapshot.status(self._config.policy).experts,
         )
 
     def _now(self) -> float:

@@ -8,6 +8,7 @@ The solver, its stopping rule and the treatment of affine subspaces are our own 
 import numpy as np
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.compiled import compiled
 
 ROUNDING = 0.1  # eta: an eta-rounded solution costs a factor 1 + eta in the regret bound
 MAX_ITERATIONS = 200
@@ -22,17 +23,9 @@ def inverse_gap(gaps: Array) -> Array:
     return p
 
 
-def log_barrier(gaps: Array, numerators: Array | float = 1.0) -> Array:
-    """p_i = c_i / (nu + g_i), with nu found by Newton's method so that the sum is 1."""
-    nu = (numerators - gaps).max()
-    for _ in range(MAX_ITERATIONS):
-        denominators = np.maximum(nu + gaps, 1e-300)
-        p: Array = numerators / denominators
-        total = p.sum()
-        if total - 1 < 1e-12:
-            break
-        nu += total * (total - 1) / (p / denominators).sum()
-    return p / float(total)
+def log_barrier(gaps: Array) -> Array:
+    """p_i = 1 / (nu + g_i), with the nu that makes the sum 1."""
+    return _normalise(np.ones(len(gaps)), gaps)
 
 
 def affine_coordinates(points: Array) -> Array:
@@ -59,17 +52,37 @@ def logdet_barrier(
     """
     count, dimension = z.shape
     gaps = np.minimum(gaps, MAX_GAP)
-    p = log_barrier(gaps, dimension / count)
+    p = _normalise(np.full(count, dimension / count), gaps)
     if count == dimension:
         return p
     for _ in range(max_iterations):
         leverage = (z @ inverse_moment(z, p) * z).sum(axis=1)
         if (leverage / (1 + rounding) - gaps).max() <= dimension - p @ gaps:
             break
-        p = log_barrier(gaps, p * np.maximum(leverage, 1))
+        p = _normalise(p * np.maximum(leverage, 1), gaps)
     return p
 
 
 def inverse_moment(z: Array, p: Array) -> Array:
     """H^-1, for H = sum p_i z_i z_i'."""
     return np.asarray(np.linalg.inv(z.T * p @ z), np.float64)
+
+
+@compiled
+def _normalise(c: Array, gaps: Array) -> Array:
+    """p_i = c_i / (nu + g_i), with nu found by Newton's method so that the sum is 1."""
+    nu, p, total = c[0] - gaps[0], np.empty(len(c)), 1.0
+    for i in range(len(c)):
+        nu = max(nu, c[i] - gaps[i])
+    for _ in range(MAX_ITERATIONS):
+        total = slope = 0.0
+        for i in range(len(c)):
+            denominator = max(nu + gaps[i], c[i], 1e-300)
+            p[i] = c[i] / denominator
+            total, slope = total + p[i], slope + p[i] / denominator
+        if total - 1 < 1e-12:
+            break
+        nu += total * (total - 1) / slope
+    for i in range(len(c)):
+        p[i] /= total
+    return p

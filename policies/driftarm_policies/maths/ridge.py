@@ -11,16 +11,20 @@ class Ridge(Struct):
     """theta = V^-1 b, where V = penalty I + sum w x x' and b = sum w r x.
 
     It grows with the design's columns, and starts a column afresh when that gets a new meaning.
+    `level` is the theta that rewards of 1 would have given. With it the rewards can be centred after the
+    fact, on their latest mean: centring each on the mean of its day would bias the early ones for good.
     """
 
     penalty: float = 1.0
     theta: Array = field(default_factory=no_values)
     inverse: Array = field(default_factory=lambda: np.zeros((0, 0)))  # V^-1
+    level: Array = field(default_factory=no_values)
     synced: int = 0  # columns born after this round are new to it
 
-    def predict(self, design: Design) -> Array:
+    def predict(self, design: Design, centre: float = 0.0) -> Array:
+        """The predicted rewards, less `centre`."""
         known = self._known(design)
-        return known.values @ self.theta[known.columns]
+        return known.values @ (self.theta - centre * self.level)[known.columns]
 
     def widths(self, design: Design) -> Array:
         """Each row's length under V^-1."""
@@ -35,6 +39,7 @@ class Ridge(Struct):
         direction = x @ self.inverse[columns]
         step = weight / (1 + weight * max(x @ direction[columns], 0))
         self.theta += step * (reward - x @ self.theta[columns]) * direction
+        self.level += step * (1 - x @ self.level[columns]) * direction
         direction *= np.sqrt(step)
         self.inverse -= np.outer(direction, direction)
 
@@ -66,7 +71,8 @@ class Ridge(Struct):
         if new.any():
             growth = max(len(new) - len(self.theta), 0)
             self.theta, self.inverse = np.pad(self.theta, (0, growth)), np.pad(self.inverse, (0, growth))
+            self.level = np.pad(self.level, (0, growth))
             fresh = np.flatnonzero(new)
-            self.theta[fresh] = self.inverse[fresh] = self.inverse[:, fresh] = 0
+            self.theta[fresh] = self.level[fresh] = self.inverse[fresh] = self.inverse[:, fresh] = 0
             self.inverse[fresh, fresh] = 1 / self.penalty
             self.synced = max(self.synced, int(design.born.max()))

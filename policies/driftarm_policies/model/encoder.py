@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.features.choice import Choice, NamedChoice
+from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.columns import Design
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.vocabulary import CONSTANT, UNKNOWN, Encoded
@@ -24,11 +24,12 @@ class ModelEncoder(Encoder):
 
     MAX_COLUMNS: ClassVar[int] = 256
     MAX_CURVES: ClassVar[int] = 16
+    CONSTANT_SIZE: ClassVar[float] = ACTION_CONSTANT
 
     most_context_terms: int = 1
 
     def learn(self, choice: Choice) -> Design:
-        if isinstance(choice, NamedChoice):
+        if not isinstance(choice, VectorChoice):
             self.most_context_terms = max(self.most_context_terms, len(choice.context))
         return super().learn(choice)
 

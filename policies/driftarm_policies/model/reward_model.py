@@ -14,7 +14,7 @@ from driftarm_policies.model.blocks import OwnBlocks, empty_blocks, widened
 from driftarm_policies.model.changes import reweigh
 from driftarm_policies.model.encoder import ModelEncoder
 from driftarm_policies.model.kalman import CLOCK, FILTERS, WEIGHT
-from driftarm_policies.protocol.offer import Named, Vectors
+from driftarm_policies.protocol.offer import Description, Named
 
 WARM_UP = 30  # rewards before there can be an alarm
 ECHO = 15  # rewards; an alarm this soon after another has the same cause
@@ -33,7 +33,7 @@ class Forecast(Struct, gc=False):
     deviation: Array  # of the mean
     doubt: Array  # the deviation to explore by; smaller where the probit link overstates it
     noise: float  # the deviation of one reward
-    rows: Indices  # of the actions' own blocks; empty for vectors
+    rows: Indices  # of the actions' own blocks; empty unless they are named
 
 
 class Filters(Struct):
@@ -58,7 +58,7 @@ class RewardModel(Struct):
     origin: float = 0.0  # under probit, the reward that is not 0; otherwise what the filters call 0
     unit: float = 1.0
 
-    def forecast(self, description: Named | Vectors) -> Forecast | None:
+    def forecast(self, description: Description) -> Forecast | None:
         """None until two rewards have differed, since nothing has a scale before then."""
         if not (self.varied and self.filters.seen):
             return None

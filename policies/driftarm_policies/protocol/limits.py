@@ -8,3 +8,6 @@ MAX_FEATURES = 2_000  # in one context or one action, after flattening
 MAX_NESTING = 16
 MAX_TEXT_LENGTH = 4_096  # a feature's value, or its whole dotted name
 MAX_REWARDS_PER_DECISION = 1_000
+MAX_DEGREE = 6
+MAX_EXPERTS = 256
+MAX_ADVICE = 20_000  # probabilities above zero, over all experts

@@ -6,15 +6,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from driftarm_policies.protocol.action_sets import ActionSet
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_ID_LENGTH, MAX_NUMBER, MAX_VECTOR_LENGTH
+from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_EXPERTS
+from driftarm_policies.protocol.values import ActionValue, Amount, Id, Number, Share, Vector
 
 DEFAULT_BANDIT = "default"
 
-Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-Number = Annotated[float, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
-Amount = Annotated[float, Meta(ge=0, le=MAX_NUMBER)]
-Vector = Annotated[list[Number], Meta(min_length=1, max_length=MAX_VECTOR_LENGTH)]
 Receipt = Literal["accepted", "duplicate"]
 
 
@@ -32,7 +30,10 @@ class DecideRequest(Struct, forbid_unknown_fields=True, kw_only=True):
     bandit: Id = DEFAULT_BANDIT
     id: Id | None = None
     context: dict[str, Any] | None = None
-    actions: Annotated[list[Action], Meta(min_length=1, max_length=MAX_ACTIONS)]
+    actions: Annotated[list[Action], Meta(min_length=1, max_length=MAX_ACTIONS)] | None = None
+    action_set: ActionSet | None = None
+    payoff: Literal["action"] | None = None
+    advice: Annotated[dict[str, Id | dict[str, Share]], Meta(max_length=MAX_EXPERTS)] | None = None
     deferred: bool = False
 
 
@@ -43,7 +44,7 @@ class RewardRequest(Struct, forbid_unknown_fields=True, kw_only=True):
     id: Id
     reward: Number
     reward_id: Id | None = None
-    action: Id | None = None
+    action: Id | Number | Vector | None = None
 
 
 class ActivateRequest(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -53,21 +54,29 @@ class ActivateRequest(Struct, forbid_unknown_fields=True, kw_only=True):
     id: Id
 
 
-class Decision(Struct, frozen=True, kw_only=True):
-    """The action to take. `probabilities` follows the order of the request's actions."""
+class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The action to take. `probabilities` follows the request's `actions`, or else `support`."""
 
     id: str
-    action: str
+    action: ActionValue
     probability: float
     probabilities: list[float]
     version: int
     recorded: bool
+    support: list[float | list[float]] | None = None
 
 
 class Acknowledgement(Struct, frozen=True):
     """`accepted`: stored. `duplicate`: a retry, which changed nothing."""
 
     status: Receipt
+
+
+class Standing(Struct, frozen=True):
+    """How much an expert is followed, and whether it is still in the running."""
+
+    weight: float
+    survives: bool = True
 
 
 class Stats(Struct, kw_only=True):
@@ -81,6 +90,7 @@ class Stats(Struct, kw_only=True):
     set_aside: int = 0
     restarts: int = 0
     estimated_regret: float = 0.0
+    experts: dict[str, Standing] | None = None
 
 
 Message = TypeVar("Message")

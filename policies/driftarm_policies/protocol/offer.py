@@ -1,21 +1,23 @@
 """An offer is a checked request: the actions on the table, and all that is known about them."""
 
-from collections import Counter
+from collections.abc import Sequence
 from hashlib import blake2b
+from typing import Literal
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.maths.regions import Region
+from driftarm_policies.protocol.advice import Advice
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.messages import Action, DecideRequest
-from driftarm_policies.protocol.terms import Terms, flatten
-
-PAYOFF = "(payoff)"
+from driftarm_policies.protocol.terms import Terms
+from driftarm_policies.protocol.values import ActionValue
 
 
-class Named(Struct, gc=False):
+class Named(Struct, tag=0, array_like=True, gc=False):
     """Actions described by their ids and named features, in a context."""
 
     ids: list[str]
@@ -23,22 +25,48 @@ class Named(Struct, gc=False):
     features: list[Terms]
 
 
-class Vectors(Struct, gc=False):
+class Vectors(Struct, tag=1, array_like=True, gc=False):
     """Actions described by a row of numbers each, and nothing else. Any payoff is the last column."""
 
     rows: Array
     length: int  # of the vectors as sent
 
 
-class Offer(Struct, gc=False):
-    ids: list[str]
-    description: Named | Vectors
-    payoffs: Array | None
+class Powers(Struct, tag=2, array_like=True, gc=False):
+    """Points of an interval, described by their powers up to `degree`, in a context."""
+
+    points: Array
+    low: float
+    high: float
+    degree: int
+    context: Terms
+
+
+Description = Named | Vectors | Powers
+
+
+class Offer(Struct, array_like=True, gc=False):
+    """With a `region`, the actions are infinitely many, and the other fields describe only its probes."""
+
+    actions: Sequence[ActionValue]
+    description: Description
+    payoffs: Array | None = None
+    form: Literal["list", "ticks", "compact"] = "list"
+    region: Region | None = None
+    experts: list[str] = []  # those who gave `advice`, in alphabetical order
+    advice: Advice | None = None
 
     @property
     def vector_length(self) -> int:
         """0 unless the actions are vectors."""
         return self.description.length if isinstance(self.description, Vectors) else 0
+
+    def at(self, points: Array) -> "Offer":
+        """The offer of just these points of the set."""
+        if isinstance(self.description, Powers):
+            payoffs = None if self.payoffs is None else points
+            return Offer(points.tolist(), replace(self.description, points=points), payoffs, self.form)
+        return Offer(points.tolist(), Vectors(points, points.shape[1]), None, self.form)
 
     def fingerprint(self, *, deferred: bool) -> int:
         """Equal for requests that mean the same, whatever their key order or spelling of numbers."""
@@ -49,55 +77,8 @@ class Offer(Struct, gc=False):
 _encoder = msgspec.msgpack.Encoder(enc_hook=np.ndarray.tobytes)
 
 
-def read_offer(request: DecideRequest) -> Offer:
-    """Check what the schema alone cannot."""
-    actions = request.actions
-    ids = [action.id for action in actions]
-    if len(set(ids)) < len(ids):
-        [(repeated, _)] = Counter(ids).most_common(1)
-        raise InvalidInput(f"`actions` has the id {repeated!r} more than once. Give each action its own.")
-    context = flatten(request.context, "context") if request.context else []
-    payoffs = _read_payoffs(actions)
-    vectors = [action.features for action in actions if isinstance(action.features, list)]
-    if not vectors:
-        return Offer(ids, Named(ids, context, [_read_named(*pair) for pair in enumerate(actions)]), payoffs)
-    if context or len(vectors) < len(actions):
-        raise InvalidInput(
-            "Vector `features` must be on every action, with no `context`. To combine a vector with other "
-            'features, give it a name: {"features": {"embedding": [...]}}.'
-        )
-    return Offer(ids, _read_vectors(vectors, payoffs), payoffs)
-
-
 def wrong_vector_length(sent: int, pinned: int) -> InvalidInput:
     return InvalidInput(
-        f"`features` has {sent} numbers, but this bandit's vectors have {pinned}. "
-        f"Send {pinned}, or use another bandit."
+        f"Each action has {sent} numbers in its `features` or `action_set`, but this bandit's vectors have "
+        f"{pinned}. Send {pinned}, or use another bandit."
     )
-
-
-def _read_payoffs(actions: list[Action]) -> Array | None:
-    payoffs = [action.payoff for action in actions if action.payoff is not None]
-    if not payoffs:
-        return None
-    if len(payoffs) < len(actions):
-        missing = next(action.id for action in actions if action.payoff is None)
-        raise InvalidInput(f"Action {missing!r} has no `payoff`. Give one to all actions, or to none.")
-    return np.array(payoffs)
-
-
-def _read_named(index: int, action: Action) -> Terms:
-    features = action.features
-    terms = flatten(features, f"actions[{index}].features") if isinstance(features, dict) else []
-    if action.payoff is not None:
-        terms.append((PAYOFF, action.payoff))
-    return terms
-
-
-def _read_vectors(vectors: list[list[float]], payoffs: Array | None) -> Vectors:
-    try:
-        rows = np.array(vectors)
-    except ValueError:
-        lengths = " and ".join(map(str, sorted({len(vector) for vector in vectors})[:2]))
-        raise InvalidInput(f"Vector `features` have lengths {lengths}. Send one length.") from None
-    return Vectors(rows if payoffs is None else np.column_stack([rows, payoffs]), rows.shape[1])

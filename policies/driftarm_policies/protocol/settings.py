@@ -34,10 +34,6 @@ class RewardRules(Settings):
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
-        if self.range:
-            low, high = self.range
-            if low >= high:
-                raise ValueError("`range` must be [low, high], with low below high")
-            if self.silence is not None and not low <= self.silence <= high:
-                raise ValueError(f"silence earns {self.silence:g}; set a `default_reward` inside `range`")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("`range` must be [low, high], with low below high")
         return self

@@ -1,8 +1,8 @@
 """Playing a world, and measuring dynamic regret."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
 
 from driftarm_policies.protocol.messages import Decision
 from driftarm_policies.simulation.worlds import Round
@@ -11,15 +11,16 @@ from driftarm_policies.simulation.worlds import Round
 class Player(Protocol):
     """A `Bandit`, or anything that decides and takes rewards like one."""
 
-    def decide(self, *, actions: list[dict[str, Any]], context: dict[str, Any]) -> Decision: ...
+    @property
+    def decide(self) -> Callable[..., Decision]: ...
     def reward(self, id: str, reward: float) -> object: ...
 
 
 def play(player: Player, rounds: Iterable[Round], *, delay: int = 0) -> Iterator[float]:
     """Each round's regret: the best mean, less the chosen action's. Rewards come `delay` rounds late."""
     owed: deque[tuple[str, float]] = deque()
-    for context, actions, means, rewards in rounds:
-        decision = player.decide(actions=actions, context=context)
+    for context, actions, means, rewards, advice in rounds:
+        decision = player.decide(actions=actions, context=context, **({"advice": advice} if advice else {}))
         chosen = [action["id"] for action in actions].index(decision.action)
         owed.append((decision.id, float(rewards[chosen])))
         if len(owed) > delay:

@@ -1,6 +1,6 @@
 """Worlds: each is a function of a seed and a number of rounds that yields requests and their outcomes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ class Round(NamedTuple):
     actions: list[dict[str, Any]]
     means: Array
     rewards: Array
+    advice: dict[str, str] | None = None
 
 
 class World(NamedTuple):
@@ -145,6 +146,15 @@ def segments(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
     for context in rng.normal(size=(rounds, 4)):
         means = 100 + slopes @ context
         yield Round({"traits": context.tolist()}, actions, means, rng.normal(means))
+
+
+def advised(rounds: Iterable[Round], experts: list[str], seed: int) -> Iterator[Round]:
+    """`rounds`, with advice. The experts see the true means, each through more noise than the one before."""
+    rng, blur = np.random.default_rng([seed, 1]), np.geomspace(0.3, 10, len(experts))[:, None]
+    for round_ in rounds:
+        means, actions = round_.means, round_.actions
+        picks = (means + blur * means.std() * rng.normal(size=(len(experts), len(means)))).argmax(axis=1)
+        yield round_._replace(advice={name: actions[i]["id"] for name, i in zip(experts, picks, strict=True)})
 
 
 def vector_actions(vectors: Array) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ import typer
 from driftarm.cli.options import console
 from driftarm.cli.replay import replay
 from driftarm.cli.serve import serve
+from driftarm.cli.simulate import simulate
 from driftarm.errors import CommandError
 from driftarm_policies.protocol.errors import Refusal
 
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
 app.command()(replay)
+app.command()(simulate)
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from driftarm.store.snapshots import Copy
 from driftarm.store.stream import Batch, Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
+from driftarm_policies.engine.snapshot import Status
 from driftarm_policies.engine.storage import Parts, dump_snapshot, load_ticket
 
 BATCH_SIZE = 1_000
@@ -72,16 +73,16 @@ class Learner:
             parts = dump_snapshot(copy.snapshot)
         except Exception:
             return await self._isolate_failure(batch)
-        if token := await self._swap(batch, parts, batch.entries[done - 1], progress):
+        status = copy.snapshot.status(copy.config.policy)
+        if token := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
             copy.token, self._copy = token, copy
-            self._warn_of_crowding(copy)
+            self._warn_of_crowding(set(status.crowded_features))
         if done == len(batch.entries) < self._limit:
             # Caught up. A large snapshot waits longer, so that swapping stays a small share of the time.
             await asyncio.sleep(min(max(SWAP_INTERVAL_SECONDS, 3 * (time.monotonic() - started)), 1))
         self._limit = min(2 * self._limit, BATCH_SIZE)
 
-    def _warn_of_crowding(self, copy: Copy) -> None:
-        crowded = set(copy.snapshot.crowded_features())
+    def _warn_of_crowding(self, crowded: set[str]) -> None:
         for feature in crowded - self._crowded:
             log.warning(
                 "In %s, the feature %r has too many values to learn. Group them.", self._bandit, feature
@@ -96,9 +97,17 @@ class Learner:
             log.exception("A reward for %s cannot be learned, and is set aside: %r", self._bandit, entry)
             await self._swap(batch, {}, entry, Progress(set_aside=1))
 
-    async def _swap(self, batch: Batch, parts: Parts, last: Entry, progress: Progress) -> bytes | None:
+    async def _swap(
+        self, batch: Batch, parts: Parts, last: Entry, progress: Progress, status: Status | None = None
+    ) -> bytes | None:
         token = await stream.swap(
-            self._connection, self._bandit, built_on=batch.token, parts=parts, last=last, progress=progress
+            self._connection,
+            self._bandit,
+            built_on=batch.token,
+            parts=parts,
+            last=last,
+            progress=progress,
+            status=status,
         )
         if token:
             metrics.count_learning(self._bandit, progress)

@@ -27,8 +27,10 @@ from driftarm_policies.protocol.messages import (
     Decision,
     RewardRequest,
 )
-from driftarm_policies.protocol.offer import Offer, read_offer, wrong_vector_length
+from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.outcomes import Refused, refusal
+from driftarm_policies.protocol.reading import read_offer
+from driftarm_policies.protocol.values import action_key
 
 
 class _Stale(Exception):
@@ -56,7 +58,8 @@ class Decisions:
             return await self._decide(request, offer, deadline, last_try=True)
 
     async def reward(self, request: RewardRequest) -> Acknowledgement:
-        call = RewardCall(request.id, request.reward, request.reward_id, request.action)
+        shown = None if request.action is None else action_key(request.action)
+        call = RewardCall(request.id, request.reward, request.reward_id, shown)
         outcome = await self._join(request.bandit, call)
         metrics.REWARDS.labels(request.bandit, outcome.code).inc()
         return _acknowledge(outcome, request.id)
@@ -75,7 +78,7 @@ class Decisions:
             id=decision_id,
             revision=copy.revision,
             fingerprint=offer.fingerprint(deferred=request.deferred),
-            action=draw.action,
+            action=action_key(draw.action),
             deferred=request.deferred,
             vector_length=offer.vector_length,
             bounds=copy.config.reward_bounds(offer),

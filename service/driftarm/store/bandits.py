@@ -12,6 +12,7 @@ from driftarm.errors import unknown_bandit
 from driftarm.store.connection import Connection
 from driftarm.store.registry import Registry
 from driftarm_policies.config import BanditConfig
+from driftarm_policies.engine.snapshot import Status, first_snapshot
 from driftarm_policies.engine.storage import FORMAT
 from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
 from driftarm_policies.protocol.messages import Stats
@@ -43,6 +44,7 @@ class Bandits:
             raise unknown_bandit(name)
         totals = {field: meta[field].decode() for field in Stats.__struct_fields__ if field in meta}
         stats = msgspec.convert(totals | {"pending": pending}, Stats, strict=False)
+        stats.experts = _status(meta).experts
         return BanditInfo(name, json.loads(meta["config"]), stats)
 
     async def page(self, *, after: str, limit: int) -> BanditPage:
@@ -99,11 +101,16 @@ class Bandits:
         # Listed before, in case this worker dies half-way, and after, in case a learner delisted it between.
         await self._registry.add(name)
         rules, revision, token = _pack_rules(config.rewards), token_hex(8), token_hex(8)
+        status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         outcome: bytes = await self._connection.run_on_bandit(
-            "put", name, seen, mode, config.model_dump_json(), rules, revision, token, FORMAT
+            "put", name, seen, mode, config.model_dump_json(), rules, revision, token, FORMAT, status
         )
         await self._registry.add(name)
         return outcome
+
+
+def _status(meta: dict[str, bytes]) -> Status:
+    return msgspec.json.decode(meta["status"], type=Status)
 
 
 def _lost_by(config: BanditConfig, stored: bytes) -> list[str]:

@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
 from driftarm.errors import Unavailable, unknown_bandit
 from driftarm.store.connection import Connection
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine.snapshot import Snapshot
+from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
 from driftarm_policies.engine.storage import FORMAT, UnknownFormat, load_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
 
@@ -38,7 +39,11 @@ async def load(connection: Connection, name: str, copy: Copy | None = None) -> C
         same_config = copy and copy.revision == revision.decode()
         config = copy.config if copy and same_config else BanditConfig.parse(json.loads(config_json))
         parts = dict(zip(fields[::2], fields[1::2], strict=True))
-        snapshot = load_snapshot(parts, config.policy, copy.snapshot if copy and not whole else None)
+        previous = copy.snapshot if copy and not whole else None
+        if parts:
+            snapshot = load_snapshot(parts, config.policy, previous)
+        else:
+            snapshot = previous or first_snapshot(config.policy, crc32(token))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
         raise Unreadable(f"The bandit {name!r} cannot be read. {error}") from error
     return Copy(config, revision.decode(), snapshot, token)

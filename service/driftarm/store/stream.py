@@ -9,6 +9,7 @@ import msgspec
 from driftarm.errors import unknown_bandit
 from driftarm.store.connection import Connection
 from driftarm_policies.engine.learning import Progress
+from driftarm_policies.engine.snapshot import Status
 from driftarm_policies.engine.storage import Parts
 
 LEASE_MS = 3_000
@@ -39,7 +40,14 @@ async def collect(connection: Connection, bandit: str, *, learner: str, limit: i
 
 
 async def swap(
-    connection: Connection, bandit: str, *, built_on: bytes, parts: Parts, last: Entry, progress: Progress
+    connection: Connection,
+    bandit: str,
+    *,
+    built_on: bytes,
+    parts: Parts,
+    last: Entry,
+    progress: Progress,
+    status: Status | None = None,
 ) -> bytes | None:
     """The new token, or None if the snapshot was no longer the one `built_on`."""
     token = token_hex(8).encode()
@@ -48,11 +56,19 @@ async def swap(
     totals = {
         "learned": progress.learned,
         "reward_sum": progress.reward_sum,
+        "estimated_regret": progress.estimated_regret,
         "set_aside": progress.set_aside,
         "restarts": progress.restarts.total(),
     }
     added = msgspec.msgpack.encode({field: amount for field, amount in totals.items() if amount})
-    arguments = (built_on, token, keep_from, added, *chain.from_iterable(parts.items()))
+    arguments = (
+        built_on,
+        token,
+        keep_from,
+        added,
+        msgspec.json.encode(status) if status else b"",
+        *chain.from_iterable(parts.items()),
+    )
     return token if await connection.run_on_bandit("swap", bandit, *arguments) else None
 
 

@@ -1,13 +1,13 @@
 #!lua
 -- Create or reconfigure a bandit, provided that its revision is still the one the caller saw.
-local seen, mode, config, rules, revision, token, format = unpack(ARGV)
+local seen, mode, config, rules, revision, token, format, status = unpack(ARGV)
 local current, decisions, learned = unpack(redis.call('HMGET', META, 'revision', 'decisions', 'learned'))
 if (current or '') ~= seen then return 'raced' end
 if mode == 'reset_if_unused' and (decisions or learned or backlog() > 0) then return 'in_use' end
 
 if mode ~= 'keep' then
   redis.call('UNLINK', unpack(KEYS))
-  redis.call('HSET', META, 'token', token, 'format', format)
+  redis.call('HSET', META, 'token', token, 'format', format, 'status', status)
 end
 redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', revision)
 return 'done'

@@ -1,17 +1,19 @@
 #!lua flags=allow-oom
 -- Swap in a snapshot and cut what it has learned from the stream, if it was built on the current one.
 -- This compare-and-set, not the lease, is why no reward is learned twice.
--- ARGV: the old token, the new one, the first entry to keep, the stats to add, then parts and their bytes.
+-- ARGV: the old token, the new one, the first entry to keep, the stats to add, the status, then parts and
+-- their bytes.
 local HISTORY_LENGTH = 1000
 if redis.call('HGET', META, 'token') ~= ARGV[1] then return 0 end
 
 local swap = redis.call('HINCRBY', META, 'swaps', 1)
-for i = 5, #ARGV, 2 do
+for i = 6, #ARGV, 2 do
   local part, bytes = ARGV[i], ARGV[i + 1]
   if bytes == '' then redis.call('HDEL', SNAPSHOT, part) else redis.call('HSET', SNAPSHOT, part, bytes) end
   redis.call('ZADD', CHANGES, swap, part)
 end
 redis.call('HSET', META, 'token', ARGV[2])
+if ARGV[5] ~= '' then redis.call('HSET', META, 'status', ARGV[5]) end
 redis.call('ZADD', HISTORY, swap, ARGV[2])
 redis.call('ZREMRANGEBYSCORE', HISTORY, '-inf', swap - HISTORY_LENGTH)
 redis.call('XTRIM', STREAM, 'MINID', ARGV[3])

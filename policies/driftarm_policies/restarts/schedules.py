@@ -1,40 +1,38 @@
-"""Restart schedules, which cut time into blocks. Each block starts any policy afresh.
+"""Restarts on a schedule that is known in advance.
 
 Inside a block, drift acts as misspecification, of at most the block's path length. A policy whose regret
 over n rounds is A sqrt(n) + B n eps then totals A T / sqrt(n) + B n P, which is least, and of order
-T^(2/3) P^(1/3), at n = (A T / (B P))^(2/3). Time counts learned rewards.
+T^(2/3) P^(1/3), at n = (A T / (B P))^(2/3).
 """
 
 import math
-from typing import Annotated, Literal
+from typing import Literal
 
 from msgspec import Struct
 from pydantic import Field
 
-from driftarm_policies.protocol.settings import Multiplier, Rounds, Settings
-
-FIRST_HORIZON = 256
-
-
-class Block(Struct):
-    number: int = 0
-    learned: int = 0
-    length: int | None = None  # None if it has no scheduled end
-
-    @property
-    def horizon(self) -> int:
-        """The n of the papers' formulas. With no scheduled end, it doubles whenever it is reached."""
-        return self.length or max(FIRST_HORIZON, 1 << self.learned.bit_length())
+from driftarm_policies.protocol.settings import Multiplier, Rounds
+from driftarm_policies.restarts.base import Block, News, Restart
 
 
-class Never(Settings):
+class NoMemory(Struct, tag=0):
+    pass
+
+
+class Schedule(Restart[NoMemory]):
+    def start(self) -> NoMemory:
+        return NoMemory()
+
+    def is_due(self, memory: NoMemory, block: Block, news: News) -> bool:
+        block.length = self.block_length(news.block_factor)
+        return block.is_over
+
+
+class Never(Schedule):
     kind: Literal["never"] = "never"
 
-    def block_length(self, factor: float) -> None:
-        return None
 
-
-class Every(Settings):
+class Every(Schedule):
     kind: Literal["every"] = "every"
     rounds: Rounds
 
@@ -42,7 +40,7 @@ class Every(Settings):
         return self.rounds
 
 
-class PathLength(Settings):
+class PathLength(Schedule):
     kind: Literal["path_length"] = "path_length"
     horizon: Rounds
     path_length: float = Field(ge=0)
@@ -55,6 +53,3 @@ class PathLength(Settings):
             return self.horizon
         length = self.multiplier * factor * (self.horizon / self.path_length) ** (2 / 3)
         return max(1, math.ceil(min(length, self.horizon)))
-
-
-AnyRestart = Annotated[Never | Every | PathLength, Field(discriminator="kind")]

@@ -1,0 +1,52 @@
+"""What the reward model makes of a decision, whichever policy made it.
+
+That needs the whole offer, which is too large to keep for every decision. So a sample of tickets carry a
+glimpse of it, and the learner appraises those.
+"""
+
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.protocol.offer import Offer
+
+
+class Glimpse(Struct, array_like=True, gc=False):
+    offer: Offer
+    play: Array  # each action's probability; or, in a region, just the point played
+    weight: float  # how many decisions it stands for
+
+    @classmethod
+    def of(cls, offer: Offer, play: Array, weight: float) -> Self:
+        """Only as much of `offer` as an appraisal needs."""
+        return cls(Offer([], offer.description, offer.payoffs, offer.form, offer.region), play, weight)
+
+
+class Appraisal(Struct, gc=False):
+    regret: float  # expected under the posterior
+    shortfall: float  # by the posterior's mean alone
+    uniform_shortfall: float  # the same, for uniform play
+    weight: float
+
+
+def appraise(model: RewardModel, glimpse: Glimpse) -> Appraisal | None:
+    """None while the model has no forecast."""
+    offer, probabilities = glimpse.offer, glimpse.play
+    if (worth := _worth(model, offer)) is not None and offer.region:
+        offer = offer.at(np.array([*offer.region.probes(), offer.region.best(worth), *glimpse.play]))
+        worth, probabilities = _worth(model, offer), np.eye(len(offer.actions))[-1]
+    if worth is None:
+        return None
+    gaps = worth.max() - worth
+    return Appraisal(
+        float(probabilities @ gaps), float(probabilities @ gaps), float(gaps.mean()), glimpse.weight
+    )
+
+
+def _worth(model: RewardModel, offer: Offer) -> Array | None:
+    if not (forecast := model.forecast(offer.description)):
+        return None
+    return forecast.mean * (1.0 if offer.payoffs is None else offer.payoffs)

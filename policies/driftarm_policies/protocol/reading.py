@@ -1,0 +1,75 @@
+"""From a request to an offer: the checks that the schema alone cannot make."""
+
+from collections import Counter
+
+import numpy as np
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.protocol.action_sets import Interval
+from driftarm_policies.protocol.advice import read_advice
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.messages import Action, DecideRequest
+from driftarm_policies.protocol.offer import Named, Offer, Vectors
+from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
+from driftarm_policies.protocol.terms import Terms, flatten
+
+PAYOFF = "(payoff)"
+
+
+def read_offer(request: DecideRequest) -> Offer:
+    context = flatten(request.context, "context") if request.context else []
+    actions, action_set = request.actions, request.action_set
+    if request.payoff and not isinstance(action_set, Interval):
+        raise InvalidInput(
+            '`"payoff": "action"` needs an interval. In a list, give each action its `payoff`.'
+        )
+    if actions and not action_set:
+        ids = [action.id for action in actions]
+        offer = _read_list(ids, actions, context)
+        if request.advice is not None:
+            offer.experts, offer.advice = sorted(request.advice), read_advice(request.advice, ids)
+        return offer
+    if actions or not action_set:
+        raise InvalidInput("Send either `actions` or an `action_set`.")
+    if request.advice is not None:
+        raise InvalidInput("`advice` names the ids of `actions`, so it cannot go with an `action_set`.")
+    if isinstance(action_set, Interval):
+        return read_interval(action_set, context, pays=bool(request.payoff or action_set.payoff))
+    if context:
+        raise InvalidInput("Of the kinds of `action_set`, only an interval may have a `context`.")
+    return read_vector_set(action_set)
+
+
+def _read_list(ids: list[str], actions: list[Action], context: Terms) -> Offer:
+    if len(set(ids)) < len(ids):
+        [(repeated, _)] = Counter(ids).most_common(1)
+        raise InvalidInput(f"`actions` has the id {repeated!r} more than once. Give each action its own.")
+    payoffs = _read_payoffs(actions)
+    vectors = [action.features for action in actions if isinstance(action.features, list)]
+    if not vectors:
+        return Offer(ids, Named(ids, context, [_read_named(*pair) for pair in enumerate(actions)]), payoffs)
+    if context or len(vectors) < len(actions):
+        raise InvalidInput(
+            "Vector `features` must be on every action, with no `context`. To combine a vector with other "
+            'features, give it a name: {"features": {"embedding": [...]}}.'
+        )
+    rows = stack(vectors, "Vector `features`")
+    return Offer(ids, Vectors(rows if payoffs is None else np.c_[rows, payoffs], rows.shape[1]), payoffs)
+
+
+def _read_payoffs(actions: list[Action]) -> Array | None:
+    payoffs = [action.payoff for action in actions if action.payoff is not None]
+    if not payoffs:
+        return None
+    if len(payoffs) < len(actions):
+        missing = next(action.id for action in actions if action.payoff is None)
+        raise InvalidInput(f"Action {missing!r} has no `payoff`. Give one to all actions, or to none.")
+    return np.array(payoffs)
+
+
+def _read_named(index: int, action: Action) -> Terms:
+    features = action.features
+    terms = flatten(features, f"actions[{index}].features") if isinstance(features, dict) else []
+    if action.payoff is not None:
+        terms.append((PAYOFF, action.payoff))
+    return terms

@@ -1,0 +1,73 @@
+"""From a compact set to an offer: a list of points where that will do, and otherwise a region."""
+
+from decimal import Decimal
+from functools import lru_cache
+
+import numpy as np
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.maths import regions
+from driftarm_policies.protocol.action_sets import Ball, Box, Ellipsoid, Interval, Polytope
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.offer import Offer, Powers, Vectors
+from driftarm_policies.protocol.terms import Terms
+
+MAX_TICKS = 1_001  # more are thinned evenly; a polynomial loses nothing that could be measured
+
+
+def read_interval(interval: Interval, context: Terms, *, pays: bool) -> Offer:
+    low, high = interval.low, interval.high
+    if low > high:
+        raise InvalidInput(f"`action_set` is upside down: `low` is {low:g}, above `high`, {high:g}.")
+    if pays and low < 0:
+        raise InvalidInput('With `"payoff": "action"`, `action_set.low` must not be negative.')
+    if interval.step:
+        region, points = None, np.array(_ticks(low, high, interval.step))
+    else:
+        region = regions.Segment(low, high, interval.degree + pays)  # price times conversion is one higher
+        points = region.probes()
+    description = Powers(points, low, high, interval.degree, context)
+    return Offer(
+        points.tolist(), description, points if pays else None, "compact" if region else "ticks", region
+    )
+
+
+def read_vector_set(shape: Box | Ball | Ellipsoid | Polytope) -> Offer:
+    region: regions.Region | None = None
+    match shape:
+        case Polytope():
+            # A linear response is best at a vertex, and so is every point of the logdet-barrier's support.
+            distinct = [list(vertex) for vertex in dict.fromkeys(map(tuple, shape.vertices))]
+            points = stack(distinct, "`action_set.vertices`")
+        case Box():
+            low, high = stack([shape.low, shape.high], "`action_set.low` and `high`")
+            if (low > high).any():
+                where = int((low > high).argmax())
+                raise InvalidInput(f"`action_set` is upside down: `low[{where}]` is above `high[{where}]`.")
+            region = regions.Box(low, high)
+        case Ball():
+            axes = shape.radius * np.eye(len(shape.center))
+            region = regions.Ellipsoid(np.array(shape.center), axes if shape.radius else axes[:0])
+        case Ellipsoid():
+            rows = stack([shape.center, *shape.axes], "`action_set.center` and `axes`")
+            region = regions.Ellipsoid.spanned(rows[0], rows[1:])
+    points = region.probes() if region else points
+    return Offer(points.tolist(), Vectors(points, points.shape[1]), None, "compact", region)
+
+
+def stack(vectors: list[list[float]], what: str) -> Array:
+    try:
+        return np.array(vectors)
+    except ValueError:
+        lengths = " and ".join(map(str, sorted({len(vector) for vector in vectors})[:2]))
+        raise InvalidInput(f"{what} have lengths {lengths}. Send one length.") from None
+
+
+@lru_cache(maxsize=64)
+def _ticks(low: float, high: float, step: float) -> tuple[float, ...]:
+    """Worked in decimals, so that a tick is 19.99 and not 19.990000000000002."""
+    first, last, size = (Decimal(repr(number)) for number in (low, high, step))
+    steps = int((last - first) / size + Decimal("1e-9"))
+    shown = min(steps, MAX_TICKS - 1)
+    ticks = (min(float(first + size * (i * steps // (shown or 1))), high) for i in range(shown + 1))
+    return tuple(dict.fromkeys(ticks))

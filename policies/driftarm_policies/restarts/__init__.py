@@ -1,0 +1,12 @@
+"""Restarts, which cut time into blocks. Each block starts any policy afresh. Time counts learned rewards."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from driftarm_policies.restarts.bandit_over_bandit import BanditOverBandit, Episodes
+from driftarm_policies.restarts.on_drift import OnDrift, Watch
+from driftarm_policies.restarts.schedules import Every, Never, NoMemory, PathLength
+
+AnyRestart = Annotated[Never | Every | PathLength | BanditOverBandit | OnDrift, Field(discriminator="kind")]
+AnyMemory = NoMemory | Episodes | Watch

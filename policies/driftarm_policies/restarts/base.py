@@ -1,0 +1,60 @@
+"""What a restart rule is, and what it is told after each reward."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from driftarm_policies.model.appraisal import Appraisal
+from driftarm_policies.protocol.settings import Settings
+
+FIRST_HORIZON = 256
+
+Memory = TypeVar("Memory")
+RestartReason = Literal["schedule", "drift", "manual"]
+
+
+class Block(Struct):
+    number: int = 0
+    learned: int = 0
+    length: int | None = None  # None if it has no scheduled end
+
+    @property
+    def horizon(self) -> int:
+        """The n of the papers' formulas. With no scheduled end, it doubles whenever it is reached."""
+        return self.length or max(FIRST_HORIZON, 1 << self.learned.bit_length())
+
+    @property
+    def is_over(self) -> bool:
+        return self.length is not None and self.learned >= self.length
+
+
+@dataclass(slots=True)
+class News:
+    earned: float
+    changed: bool  # the reward model has detected a change
+    appraisal: Appraisal | None  # if this decision was sampled, and made in the current block
+    dimension: int
+    block_factor: float
+    theory: bool
+    seed: int
+
+
+class Restart(Settings, Generic[Memory]):
+    """`Memory` outlives a block."""
+
+    reason: ClassVar[RestartReason] = "schedule"
+
+    kind: str
+
+    @abstractmethod
+    def start(self) -> Memory: ...
+
+    @abstractmethod
+    def is_due(self, memory: Memory, block: Block, news: News) -> bool:
+        """Take in one reward, set the block's length, and say whether to restart now."""
+
+    def block_length(self, factor: float) -> int | None:
+        """As far as it is known in advance."""
+        return None

@@ -1,0 +1,45 @@
+"""Playing a configuration on a simulated world, and summing up over seeds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from driftarm_policies import Bandit
+from driftarm_policies.arrays import Array
+from driftarm_policies.simulation.play import play
+from driftarm_policies.simulation.worlds import Round, advised
+
+
+class Run(NamedTuple):
+    regret: Array  # cumulative, for each round
+    estimated_regret: float
+    restarts: list[int]  # the rounds in which they came
+
+
+Results = dict[str, dict[str, list[Run]]]  # world -> player -> a run for each seed
+
+
+def run(config: Mapping[str, Any], rounds: Sequence[Round], *, seed: int, delay: int) -> Run:
+    if experts := config.get("policy", {}).get("experts"):
+        # Expert policies need bounded rewards, and a simulation may look ahead for the bounds.
+        outcomes = np.concatenate([round_.rewards for round_ in rounds])
+        bounds = [min(float(outcomes.min()), 0.0), max(float(outcomes.max()), 1.0)]
+        config = {**config, "rewards": {"range": bounds, **config.get("rewards", {})}}
+        rounds = list(advised(rounds, experts, seed))
+    regret, restarts = list[float](), list[int]()
+    # Windows close just after the latest rewards have come.
+    window = config.get("rewards", {}).get("window_seconds", 600)
+    bandit = Bandit(config, seed=seed, clock=lambda: len(regret) * window / (delay + 1))
+    for loss in play(bandit, rounds, delay=delay):
+        restarts += [len(regret)] * (bandit.stats.restarts - len(restarts))
+        regret.append(loss)
+    return Run(np.cumsum(regret), bandit.stats.estimated_regret, restarts)
+
+
+def margin(values: Sequence[float]) -> float | None:
+    """Half the width of the 95% Student-t interval for their mean."""
+    if len(values) < 2:
+        return None
+    return float(stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / np.sqrt(len(values)))
