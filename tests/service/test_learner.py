@@ -32,6 +32,7 @@ def test_a_snapshot_of_an_unknown_format_pauses_learning_and_loses_nothing(servi
     pending, core = service.decide(name), store.hget(snapshot, "core")
     store.hset(snapshot, "core", msgspec.msgpack.encode([99, "from a later release"]))
     store.hset(meta, "token", "later")
+    store.delete(f"driftarm:{{{name}}}:history")  # so that no learner's copy will do
     service.reward(name, pending["id"], 1)
     eventually(lambda: store.exists(f"driftarm:{{{name}}}:lease"))
     assert service.decide(name)["recorded"]

@@ -19,10 +19,12 @@ from driftarm_policies.arrays import Array, share_among_best
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.settings import Multiplier
 from driftarm_policies.restarts import AnyRestart
+from driftarm_policies.restarts.base import Block
 from driftarm_policies.restarts.on_drift import OnDrift
 
 PRACTICAL_BETA = 0.05  # times the formula's
 PRACTICAL_THRESHOLD = 2.0  # times beta 2^-s
+PRACTICAL_CAUTION = 0.35  # times ln(t / d): how far below its threshold a stage's widths must be
 PRACTICAL_BLOCK = 2.0  # times the formula's length
 PRACTICAL_PENALTY = 0.1  # the ridge penalty, in place of 1
 
@@ -50,6 +52,7 @@ class SupLinUCB(Policy[Stages]):
         beta = self._beta(n, len(arms), stages)
         # The paper stops learning at this width. With many features and short blocks that is at once.
         negligible = beta * math.sqrt(arms.dimension / n) if self.theory else 0.0
+        caution = self._caution(situation.block, arms.dimension)
 
         candidates = np.ones(len(arms), bool)
         for stage in range(1, stages + 1):
@@ -60,7 +63,7 @@ class SupLinUCB(Policy[Stages]):
             threshold = beta * 2.0**-stage * (1 if self.theory else PRACTICAL_THRESHOLD)
             if widest <= negligible:
                 break
-            if widest > threshold:
+            if widest * caution > threshold:
                 return [Component(_best_of(candidates, width), memo=Memo(stage))]
             candidates &= index >= index[candidates].max() - 2 * threshold
         return [Component(_best_of(candidates, index), memo=Memo(None))]
@@ -78,6 +81,14 @@ class SupLinUCB(Policy[Stages]):
     def _beta(self, n: int, actions: int, stages: int) -> float:
         beta = 1 + self.noise * math.sqrt(2 * math.log(2 * n * actions * stages / self.delta))
         return beta * self.beta_multiplier * (1 if self.theory else PRACTICAL_BETA)
+
+    def _caution(self, block: Block, dimension: int) -> float:
+        """A small beta may drop the best arm on one unlucky reward. Unless a scheduled restart will mend
+        that, the stages keep asking for more samples.
+        """
+        if self.theory or block.length:
+            return 1.0
+        return max(PRACTICAL_CAUTION * math.log(1 + block.learned / dimension), 1.0)
 
     def _new_regression(self) -> Ridge:
         return Ridge(1.0 if self.theory else PRACTICAL_PENALTY)

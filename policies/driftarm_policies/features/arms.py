@@ -60,7 +60,9 @@ class ArmScaler(Struct):
         if isinstance(description, Powers):
             rows = Frame.round(description, None).basis(description.points, description.degree)
             dimension = max(len(design.born), description.degree + 1)
-        centre, unit = (0.0, 1.0) if raw else (self.rewards.mean, self.rewards.deviation or abs(self.rewards.mean) or 1)
+        centre, unit = (
+            (0.0, 1.0) if raw else (self.rewards.mean, self.rewards.deviation or abs(self.rewards.mean) or 1)
+        )
         if payoffs is None:
             return Arms(design, rows, dimension, offer.region, centre, unit)
         gain = payoffs / (payoffs.max() or 1)
