@@ -20,6 +20,7 @@ benchmarks: $(INSTALLED)
 	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png
 	$(BIN)/python -m benchmarks.robustness
 	$(BIN)/python -m benchmarks.cost
+	$(BIN)/python -m benchmarks.estimate --plot docs/images/estimate.png
 	$(BIN)/python -m benchmarks.theory --plot docs/images/theory.png
 
 $(INSTALLED): pyproject.toml

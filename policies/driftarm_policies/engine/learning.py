@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 from msgspec import Struct, field
 
 from driftarm_policies.algorithms.base import Lesson, Policy
@@ -10,7 +11,7 @@ from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import Example
 from driftarm_policies.features.choice import VectorChoice
-from driftarm_policies.model.appraisal import appraise
+from driftarm_policies.model.appraisal import Appraisal, Glimpse, appraise
 from driftarm_policies.restarts.base import Block, News, Restart, RestartReason
 
 
@@ -19,7 +20,10 @@ class Progress(Struct):
 
     learned: int = 0
     reward_sum: float = 0.0
+    losses: float = 0.0  # the negative rewards in that sum, negated
     estimated_regret: float = 0.0
+    appraised: float = 0.0  # the decisions that the glimpses stand for
+    explored: float = 0.0  # those of them that went to an action not thought best
     late: int = 0  # rewards that came after their block had ended
     set_aside: int = 0
     restarts: Counter[RestartReason] = field(default_factory=Counter)
@@ -36,7 +40,7 @@ def learn(
         return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
 
     earned, block = reward if ticket.payoff is None else reward * ticket.payoff, snapshot.block
-    appraisal = appraise(snapshot.model, ticket.glimpse) if ticket.glimpse else None
+    appraisal = _appraise(snapshot, ticket.glimpse, progress) if ticket.glimpse else None
     changed = snapshot.model.learn(ticket.choice, reward)
     lesson = Lesson(reward, earned, ticket.probability, ticket.counsel, ticket.memo, late, block, example)
     policy.learn(snapshot.state, lesson)
@@ -45,7 +49,7 @@ def learn(
     progress.learned += 1
     progress.late += late
     progress.reward_sum += earned
-    progress.estimated_regret += appraisal.weight * appraisal.regret if appraisal else 0.0
+    progress.losses += max(-earned, 0.0)
 
     block.learned += 1
     factor = policy.block_factor(snapshot.most_actions, snapshot.dimension)
@@ -68,6 +72,15 @@ def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason,
     snapshot.block = Block(snapshot.block.number + 1, length=snapshot.block.length)
     snapshot.version += reason == "manual"
     progress.restarts[reason] += 1
+
+
+def _appraise(snapshot: Snapshot[Any], glimpse: Glimpse, progress: Progress) -> Appraisal | None:
+    appraisal = appraise(snapshot.model, glimpse, np.random.default_rng([snapshot.seed, snapshot.version]))
+    if appraisal:
+        progress.estimated_regret += appraisal.weight * appraisal.regret
+        progress.appraised += appraisal.weight
+        progress.explored += appraisal.weight * appraisal.explored
+    return appraisal
 
 
 def _note_size(snapshot: Snapshot[Any], ticket: Ticket) -> None:

@@ -13,6 +13,10 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.protocol.offer import Offer
 
+DRAWS = 4
+# The posterior is wider than the truth: it allows for drift that may not come, and its blocks share nothing.
+SPREAD = 0.8
+
 
 class Glimpse(Struct, array_like=True, gc=False):
     offer: Offer
@@ -29,10 +33,11 @@ class Appraisal(Struct, gc=False):
     regret: float  # expected under the posterior
     shortfall: float  # by the posterior's mean alone
     uniform_shortfall: float  # the same, for uniform play
+    explored: float  # the probability of an action other than the best by the posterior's mean
     weight: float
 
 
-def appraise(model: RewardModel, glimpse: Glimpse) -> Appraisal | None:
+def appraise(model: RewardModel, glimpse: Glimpse, rng: np.random.Generator) -> Appraisal | None:
     """None while the model has no forecast."""
     offer, probabilities = glimpse.offer, glimpse.play
     if (worth := _worth(model, offer)) is not None and offer.region:
@@ -41,12 +46,18 @@ def appraise(model: RewardModel, glimpse: Glimpse) -> Appraisal | None:
     if worth is None:
         return None
     gaps = worth.max() - worth
+    draws = model.sample(offer.description, DRAWS, SPREAD, rng) * _payoffs(offer)
+    regret = float((draws.max(axis=1) - draws @ probabilities).sum()) / DRAWS
+    explored = float(probabilities @ (gaps > 1e-9 * gaps.max()))
     return Appraisal(
-        float(probabilities @ gaps), float(probabilities @ gaps), float(gaps.mean()), glimpse.weight
+        max(regret, 0.0), float(probabilities @ gaps), float(gaps.mean()), explored, glimpse.weight
     )
 
 
 def _worth(model: RewardModel, offer: Offer) -> Array | None:
-    if not (forecast := model.forecast(offer.description)):
-        return None
-    return forecast.mean * (1.0 if offer.payoffs is None else offer.payoffs)
+    forecast = model.forecast(offer.description)
+    return forecast.mean * _payoffs(offer) if forecast else None
+
+
+def _payoffs(offer: Offer) -> Array | float:
+    return 1.0 if offer.payoffs is None else offer.payoffs

@@ -89,6 +89,41 @@ def forecast(
 
 
 @compiled
+def sample(
+    bank: Bank,
+    shared: Stack,
+    design: tuple[Indices, Array, Array],
+    own: Stack,
+    context: tuple[Indices, Array],
+    rows: Indices,
+    m: int,
+    normals: Array,
+) -> Array:
+    """Joint draws of every action's mean, from the posterior of filter `m`.
+
+    A row of `normals` makes one draw. It has an entry for the level, each column, and each action.
+    """
+    probit, table, _ = bank
+    columns, values, novelty = design
+    size, noise = (PROBIT if probit else GAUSSIAN)[m, SIZE], 1.0 if probit else math.sqrt(table[NOISE, m])
+    centre, root = _square_root(shared[0][0, m], *_aged(bank, m, shared, 0, True), columns)
+    n, weights, draws = len(centre), np.empty(len(centre)), np.empty((len(normals), len(values)))
+    own_mean, own_variance = np.zeros(len(values)), size * novelty
+    for a in range(len(rows)):
+        keep, prior = _aged(bank, m, own, rows[a], False)
+        own_mean[a], variance = _project(own[0][rows[a], m], keep, prior, *context)
+        own_variance[a] += variance
+    for s in range(len(normals)):
+        for i in range(n):
+            weights[i] = centre[i] + noise * _dot(root[i], normals[s], i + 1)
+        for a in range(len(values)):
+            score = weights[0] + _dot(weights[1:], values[a], n - 1)
+            score += own_mean[a] + noise * math.sqrt(own_variance[a]) * normals[s, n + a]
+            draws[s, a] = _cdf(score) if probit else score
+    return draws
+
+
+@compiled
 def update(
     bank: Bank,
     shared: Stack,
@@ -180,6 +215,31 @@ def _project(block: Array, keep: Array, prior: Array, slots: Indices, x: Array) 
         mean += block[0, places[i]] * kept[i]
         variance -= 2 * across * kept[i]
     return mean, max(variance, 0.0)
+
+
+@compiled
+def _square_root(block: Array, keep: Array, prior: Array, slots: Indices) -> tuple[Array, Array]:
+    """The mean of the level and of these weights, and the Cholesky factor of their covariance."""
+    n = len(slots) + 1
+    places, centre, root = np.zeros(n, np.int64), np.empty(n), np.zeros((n, n))
+    for i in range(n):
+        p = places[i] = slots[i - 1] + 1 if i else 0
+        centre[i] = keep[p] * block[0, p]
+        for j in range(i + 1):
+            rest = -keep[p] * keep[places[j]] * block[p + 1, places[j]] - _dot(root[i], root[j], j)
+            if j < i:
+                root[i, j] = rest / root[j, j] if root[j, j] > 1e-7 else 0.0
+            else:
+                root[i, i] = math.sqrt(max(prior[p] + rest, 0.0))
+    return centre, root
+
+
+@compiled
+def _dot(left: Array, right: Array, length: int) -> float:
+    total = 0.0
+    for i in range(length):
+        total += left[i] * right[i]
+    return total
 
 
 @compiled

@@ -62,12 +62,8 @@ class RewardModel(Struct):
         """None until two rewards have differed, since nothing has a scale before then."""
         if not (self.varied and self.filters.seen):
             return None
-        design = self.encoder.encode(description)
-        context, rows = _NO_CONTEXT, _NO_CONTEXT[0]
-        if isinstance(description, Named) and self.encoder.context.slots:
-            context, rows = self.encoder.own_terms(description.context), self.own.rows(description.ids)
         bank, shared, own = self._state()
-        action = design.columns, design.values, design.novelty
+        action, context, rows = self._encode(description)
         mean, deviation, doubt, noise = kalman.forecast(bank, shared, action, own, context, rows)
         if not self.probit:
             unit = self.unit
@@ -78,6 +74,16 @@ class RewardModel(Struct):
         return Forecast(
             self.origin * mean, unit * deviation, unit * doubt, unit * abs(best * (1 - best)) ** 0.5, rows
         )
+
+    def sample(self, description: Description, count: int, spread: float, rng: np.random.Generator) -> Array:
+        """Joint draws of the actions' mean rewards, from a filter drawn by weight and widened by `spread`."""
+        bank, shared, own = self._state()
+        action, context, rows = self._encode(description)
+        weights = self.filters.table[WEIGHT].cumsum()
+        drawn = int(weights.searchsorted(rng.random() * weights[-1]))
+        normals = rng.normal(0, spread, (count, 1 + sum(action[1].shape)))
+        draws = kalman.sample(bank, shared, action, own, context, rows, drawn, normals)
+        return self.origin * draws if self.probit else self.origin + self.unit * draws
 
     def learn(self, choice: Choice, reward: float) -> bool:
         """Fold in one reward, and say whether it reveals a change in the world."""
@@ -132,6 +138,16 @@ class RewardModel(Struct):
             self.filters, self.origin = Filters(), reward
             self.own.clear()
         return is_change
+
+    def _encode(
+        self, description: Description
+    ) -> tuple[tuple[Indices, Array, Array], tuple[Indices, Array], Indices]:
+        """The terms for the shared block, those for the actions' own blocks, and those blocks' rows."""
+        design = self.encoder.encode(description)
+        context, rows = _NO_CONTEXT, _NO_CONTEXT[0]
+        if isinstance(description, Named) and self.encoder.context.slots:
+            context, rows = self.encoder.own_terms(description.context), self.own.rows(description.ids)
+        return (design.columns, design.values, design.novelty), context, rows
 
     def _state(self) -> tuple[kalman.Bank, kalman.Stack, kalman.Stack]:
         filters, encoder = self.filters, self.encoder
