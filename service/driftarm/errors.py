@@ -13,8 +13,26 @@ class TooLarge(Refusal):
     code = "body_too_large"
 
 
+class BadRequest(Refusal):
+    """Personalizer's word for input that is not valid."""
+
+    code = "BadRequest"
+
+
+class Unauthenticated(Refusal):
+    code = "key_required"
+
+
+class Forbidden(Refusal):
+    code = "forbidden"
+
+
+def learner_behind() -> Unavailable:
+    return Unavailable("The learner is past --max-backlog. Send this again later.", code="learner_behind")
+
+
 def unknown_bandit(name: str) -> NotFound:
-    message = f"No `bandit` is named {name!r}. Create it with PUT /bandits/{{name}}."
+    message = f"No `bandit` is named {name[:80]!r}. Create it with PUT /bandits/{{name}}."
     return NotFound(message, code="unknown_bandit")
 
 

@@ -1,13 +1,36 @@
 """How logs are written."""
 
-from typing import Any
+import json
+import logging
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+LogFormat = Literal["text", "json"]
 
 
-def log_config() -> dict[str, Any]:
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "process": record.process,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            fields["exception"] = self.formatException(record.exc_info)
+        return json.dumps(fields)
+
+
+def log_config(log_format: LogFormat) -> dict[str, Any]:
+    formatters = {
+        "text": {"format": "%(asctime)s %(levelname)s %(message)s"},
+        "json": {"()": f"{__name__}.{JsonFormatter.__name__}"},
+    }
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {"main": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-        "handlers": {"main": {"class": "logging.StreamHandler", "formatter": "main"}},
+        "formatters": formatters,
+        "handlers": {"main": {"class": "logging.StreamHandler", "formatter": log_format}},
         "root": {"handlers": ["main"], "level": "INFO"},
     }

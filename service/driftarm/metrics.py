@@ -1,38 +1,97 @@
 """Every Prometheus metric. A worker counts only what it did itself, so sums over replicas are right."""
 
 import os
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from driftarm_policies.engine.learning import Progress
 
 DECISIONS = Counter("driftarm_decisions", "Decisions made, retries aside.", ["bandit", "recorded"])
 REWARDS = Counter("driftarm_rewards", "Rewards received, by what became of them.", ["bandit", "outcome"])
+REWARD_DELAY = Histogram(
+    "driftarm_reward_delay_seconds",
+    "Time from a decision to an accepted reward.",
+    ["bandit"],
+    buckets=(0.1, 1, 5, 30, 120, 600, 3_600, 21_600, 86_400, 604_800),
+)
+
 LEARNED = Counter("driftarm_learned", "Decisions folded into the snapshot.", ["bandit"])
+# A counter may not fall, so the reward sum is the first of these less the second.
+GAINS = Counter("driftarm_reward_gains", "The sum of the positive rewards learned.", ["bandit"])
+LOSSES = Counter("driftarm_reward_losses", "The sum of the negative rewards learned, negated.", ["bandit"])
+REGRET = Counter("driftarm_estimated_regret", "Estimated dynamic regret of those learned.", ["bandit"])
+APPRAISED = Counter("driftarm_appraised", "Decisions that the sample appraised stands for.", ["bandit"])
+EXPLORED = Counter("driftarm_explored", "Appraised decisions for an action not thought best.", ["bandit"])
 LATE = Counter("driftarm_late_rewards", "Rewards learned after their block had ended.", ["bandit"])
 SET_ASIDE = Counter("driftarm_set_aside", "Rewards that could not be learned.", ["bandit"])
 RESTARTS = Counter("driftarm_restarts", "Restarts of the policy.", ["bandit", "reason"])
+
 REQUEST_SECONDS = Histogram(
     "driftarm_request_duration_seconds",
     "Time to answer a request.",
     ["route", "status"],
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5),
 )
+REDIS_ERRORS = Counter("driftarm_redis_errors", "Calls to Redis that failed.", ["cause"])
+
+
+class Traffic:
+    """One bandit's series for the hot path, looked up once.
+
+    Those that alerts watch start at 0, since Prometheus sees no increase in a series that is born at 1.
+    """
+
+    def __init__(self, bandit: str) -> None:
+        self.recorded, self.unrecorded = DECISIONS.labels(bandit, "true"), DECISIONS.labels(bandit, "false")
+        self.accepted, self.delay = REWARDS.labels(bandit, "accepted"), REWARD_DELAY.labels(bandit)
+        count_learning(bandit, Progress())
+
+
+traffic = lru_cache(maxsize=10_000)(Traffic)
+request_seconds = cache(REQUEST_SECONDS.labels)
+for _cause in ("redis_unavailable", "redis_full"):
+    REDIS_ERRORS.labels(_cause)
 
 
 def count_learning(bandit: str, progress: Progress) -> None:
-    LEARNED.labels(bandit).inc(progress.learned)
-    LATE.labels(bandit).inc(progress.late)
-    SET_ASIDE.labels(bandit).inc(progress.set_aside)
-    # Every reason is touched, since Prometheus sees no increase in a series that is born at 1.
+    amounts = {
+        LEARNED: progress.learned,
+        GAINS: max(progress.reward_sum + progress.losses, 0),
+        LOSSES: progress.losses,
+        REGRET: progress.estimated_regret,
+        APPRAISED: progress.appraised,
+        EXPLORED: progress.explored,
+        LATE: progress.late,
+        SET_ASIDE: progress.set_aside,
+    }
+    for counter, amount in amounts.items():
+        counter.labels(bandit).inc(amount)
     for reason in ("schedule", "drift", "manual"):
         RESTARTS.labels(bandit, reason).inc(progress.restarts[reason])
 
 
-def exposition() -> bytes:
+class Backlogs(Collector):
+    """Gauges read from Redis at each scrape, so that they stay true when no learner is running."""
+
+    def __init__(self, sizes_and_lags: Mapping[str, tuple[int, float]]) -> None:
+        self._bandits = sizes_and_lags
+
+    def collect(self) -> Iterable[Metric]:
+        sizes = GaugeMetricFamily("driftarm_learner_backlog", "Rewards not yet learned.", labels=["bandit"])
+        lags = GaugeMetricFamily("driftarm_learner_lag_seconds", "The age of the oldest.", labels=["bandit"])
+        for bandit, (size, lag) in self._bandits.items():
+            sizes.add_metric([bandit], size)
+            lags.add_metric([bandit], lag)
+        return sizes, lags
+
+
+def exposition(backlogs: Backlogs) -> bytes:
     """The metrics of all this replica's workers."""
-    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        return generate_latest(REGISTRY)
-    registry = CollectorRegistry()
-    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return generate_latest(registry)
+    registry = REGISTRY
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        multiprocess.MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
+    return generate_latest(registry) + generate_latest(backlogs)

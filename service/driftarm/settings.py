@@ -1,14 +1,28 @@
 """What a worker is told by the command that starts it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 SETTINGS_VARIABLE = "DRIFTARM_WORKER_SETTINGS"  # how they reach a worker's process, as JSON
 
+Role = Literal["all", "serve", "learn"]
+KeyKind = Literal["client", "read", "admin"]
+
+
+class RedisSettings(BaseModel, frozen=True):
+    url: str
+    cluster: bool = False
+    sentinels: list[str] = []  # their URLs
+
 
 class WorkerSettings(BaseModel, frozen=True):
-    redis_url: str
+    redis: RedisSettings
+    replica: str = ""  # a name that this replica's workers share
+    role: Role = "all"
     bandits: dict[str, dict[str, Any]] = {}  # configurations to create, if missing
+    key_digests: dict[KeyKind, list[str]] = {}
+    allow_open: bool = False
     decide_timeout_ms: int = 100
     max_backlog: int = 1_000_000
+    max_in_flight: int = 1_024

@@ -3,18 +3,23 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
+from driftarm.backup.transfer import restore
 from driftarm.errors import Unavailable
 from driftarm.learning.scheduler import Scheduler
+from driftarm.metrics import Backlogs
 from driftarm.serving.decisions import Decisions
+from driftarm.serving.imports import Import, take_import
 from driftarm.settings import WorkerSettings
 from driftarm.store.bandits import BanditInfo, Bandits
 from driftarm.store.connection import Connection
 from driftarm.store.keys import check_name
 from driftarm.store.registry import Registry
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.protocol.messages import DEFAULT_BANDIT
+from driftarm_policies.protocol.messages import DEFAULT_BANDIT, Acknowledgement
+
+REPORTER_LEASE_MS = 75_000  # longer than Prometheus's default interval
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +27,12 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, settings: WorkerSettings) -> None:
         self.settings = settings
-        self._connection = Connection(settings.redis_url)
-        self._scheduler = Scheduler(self._connection)
-        self.bandits = Bandits(self._connection)
-        self.decisions = Decisions(self._connection, settings, self._scheduler.wake)
+        self.connection = Connection(settings.redis)
+        self.patient_connection = Connection(settings.redis, timeout_seconds=60)  # for backups
+        self._registry = Registry(self.connection)
+        self._scheduler = Scheduler(self.connection, learns=settings.role != "serve")
+        self.bandits = Bandits(self.connection)
+        self.decisions = Decisions(self.connection, settings, self._scheduler.wake)
         self._prepared = False
 
     @asynccontextmanager
@@ -40,14 +47,32 @@ class Worker:
             await self.decisions.joiner.drain()
             self._scheduler.stop()
             await learning
-            await self._connection.close()
+            with suppress(Unavailable):
+                await self._registry.elect_reporter(self.settings.replica, lease_ms=0)
+            await self.connection.close()
+            await self.patient_connection.close()
 
     async def check_ready(self) -> None:
         """A worker that holds a snapshot can decide without Redis, so an outage leaves it ready."""
         if not self._prepared:
             raise Unavailable("This worker has not reached Redis yet. Check --redis-url.", code="starting")
         if not self.decisions.cache:
-            await Registry(self._connection).names(limit=1)
+            await self._registry.names(limit=1)
+
+    async def backlogs(self) -> Backlogs:
+        """Every bandit's, if this replica is the one that reports them, and otherwise zeros."""
+        with suppress(Unavailable):
+            if not await self._registry.elect_reporter(self.settings.replica, lease_ms=REPORTER_LEASE_MS):
+                return Backlogs(dict.fromkeys(await self._registry.names(), (0, 0.0)))
+            conditions, _ = await self.bandits.survey()
+            return Backlogs({c.info.name: (c.info.stats.pending, c.lag_seconds) for c in conditions})
+        return Backlogs({})
+
+    async def describe(self, name: str) -> BanditInfo:
+        info = await self.bandits.describe(name)
+        if info.stats.pending:
+            self._scheduler.wake(name)
+        return info
 
     async def put(self, name: str, config: BanditConfig, *, reset: bool) -> tuple[BanditInfo, bool]:
         """The bandit, and whether it is new."""
@@ -64,14 +89,32 @@ class Worker:
         self._scheduler.wake(name)
         return await self.bandits.describe(name)
 
+    async def take_import(self, name: str, batch: Import) -> Acknowledgement:
+        receipt = await take_import(
+            self.connection, self.decisions.cache, name, batch, self.settings.max_backlog
+        )
+        self._scheduler.wake(name)
+        return receipt
+
+    async def restore(
+        self, name: str, chunks: AsyncIterator[bytes], *, replace: bool
+    ) -> tuple[BanditInfo, bool]:
+        """The bandit, and whether it is new."""
+        created = await restore(self.patient_connection, name, chunks, replace=replace)
+        self.decisions.cache.distrust(name)
+        return await self.bandits.describe(name), created
+
     async def _prepare(self) -> None:
         pause = 0.1
         while not self._prepared:
             try:
                 await self._create_missing_bandits()
                 # The last worker may have been killed before it could wake them.
-                for name in await Registry(self._connection).names():
+                for name in await self._registry.names():
                     self._scheduler.wake(name)
+                with suppress(Unavailable):  # some hosts forbid INFO
+                    for risk in await self._registry.risks():
+                        log.warning("%s", risk)
                 self._prepared = True
             except Unavailable as error:
                 log.warning("Waiting for Redis: %s", error.__cause__ or error)

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -13,7 +15,9 @@ from driftarm_policies.simulation.worlds import WORLDS
 @pytest.mark.parametrize("kind", ["adaptive", "suplinucb", "linucb"])
 def test_it_is_within_a_factor_of_two(world, kind):
     bandits = [Bandit({"policy": {"kind": kind}}, seed=seed) for seed in range(3)]
-    true = sum(sum(play(bandit, WORLDS[world].rounds(seed, 2_000))) for seed, bandit in enumerate(bandits))
+    true = sum(
+        sum(play(each, islice(WORLDS[world].rounds(seed), 3_000))) for seed, each in enumerate(bandits)
+    )
     assert 0.5 < sum(bandit.stats.estimated_regret for bandit in bandits) / true < 2
 
 

@@ -39,7 +39,9 @@ def test_the_examples_in_the_docs_work_when_sent(own_redis_url):
             for method, operation in operations.items():
                 content = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
                 for example in content.get("examples", {}).values():
-                    reply = service.request(method, path.format(name="ads"), json=example["value"])
+                    reply = service.request(
+                        method, path.format(name="ads", event_id="event-1"), json=example["value"]
+                    )
                     assert reply.is_success, reply.text
                     sent += 1
         assert sent >= 8

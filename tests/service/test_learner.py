@@ -3,6 +3,7 @@ import asyncio
 import msgspec
 import redis
 
+from driftarm.settings import RedisSettings
 from driftarm.store import stream
 from driftarm.store.bandits import Bandits
 from driftarm.store.connection import Connection
@@ -43,7 +44,7 @@ def test_a_snapshot_of_an_unknown_format_pauses_learning_and_loses_nothing(servi
 
 def test_of_two_learners_on_one_snapshot_only_one_swaps(own_redis_url):
     async def race():
-        connection = Connection(own_redis_url)
+        connection = Connection(RedisSettings(url=own_redis_url))
         bandits = Bandits(connection)
         await bandits.create("b", BanditConfig())
         await bandits.restart("b")

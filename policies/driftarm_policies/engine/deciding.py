@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from driftarm_policies.algorithms.base import Component, Counsel, Situation
-from driftarm_policies.arrays import uniform
+from driftarm_policies.algorithms.base import Component, Counsel, Policy, Situation
+from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.drawing import draw_action, draw_point
 from driftarm_policies.engine.snapshot import Snapshot
@@ -15,6 +15,7 @@ from driftarm_policies.features.choice import VectorChoice, choose
 from driftarm_policies.maths.regions import Box, Ellipsoid
 from driftarm_policies.model.appraisal import Glimpse
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Decision
 from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.values import ActionValue
@@ -58,32 +59,74 @@ def decide(
             draw.support, draw.probabilities = support.points.tolist(), support.probabilities.tolist()
     else:
         memo, index, play = draw_action(components, rng)
-        listed, probabilities = offer, play.tolist()
-        draw = Draw(offer.actions[index], probabilities[index], probabilities, snapshot.version)
+        listed, masses = offer, play.tolist()
+        draw = Draw(offer.actions[index], masses[index], masses, snapshot.version)
         draw.support = None if offer.form == "list" else list(offer.actions)
 
+    ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
+    ticket.memo = memo
+    if rng.random() < (rate := _glimpse_rate(config, snapshot)):
+        ticket.glimpse = Glimpse.of(offer, play, 1 / rate)
+    return draw, ticket
+
+
+def logged_ticket(
+    config: BanditConfig,
+    snapshot: Snapshot[Any],
+    offer: Offer,
+    logged: LoggedDecision,
+    rng: np.random.Generator,
+) -> Ticket:
+    """The ticket of a decision that some other policy made."""
+    _check(config.policy, snapshot, offer)
+    if (bounds := config.reward_bounds(offer)) and not bounds[0] <= logged.reward <= bounds[1]:
+        raise InvalidInput(f"`reward` must be within [{bounds[0]:g}, {bounds[1]:g}].")
+    return _ticket(config, snapshot, offer, *logged.find_action(offer), logged.probability, rng)
+
+
+def probabilities(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> Array:
+    """What `decide` would draw from, for an offer that lists its actions."""
+    total: Any = sum(
+        part.weight * np.asarray(part.distribution) for part in _mixture(config, snapshot, offer)
+    )
+    return np.asarray(total, np.float64)
+
+
+def _ticket(
+    config: BanditConfig,
+    snapshot: Snapshot[Any],
+    offer: Offer,
+    listed: Offer,
+    index: int,
+    probability: float,
+    rng: np.random.Generator,
+) -> Ticket:
+    """`listed` has the chosen action at `index`. It is `offer` itself, unless that has a region."""
     choice = choose(listed.description, index, rng)
-    if isinstance(region, Box | Ellipsoid):
-        choice = VectorChoice(np.array([play[0], region.center, region.deviation]))
-    rate = _glimpse_rate(config, snapshot)
-    return draw, Ticket(
+    if isinstance(region := offer.region, Box | Ellipsoid):
+        choice = VectorChoice(np.array([listed.actions[index], region.center, region.deviation]))
+    return Ticket(
         choice=choice,
-        probability=draw.probability,
+        probability=probability,
         offered=len(offer.actions),
         block=snapshot.block.number,
-        memo=memo,
+        memo=None,
         payoff=None if listed.payoffs is None else float(listed.payoffs[index]),
         counsel=_counsel(config, offer, index),
-        glimpse=Glimpse.of(offer, play, 1 / rate) if rng.random() < rate else None,
+        glimpse=None,
     )
+
+
+def _check(policy: Policy[Any], snapshot: Snapshot[Any], offer: Offer) -> None:
+    policy.check(offer)
+    if (length := offer.vector_length) and snapshot.vector_length not in (0, length):
+        raise wrong_vector_length(length, snapshot.vector_length)
 
 
 def _mixture(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> list[Component]:
     """The policy's components, and a uniform one for any floor."""
     policy = config.policy
-    policy.check(offer)
-    if offer.vector_length and snapshot.vector_length not in (0, offer.vector_length):
-        raise wrong_vector_length(offer.vector_length, snapshot.vector_length)
+    _check(policy, snapshot, offer)
     situation = Situation(
         offer, snapshot.block, snapshot.model, lambda: snapshot.scaler.arms(offer, raw=policy.theory)
     )

@@ -16,7 +16,7 @@ DEFAULT_BANDIT = "default"
 Receipt = Literal["accepted", "duplicate"]
 
 
-class Action(Struct, forbid_unknown_fields=True, gc=False):
+class Action(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """One thing that could be done. `features` is an object of named features, or a vector."""
 
     id: Id
@@ -24,16 +24,21 @@ class Action(Struct, forbid_unknown_fields=True, gc=False):
     payoff: Amount | None = None
 
 
-class DecideRequest(Struct, forbid_unknown_fields=True, kw_only=True):
-    """One round's feasible actions. Sending the same `id` and body again gives the same decision."""
+class Question(Struct, kw_only=True, omit_defaults=True):
+    """One round's feasible actions, and what is known of them."""
 
-    bandit: Id = DEFAULT_BANDIT
-    id: Id | None = None
     context: dict[str, Any] | None = None
     actions: Annotated[list[Action], Meta(min_length=1, max_length=MAX_ACTIONS)] | None = None
     action_set: ActionSet | None = None
     payoff: Literal["action"] | None = None
     advice: Annotated[dict[str, Id | dict[str, Share]], Meta(max_length=MAX_EXPERTS)] | None = None
+
+
+class DecideRequest(Question, forbid_unknown_fields=True, kw_only=True):
+    """One round's feasible actions. Sending the same `id` and body again gives the same decision."""
+
+    bandit: Id = DEFAULT_BANDIT
+    id: Id | None = None
     deferred: bool = False
 
 
@@ -96,7 +101,7 @@ class Stats(Struct, kw_only=True):
 Message = TypeVar("Message")
 
 
-def from_json(body: bytes, schema: type[Message]) -> Message:
+def from_json(body: bytes | msgspec.Raw, schema: type[Message]) -> Message:
     try:
         return msgspec.json.decode(body, type=schema)
     except msgspec.ValidationError as error:

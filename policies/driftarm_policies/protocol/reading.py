@@ -8,7 +8,7 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.messages import Action, DecideRequest
+from driftarm_policies.protocol.messages import Action, Question
 from driftarm_policies.protocol.offer import Named, Offer, Vectors
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
 from driftarm_policies.protocol.terms import Terms, flatten
@@ -16,7 +16,7 @@ from driftarm_policies.protocol.terms import Terms, flatten
 PAYOFF = "(payoff)"
 
 
-def read_offer(request: DecideRequest) -> Offer:
+def read_offer(request: Question) -> Offer:
     context = flatten(request.context, "context") if request.context else []
     actions, action_set = request.actions, request.action_set
     if request.payoff and not isinstance(action_set, Interval):

@@ -26,6 +26,15 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
     return terms
 
 
+def without_hidden(value: Any, depth: int = 0) -> Any:
+    """Less the names that start with an underscore, which Personalizer and Vowpal Wabbit both ignore."""
+    if isinstance(value, dict) and depth <= MAX_NESTING:
+        return {name: without_hidden(v, depth + 1) for name, v in value.items() if not name.startswith("_")}
+    if isinstance(value, list) and depth <= MAX_NESTING:
+        return [without_hidden(item, depth + 1) for item in value]
+    return value
+
+
 def _collect(terms: Terms, name: str, value: object, depth: int) -> None:
     if len(name) > MAX_TEXT_LENGTH:
         raise InvalidInput(f"the name `{name[:40]}...` is longer than {MAX_TEXT_LENGTH} characters.")

@@ -21,4 +21,6 @@ def action_key(action: ActionValue) -> str:
     """Short text that is equal for equal actions."""
     if isinstance(action, str):
         return action
+    if not isinstance(action, list):
+        return repr(action + 0.0)
     return blake2b((np.array(action) + 0.0).tobytes(), digest_size=8).hexdigest()  # -0.0 + 0.0 is 0.0

@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from driftarm.cli.backup import backup, restore
+from driftarm.cli.demo import demo
+from driftarm.cli.export import export
+from driftarm.cli.logged import evaluate, warm_start
 from driftarm.cli.options import console
 from driftarm.cli.replay import replay
 from driftarm.cli.serve import serve
@@ -18,8 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
-app.command()(replay)
-app.command()(simulate)
+for command in (demo, replay, simulate, export, evaluate, warm_start, backup, restore):
+    app.command()(command)
 
 
 def main() -> None:

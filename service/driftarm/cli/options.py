@@ -13,6 +13,12 @@ from driftarm_policies.config import BanditConfig
 
 Config = Annotated[str | None, Option(metavar="JSON", help="A bandit's configuration, as in PUT /bandits.")]
 DecimalComma = Annotated[bool, Option("--decimal-comma", help="The file writes one and a half as 1,5.")]
+Key = Annotated[str | None, Option(envvar="DRIFTARM_KEY", help="An admin key, if the service has keys.")]
+Url = Annotated[str, Option(envvar="DRIFTARM_URL", help="The service.")]
+Drop = Annotated[list[str] | None, Option(help="A CSV column to keep out of the context. Repeatable.")]
+Text = Annotated[list[str] | None, Option(help="A CSV column of codes, not amounts. Repeatable.")]
+
+LOCAL_URL = "http://127.0.0.1:8000"
 
 Item = TypeVar("Item")
 
@@ -25,6 +31,10 @@ def console(*, stderr: bool = False) -> Console:
 def with_progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     errors = Console(stderr=True)
     return track(items, description, total, console=errors, transient=True, disable=not errors.is_terminal)
+
+
+def warn(message: str) -> None:
+    console(stderr=True).print(f"Warning: {message}")
 
 
 def parse_config(text: str) -> dict[str, Any]:

@@ -1,9 +1,10 @@
-"""A bandit of a running service, for the commands that drive one."""
+"""A running service, for the commands that drive one."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from secrets import token_hex
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import msgspec
@@ -12,39 +13,92 @@ from driftarm.errors import CommandError
 from driftarm.store.keys import check_name
 from driftarm_policies import Decision
 
+RETRY_SECONDS = 30  # while the service answers 503
+
+Reply = TypeVar("Reply")
+
+
+class Outage(CommandError):
+    """The service may yet come back."""
+
+
+class Remote:
+    def __init__(self, url: str, key: str | None) -> None:
+        try:
+            self._http = httpx.Client(
+                base_url=url, timeout=90, headers={"Authorization": f"Bearer {key}"} if key else {}
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            raise CommandError("--url or --key has a character that cannot be sent.") from None
+
+    def close(self) -> None:
+        self._http.close()
+
+    def read(self, reply_type: type[Reply], method: str, path: str, body: object = None) -> Reply:
+        try:
+            return msgspec.json.decode(self.call(method, path, body), type=reply_type)
+        except msgspec.DecodeError:
+            raise CommandError(f"{self._http.base_url} does not answer as driftarm does.") from None
+
+    def call(self, method: str, path: str, body: object = None) -> bytes:
+        give_up_at = time.monotonic() + RETRY_SECONDS
+        while True:
+            try:
+                with self.stream(method, path, None if body is None else msgspec.json.encode(body)) as reply:
+                    return reply.read()
+            except Outage as outage:
+                if isinstance(outage.__context__, httpx.HTTPError) or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(1)
+
+    @contextmanager
+    def stream(self, method: str, path: str, content: Any = None) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, content=content) as reply:
+                if not reply.is_success:
+                    kind = Outage if reply.status_code in (502, 503, 504) else CommandError
+                    raise kind(f"{method} {path} was answered {reply.status_code}: {_message(reply)}")
+                yield reply
+        except httpx.HTTPError as error:
+            raise Outage(f"{self._http.base_url} cannot be reached: {error}") from None
+
+
+def bandit_path(name: str) -> str:
+    return f"/bandits/{check_name(name)}"
+
+
+def _message(reply: httpx.Response) -> str:
+    reply.read()
+    try:
+        return str(reply.json()["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        return reply.text[:200]
+
 
 class RemoteBandit:
-    def __init__(self, http: httpx.Client, name: str) -> None:
-        self._http, self.name = http, check_name(name)
+    def __init__(self, remote: Remote, name: str) -> None:
+        self._remote, self._name = remote, name
 
     def decide(self, **fields: Any) -> Decision:
-        reply = self.call("POST", "/decide", {"bandit": self.name, **fields})
-        return msgspec.json.decode(reply.content, type=Decision)
+        return self._remote.read(Decision, "POST", "/decide", {"bandit": self._name, **fields})
 
     def reward(self, id: str, reward: float) -> None:
-        self.call("POST", "/reward", {"bandit": self.name, "id": id, "reward": reward})
-
-    def call(self, method: str, path: str, body: object = None) -> httpx.Response:
-        try:
-            reply = self._http.request(
-                method, path, content=None if body is None else msgspec.json.encode(body)
-            )
-        except httpx.HTTPError as error:
-            raise CommandError(f"{self._http.base_url} cannot be reached: {error}") from None
-        if not reply.is_success:
-            raise CommandError(f"{method} {reply.url} was answered {reply.status_code}: {reply.text[:500]}")
-        return reply
+        self._remote.call(
+            "POST", "/reward", {"bandit": self._name, "id": id, "reward": reward, "reward_id": id}
+        )
 
 
 @contextmanager
-def remote_bandit(url: str, name: str | None, config: dict[str, Any] | None) -> Iterator[RemoteBandit]:
+def remote_bandit(
+    url: str, key: str | None, name: str | None, config: dict[str, Any] | None
+) -> Iterator[RemoteBandit]:
     """The named bandit, given `config` if there is one; or else a new bandit that is deleted afterwards."""
-    with httpx.Client(base_url=url, timeout=30, headers={"Content-Type": "application/json"}) as http:
-        bandit = RemoteBandit(http, name or f"scratch-{token_hex(4)}")
+    with closing(Remote(url, key)) as remote:
+        path = bandit_path(used := name or f"scratch-{token_hex(4)}")
         if config is not None or not name:
-            bandit.call("PUT", f"/bandits/{bandit.name}", config or {})
+            remote.call("PUT", path, config or {})
         try:
-            yield bandit
+            yield RemoteBandit(remote, used)
         finally:
             if not name:
-                bandit.call("DELETE", f"/bandits/{bandit.name}")
+                remote.call("DELETE", path)

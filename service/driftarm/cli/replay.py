@@ -8,15 +8,25 @@ from typing import Annotated
 from rich.table import Column, Table
 from typer import Argument, Option
 
-from driftarm.cli.options import Config, DecimalComma, console, parse_config, with_progress
+from driftarm.cli.options import (
+    Config,
+    DecimalComma,
+    Drop,
+    Key,
+    Text,
+    console,
+    parse_config,
+    warn,
+    with_progress,
+)
 from driftarm.errors import CommandError
 
 
 def replay(
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="A CSV file, gzipped or not.")],
     label: Annotated[str, Option(help="The column that names each row's right action.")],
-    drop: Annotated[list[str] | None, Option(help="A column to keep out of the context. Repeatable.")] = None,
-    text: Annotated[list[str] | None, Option(help="A column of codes, not amounts. Repeatable.")] = None,
+    drop: Drop = None,
+    text: Text = None,
     decimal_comma: DecimalComma = False,
     shuffle: Annotated[bool, Option("--shuffle", help="Play the rows in random order.")] = False,
     rounds: Annotated[int | None, Option(min=1, help="Stop after this many rows.")] = None,
@@ -24,6 +34,7 @@ def replay(
     config: Config = None,
     url: Annotated[str | None, Option(help="Play against this service, not in process.")] = None,
     bandit: Annotated[str | None, Option(help="With --url: teach this bandit, not a temporary one.")] = None,
+    key: Key = None,
 ) -> None:
     """Play a labelled table as a bandit problem, in which choosing a row's label pays 1."""
     from driftarm.cli.remote import remote_bandit
@@ -37,12 +48,12 @@ def replay(
     table = tables.Table(file, key=label, decimal_comma=decimal_comma)
     cases, notes = read_cases(table, label=label, drop=drop or [], text=text or [])
     for note in notes:
-        console(stderr=True).print(f"Warning: {note}")
+        warn(note)
     classes = list(dict.fromkeys(case.label for case in cases))
     if shuffle:
         random.Random(seed).shuffle(cases)
     cases = cases[:rounds]
-    with remote_bandit(url, bandit, fields) if url else nullcontext(Bandit(fields, seed=seed)) as player:
+    with remote_bandit(url, key, bandit, fields) if url else nullcontext(Bandit(fields, seed=seed)) as player:
         summary = play(player, with_progress(cases, "Playing"), classes)
 
     results = Table("Player", Column("Right", justify="right"))

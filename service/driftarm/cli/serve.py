@@ -3,10 +3,12 @@
 import logging.config
 import os
 import signal
+import socket
 import sys
 import tempfile
 import tomllib
 from contextlib import ExitStack
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,12 +16,13 @@ from platformdirs import user_data_path
 from typer import Option
 
 from driftarm.errors import CommandError
-from driftarm.logs import log_config
-from driftarm.settings import SETTINGS_VARIABLE, WorkerSettings
+from driftarm.logs import LogFormat, log_config
+from driftarm.settings import SETTINGS_VARIABLE, KeyKind, RedisSettings, Role, WorkerSettings
 from driftarm.store.keys import check_name
 from driftarm_policies.config import BanditConfig
 
 DRAIN_SECONDS = 10
+KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they close first
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +31,15 @@ def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
     workers: Annotated[int, Option(min=1, help="Processes; one for each core is best.")] = 1,
+    role: Annotated[Role, Option(help="Whether these workers decide, learn, or do both.")] = "all",
     redis_url: Annotated[
         str | None, Option(help="redis://, rediss:// or unix://. Without it, an embedded Valkey is run.")
+    ] = None,
+    redis_cluster: Annotated[
+        bool, Option("--redis-cluster", help="--redis-url is a node of a cluster.")
+    ] = False,
+    sentinel: Annotated[
+        list[str] | None, Option(help="A Sentinel's URL. The host in --redis-url is then the master's name.")
     ] = None,
     data_dir: Annotated[
         Path | None, Option(file_okay=False, help="The embedded server's files. Default: your data folder.")
@@ -40,24 +50,44 @@ def serve(
     config: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A TOML file of bandits to create if missing.")
     ] = None,
+    client_key: Annotated[list[str] | None, Option(help="May decide, reward and activate.")] = None,
+    read_key: Annotated[list[str] | None, Option(help="May read stats, metrics and the dashboard.")] = None,
+    admin_key: Annotated[list[str] | None, Option(help="May do anything. Each kind is repeatable.")] = None,
+    allow_open: Annotated[bool, Option("--allow-open", help="Serve beyond loopback with no keys.")] = False,
+    log_format: LogFormat = "text",
     decide_timeout_ms: Annotated[
         int, Option(min=1, help="If Redis is slow, /decide answers unrecorded within this time.")
     ] = 100,
     max_backlog: Annotated[
         int, Option(min=1, help="With this many rewards unlearned, a bandit takes no more.")
     ] = 1_000_000,
+    max_in_flight: Annotated[int, Option(min=1, help="Requests in one worker. More are shed.")] = 1_024,
 ) -> None:
     """Serve decisions over HTTP."""
     import uvicorn
 
-    logging.config.dictConfig(log_config())
+    logging.config.dictConfig(log_config(log_format))
+    key_digests = _digests({"client": client_key, "read": read_key, "admin": admin_key})
+    if not (key_digests or allow_open or _is_loopback(host)):
+        raise CommandError(
+            f"With no keys, anyone who can reach {host!r} could drive this service. Set --admin-key and "
+            "--client-key, or pass --allow-open."
+        )
+    if (redis_cluster or sentinel) and not redis_url:
+        raise CommandError("--redis-cluster and --sentinel need --redis-url.")
     bandits = read_bandits(config) if config else {}
     # Uvicorn drains on SIGTERM and then raises it again. Exiting by exception lets the clean-up below run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
+        url = redis_url or _embed(stack, redis_server, data_dir)
         settings = WorkerSettings(
-            redis_url=_checked(redis_url) if redis_url else _embed(stack, redis_server, data_dir),
+            redis=_checked(RedisSettings(url=url, cluster=redis_cluster, sentinels=sentinel or [])),
+            replica=f"{socket.gethostname()} {host} {port}",
+            role=role,
             bandits=bandits,
+            key_digests=key_digests,
+            allow_open=allow_open,
+            max_in_flight=max_in_flight,
             decide_timeout_ms=decide_timeout_ms,
             max_backlog=max_backlog,
         )
@@ -70,10 +100,12 @@ def serve(
             host=host,
             port=port,
             workers=workers,
-            log_config=log_config(),
+            log_config=log_config(log_format),
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_worker_healthcheck=60,  # the first start compiles
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
 
@@ -94,14 +126,36 @@ def read_bandits(path: Path) -> dict[str, dict[str, Any]]:
     return bandits
 
 
-def _checked(redis_url: str) -> str:
-    from driftarm.store.connection import Connection
+def _digests(given: dict[KeyKind, list[str] | None]) -> dict[KeyKind, list[str]]:
+    from driftarm.http.access import digest
+
+    digests: dict[KeyKind, list[str]] = {}
+    for kind, values in given.items():
+        for key in ",".join(values).split(",") if values else ():
+            if key.strip():
+                digests.setdefault(kind, []).append(digest(key.strip().encode()))
+        if values and kind not in digests:
+            raise CommandError(f"--{kind}-key is empty.")
+    return digests
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _checked(redis: RedisSettings) -> RedisSettings:
+    from redis.exceptions import RedisClusterException
+
+    from driftarm.store.clients import client_for
 
     try:
-        Connection(redis_url)
-    except ValueError as error:
+        client_for(redis, 1)
+    except (ValueError, TypeError, RedisClusterException) as error:
         raise CommandError(f"--redis-url: {error}") from None
-    return redis_url
+    return redis
 
 
 def _embed(stack: ExitStack, program: Path | None, data_dir: Path | None) -> str:

@@ -1,7 +1,10 @@
 """The FastAPI application."""
 
 import gc
+import multiprocessing
 import os
+import signal
+import threading
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -9,11 +12,14 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from driftarm.http.bandits import bandit_routes
+from driftarm.http.dashboard import dashboard_routes
 from driftarm.http.decisions import decision_routes
+from driftarm.http.gate import Gate, Handler
 from driftarm.http.health import health_routes
 from driftarm.http.openapi import add_schemas
+from driftarm.http.personalizer import personalizer_routes
 from driftarm.http.replies import explain
-from driftarm.http.timing import Timing
+from driftarm.http.transfers import transfer_routes
 from driftarm.settings import SETTINGS_VARIABLE, WorkerSettings
 from driftarm.worker import Worker
 from driftarm_policies.local.warm_up import warm_up
@@ -30,20 +36,34 @@ def create_app(worker: Worker) -> FastAPI:
             [Refusal, HTTPException, RequestValidationError, Exception], explain
         ),
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
     )
-    for router in (decision_routes(worker.decisions), bandit_routes(worker), health_routes(worker)):
+    hot: dict[str, Handler] = {}
+    if worker.settings.role != "learn":
+        router, hot = decision_routes(worker.decisions)
         app.include_router(router)
-    app.add_middleware(Timing)
+        app.include_router(personalizer_routes(worker.decisions))
+    for routes in (bandit_routes, transfer_routes, health_routes, dashboard_routes):
+        app.include_router(routes(worker))
+    app.add_middleware(Gate, settings=worker.settings, hot=hot)
     add_schemas(app)
     return app
 
 
 def from_environment() -> FastAPI:
     """What each process started by `driftarm serve` runs."""
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     warm_up()
     app = create_app(Worker(WorkerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])))
     # Full collections over what start-up made would dominate the slowest requests.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     return app
+
+
+def _stop_with_parent() -> None:
+    """Otherwise the workers of a killed `serve` would hold its port for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from driftarm.http.bodies import read_body
 from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
 from driftarm.store.bandits import BanditInfo, BanditPage
@@ -25,31 +24,30 @@ CONFIG_EXAMPLES = {
 def bandit_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/bandits", tags=["bandits"])
 
-    @router.get("", **documented({200: BanditPage}, 422, 503))
+    @router.get("", **documented({200: BanditPage}, 422))
     async def list_bandits(after: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
-        return reply(await worker.bandits.page(after=after, limit=limit))
+        conditions, following = await worker.bandits.survey(after=after, limit=limit)
+        return reply(BanditPage([condition.info for condition in conditions], following))
 
     replies = {200: BanditInfo, 201: BanditInfo}
 
-    @router.put(
-        "/{name}", **documented(replies, 409, 413, 422, 503, body=BanditConfig, examples=CONFIG_EXAMPLES)
-    )
+    @router.put("/{name}", **documented(replies, 409, 422, body=BanditConfig, examples=CONFIG_EXAMPLES))
     async def put_bandit(name: Name, request: Request, reset: bool = False) -> Response:
         """Create a bandit, or replace its whole configuration. `reset` discards what it has learned."""
-        config = BanditConfig.parse(from_json(await read_body(request.receive), dict[str, Any]))
+        config = BanditConfig.parse(from_json(await request.body(), dict[str, Any]))
         info, created = await worker.put(name, config, reset=reset)
         return reply(info, 201 if created else 200)
 
-    @router.get("/{name}", **documented({200: BanditInfo}, 404, 422, 503))
+    @router.get("/{name}", **documented({200: BanditInfo}, 404, 422))
     async def get_bandit(name: Name) -> Response:
-        return reply(await worker.bandits.describe(name))
+        return reply(await worker.describe(name))
 
-    @router.post("/{name}/restart", **documented({200: BanditInfo}, 404, 422, 503))
+    @router.post("/{name}/restart", **documented({200: BanditInfo}, 404, 422))
     async def restart_bandit(name: Name) -> Response:
         """Start the policy afresh, after the rewards accepted so far. Stats and pending decisions stay."""
         return reply(await worker.restart(name))
 
-    @router.delete("/{name}", **documented({204: None}, 404, 422, 503))
+    @router.delete("/{name}", **documented({204: None}, 404, 422))
     async def delete_bandit(name: Name) -> Response:
         await worker.delete(name)
         return Response(status_code=204)

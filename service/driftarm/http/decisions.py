@@ -1,11 +1,17 @@
-"""The routes that clients call each round."""
+"""The routes that clients call each round. The gate dispatches them, and FastAPI describes them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from msgspec import Meta, Raw, Struct
 
-from driftarm.http.bodies import read_body
-from driftarm.http.openapi import documented
-from driftarm.http.replies import reply
+from driftarm.http.gate import Handler
+from driftarm.http.openapi import any_of, documented
+from driftarm.http.replies import Error, reply, status_of
+from driftarm.serving.batches import MAX_BATCH, decide_batch, reward_batch
 from driftarm.serving.decisions import Decisions
+from driftarm_policies.protocol.errors import Refusal
 from driftarm_policies.protocol.messages import (
     Acknowledgement,
     ActivateRequest,
@@ -15,44 +21,97 @@ from driftarm_policies.protocol.messages import (
     from_json,
 )
 
-ERRORS = (404, 409, 413, 422, 503)
-DECIDE_EXAMPLES = {
-    "Named features": {
-        "id": "imp-81",
-        "context": {"device": "mobile", "age": 31},
-        "actions": [{"id": "a", "features": {"topic": "sport", "price": 19.99}}, {"id": "b"}],
+Item = TypeVar("Item")
+
+AB = [{"id": "a"}, {"id": "b"}]
+EXAMPLES: dict[str, Mapping[str, object]] = {
+    "/decide": {
+        "Named features": {
+            "id": "imp-81",
+            "context": {"device": "mobile", "age": 31},
+            "actions": [{"id": "a", "features": {"topic": "sport", "price": 19.99}}, {"id": "b"}],
+        },
+        "Vectors": {"actions": [{"id": "a", "features": [0.6, 0.8]}, {"id": "b", "features": [1.0, 0.0]}]},
+        "A price range": {
+            "action_set": {"kind": "interval", "low": 10, "high": 50, "step": 5, "payoff": "action"}
+        },
+        "Deferred": {"id": "imp-82", "deferred": True, "actions": AB},
     },
-    "Vectors": {"actions": [{"id": "a", "features": [0.6, 0.8]}, {"id": "b", "features": [1.0, 0.0]}]},
-    "Deferred": {"id": "imp-82", "deferred": True, "actions": [{"id": "a"}, {"id": "b"}]},
+    "/reward": {"A click": {"id": "imp-81", "reward": 1.0}},
+    "/activate": {"Shown after all": {"id": "imp-82"}},
+    "/decide/batch": {
+        "Two": {"requests": [{"id": "imp-83", "actions": AB}, {"id": "imp-84", "actions": AB}]}
+    },
+    "/reward/batch": {"Two": {"requests": [{"id": "imp-83", "reward": 1}, {"id": "imp-84", "reward": 0}]}},
 }
 
 
-def decision_routes(decisions: Decisions) -> APIRouter:
-    router = APIRouter(tags=["decisions"])
+class Batch(Struct, Generic[Item], forbid_unknown_fields=True):
+    """Each request is checked and answered on its own."""
 
-    @router.post(
-        "/decide", **documented({200: Decision}, *ERRORS, body=DecideRequest, examples=DECIDE_EXAMPLES)
-    )
-    async def decide(request: Request) -> Response:
+    requests: Annotated[list[Item], Meta(max_length=MAX_BATCH)]
+
+
+class ItemFailure(Struct):
+    """`http_status` is what the request would have got alone."""
+
+    error: Error
+    http_status: int
+
+
+class DecisionResults(Struct):
+    """In the order of the requests."""
+
+    results: list[Annotated[Any, any_of(Decision, ItemFailure)]]
+
+
+class RewardResults(Struct):
+    """In the order of the requests."""
+
+    results: list[Annotated[Any, any_of(Acknowledgement, ItemFailure)]]
+
+
+def decision_routes(decisions: Decisions) -> tuple[APIRouter, dict[str, Handler]]:
+    router, handlers = APIRouter(tags=["decisions"]), dict[str, Handler]()
+
+    def add(path: str, handler: Handler, request_type: type, reply_type: type, *errors: int) -> None:
+        async def endpoint(request: Request) -> Response:
+            return reply(await handler(await request.body()))
+
+        about = documented({200: reply_type}, *errors, body=request_type, examples=EXAMPLES[path])
+        router.post(path, name=path[1:].replace("/", "_"), description=handler.__doc__, **about)(endpoint)
+        handlers[path] = handler
+
+    async def decide(body: bytes) -> Decision:
         """Choose one of this round's actions."""
-        return reply(await decisions.decide(from_json(await read_body(request.receive), DecideRequest)))
+        return await decisions.decide(from_json(body, DecideRequest), body)
 
-    examples = {"A click": {"id": "imp-81", "reward": 1.0}}
-
-    @router.post(
-        "/reward", **documented({200: Acknowledgement}, *ERRORS, body=RewardRequest, examples=examples)
-    )
-    async def reward(request: Request) -> Response:
+    async def reward(body: bytes) -> Acknowledgement:
         """Report a decision's outcome. An accepted reward is learned exactly once."""
-        return reply(await decisions.reward(from_json(await read_body(request.receive), RewardRequest)))
+        return await decisions.reward(from_json(body, RewardRequest))
 
-    examples = {"Shown after all": {"id": "imp-82"}}
-
-    @router.post(
-        "/activate", **documented({200: Acknowledgement}, *ERRORS, body=ActivateRequest, examples=examples)
-    )
-    async def activate(request: Request) -> Response:
+    async def activate(body: bytes) -> Acknowledgement:
         """Say that a deferred decision's action was shown, so that it may be learned from."""
-        return reply(await decisions.activate(from_json(await read_body(request.receive), ActivateRequest)))
+        return await decisions.activate(from_json(body, ActivateRequest))
 
-    return router
+    async def decide_many(body: bytes) -> DecisionResults:
+        """Make many decisions, for any bandits."""
+        return DecisionResults(_results(await decide_batch(decisions, from_json(body, Batch[Raw]).requests)))
+
+    async def reward_many(body: bytes) -> RewardResults:
+        """Report many outcomes, for any bandits."""
+        return RewardResults(_results(await reward_batch(decisions, from_json(body, Batch[Raw]).requests)))
+
+    add("/decide", decide, DecideRequest, Decision, 404, 409, 422)
+    add("/reward", reward, RewardRequest, Acknowledgement, 404, 409, 422)
+    add("/activate", activate, ActivateRequest, Acknowledgement, 404, 422)
+    add("/decide/batch", decide_many, Batch[DecideRequest], DecisionResults, 422)
+    add("/reward/batch", reward_many, Batch[RewardRequest], RewardResults, 422)
+    return router, handlers
+
+
+def _results(results: Sequence[object]) -> list[object]:
+    return [
+        ItemFailure(Error(each.code, str(each)), status_of(each)) if isinstance(each, Refusal) else each
+        for each in results
+    ]

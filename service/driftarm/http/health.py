@@ -23,14 +23,15 @@ def health_routes(worker: Worker) -> APIRouter:
         """The process is alive."""
         return reply(Health("alive"))
 
-    @router.get("/readyz", **documented({200: Health}, 503))
+    @router.get("/readyz", **documented({200: Health}))
     async def ready() -> Response:
         """The worker can decide, from Redis or from the snapshots it holds."""
         await worker.check_ready()
         return reply(Health("ready"))
 
-    @router.get("/metrics", response_class=PlainTextResponse)
+    @router.get("/metrics", response_class=PlainTextResponse, **documented({200: None}))
     async def get_metrics() -> Response:
-        return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        """This replica's metrics, for Prometheus."""
+        return Response(metrics.exposition(await worker.backlogs()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router

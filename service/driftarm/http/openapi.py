@@ -10,13 +10,18 @@ from pydantic import BaseModel
 from driftarm.http.replies import Failure
 
 _REFERENCE = "#/components/schemas/{name}"
+_JSON = "application/json"
 _ERRORS = {
+    400: "The request is not valid. Nothing changed.",
+    401: "A key is needed.",
+    403: "The key is of the wrong kind, or the request came from another site.",
     404: "No such bandit or decision, or the decision's window has closed.",
     409: "It contradicts what is stored.",
     413: "The body is too large.",
     422: "The request is not valid. Nothing changed.",
     503: "The outcome is unknown. Send it again unchanged.",
 }
+_ANYWHERE = (401, 403, 413, 503)  # the gate can give these on any route
 _components: dict[str, Any] = {}
 
 
@@ -28,7 +33,10 @@ def documented(
 ) -> dict[str, Any]:
     """Keyword arguments for a route's decorator."""
     responses: dict[int, Any] = {status: _content(kind) if kind else {} for status, kind in replies.items()}
-    responses |= {status: {"description": _ERRORS[status], **_content(Failure)} for status in errors}
+    responses |= {
+        status: {"description": _ERRORS[status], **_content(Failure)}
+        for status in sorted({*errors, *_ANYWHERE})
+    }
     arguments = {"status_code": next(iter(replies)), "responses": responses}
     if body is None:
         return arguments
@@ -38,23 +46,34 @@ def documented(
     }
 
 
+def any_of(*kinds: type) -> msgspec.Meta:
+    """Annotates `Any` as one of several structs, since msgspec describes only tagged unions."""
+    return msgspec.Meta(
+        extra_json_schema={"anyOf": [_content(kind)["content"][_JSON]["schema"] for kind in kinds]}
+    )
+
+
 def add_schemas(app: FastAPI) -> None:
-    """Add the schemas that `documented` routes refer to."""
+    """Add the schemas that `documented` routes refer to, and how to send a key."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         description = generate()
         description.setdefault("components", {}).setdefault("schemas", {}).update(_components)
+        description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"key": []}, {}]
         return description
 
     app.openapi = openapi  # type: ignore[method-assign]
 
 
 def _content(kind: type, **more: object) -> dict[str, Any]:
-    if issubclass(kind, BaseModel):
+    if kind is bytes:
+        return {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
         schema = kind.model_json_schema(ref_template=_REFERENCE.format(name="{model}"))
         components = schema.pop("$defs", {})
     else:
         [schema], components = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
     _components.update(components)
-    return {"content": {"application/json": {"schema": schema, **more}}}
+    return {"content": {_JSON: {"schema": schema, **more}}}

@@ -9,10 +9,20 @@ from fastapi.exceptions import RequestValidationError
 from msgspec import Struct
 from starlette.exceptions import HTTPException
 
-from driftarm.errors import TooLarge, Unavailable
+from driftarm.errors import BadRequest, Forbidden, TooLarge, Unauthenticated, Unavailable
 from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound, Refusal
 
-_STATUSES = {NotFound: 404, Conflict: 409, TooLarge: 413, InvalidInput: 422, Unavailable: 503}
+_STATUSES = {
+    BadRequest: 400,
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    InvalidInput: 422,
+    Unavailable: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": 'Basic realm="driftarm"'}, 503: {"Retry-After": "1"}}
 
 
 class Error(Struct):
@@ -34,20 +44,20 @@ def status_of(refusal: Refusal) -> int:
     return next(status for kind, status in _STATUSES.items() if isinstance(refusal, kind))
 
 
+def refuse(refusal: Refusal) -> Response:
+    status = status_of(refusal)
+    return reply(Failure(Error(refusal.code, str(refusal))), status, _HEADERS.get(status))
+
+
 async def explain(request: Request, error: Exception) -> Response:
-    headers: Mapping[str, str] | None = None
     if isinstance(error, RequestValidationError):
         error = InvalidInput(" ".join(f"`{e['loc'][-1]}`: {e['msg']}." for e in error.errors()))
     if isinstance(error, Refusal):
-        status, problem = status_of(error), Error(error.code, str(error))
-        headers = {"Retry-After": "1"} if status == 503 else None
-    elif isinstance(error, HTTPException):
-        status, headers = error.status_code, error.headers
+        return refuse(error)
+    if isinstance(error, HTTPException):
         message = f"{error.detail}: {request.method} {request.url.path}. The routes are listed at /docs."
-        problem = Error(HTTPStatus(status).name.lower(), message)
-    else:
-        status, problem = (
-            500,
-            Error("internal_error", "This is a fault in driftarm. Its log has the details."),
-        )
-    return reply(Failure(problem), status, headers)
+        problem = Error(HTTPStatus(error.status_code).name.lower(), message)
+        return reply(Failure(problem), error.status_code, error.headers)
+    return reply(
+        Failure(Error("internal_error", "This is a fault in driftarm. Its log has the details.")), 500
+    )

@@ -8,6 +8,7 @@ from secrets import token_hex
 import msgspec
 
 from driftarm import metrics
+from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
 from driftarm.store.connection import Connection
 from driftarm.store.snapshots import Copy
@@ -17,9 +18,8 @@ from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
 from driftarm_policies.engine.storage import Parts, dump_snapshot, load_ticket
 
-BATCH_SIZE = 1_000
+BATCH_SIZE = 4_000
 BATCH_SECONDS = 0.1  # of learning, before what is done is swapped in
-SLICE_SECONDS = 0.002  # of learning, before requests get their turn
 SWAP_INTERVAL_SECONDS = 0.025
 VISIT_SECONDS = 2.0  # before other bandits get their turn
 DEFER_SECONDS = 0.1  # before asking again for a lease that is held
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 
 class Learner:
-    def __init__(self, connection: Connection, bandit: str) -> None:
-        self._connection, self._bandit = connection, bandit
+    def __init__(self, connection: Connection, bandit: str, turns: Turns) -> None:
+        self._connection, self._bandit, self._turns = connection, bandit, turns
         self._name = token_hex(8)
         self._copy: Copy | None = None
         self._limit = BATCH_SIZE
@@ -68,7 +68,7 @@ class Learner:
                 self._copy = copy
                 return None
         try:
-            progress, done = await _fold(copy, batch.entries)
+            progress, done = await _fold(copy, batch.entries, self._turns)
             started = time.monotonic()
             parts = dump_snapshot(copy.snapshot)
         except Exception:
@@ -114,20 +114,22 @@ class Learner:
         return token
 
 
-async def _fold(copy: Copy, entries: list[Entry]) -> tuple[Progress, int]:
+async def _fold(copy: Copy, entries: list[Entry], turns: Turns) -> tuple[Progress, int]:
     """Learn from the first entries, for as long as a batch may take, and say how many that was."""
     policy, progress, done = copy.config.policy, Progress(), 0
-    started = slice_started = time.monotonic()
-    for entry in entries:
-        if entry.ticket:
-            reward = msgspec.msgpack.decode(entry.reward, type=float)
-            learning.learn(policy, copy.snapshot, load_ticket(entry.ticket), reward, progress)
-        else:
-            learning.restart(policy, copy.snapshot, "manual", progress)
-        done += 1
-        if (now := time.monotonic()) - slice_started > SLICE_SECONDS:
-            if now - started > BATCH_SECONDS:
-                break
-            await asyncio.sleep(0)
-            slice_started = time.monotonic()
+    swap_at = time.monotonic() + BATCH_SECONDS
+    while not done or (done < len(entries) and time.monotonic() < swap_at):
+        async with turns.next() as ends_at:
+            for entry in entries[done:]:
+                if entry.ticket:
+                    reward = _reward_decoder.decode(entry.reward)
+                    learning.learn(policy, copy.snapshot, load_ticket(entry.ticket), reward, progress)
+                else:
+                    learning.restart(policy, copy.snapshot, "manual", progress)
+                done += 1
+                if time.monotonic() > ends_at:
+                    break
     return progress, done
+
+
+_reward_decoder = msgspec.msgpack.Decoder(float)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from driftarm.errors import Unavailable
 from driftarm.learning.learner import Learner
+from driftarm.learning.turns import Turns
 from driftarm.store.bandits import Bandits
 from driftarm.store.connection import Connection
 from driftarm.store.registry import Registry
@@ -18,13 +19,15 @@ TICK_SECONDS = 0.02
 MAX_VISITS = 32
 MAX_WAKES_PER_TICK = 1_000
 MAX_IDLE_LEARNERS = 256  # kept, with their snapshots, for their next visit
-PATROL_MS = 15_000  # every bandit is visited this often, in case a worker died before it could wake one
+PATROL_MS = 30_000  # every bandit is visited this often, in case a worker died before it could wake one
 
 log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, learns: bool) -> None:
+        """One that does not learn only passes on which bandits have work."""
+        self._capacity, self._turns = MAX_VISITS if learns else 0, Turns()
         self._connection, self._registry = connection, Registry(connection)
         self._woken: set[str] = set()
         self._visits: dict[str, asyncio.Task[None]] = {}
@@ -40,8 +43,9 @@ class Scheduler:
 
     async def run(self) -> None:
         while not self._stopping.is_set():
-            with suppress(Unavailable):
-                await self._tick(MAX_VISITS - len(self._visits))
+            if self._capacity or self._woken:
+                with suppress(Unavailable):
+                    await self._tick(self._capacity - len(self._visits))
             await asyncio.sleep(TICK_SECONDS)
         await asyncio.gather(*self._visits.values())
         with suppress(Unavailable):
@@ -63,7 +67,7 @@ class Scheduler:
                 self._visits[bandit] = asyncio.create_task(self._visit(bandit, claim))
 
     async def _visit(self, bandit: str, claim: int) -> None:
-        learner = self._idle_learners.pop(bandit, None) or Learner(self._connection, bandit)
+        learner = self._idle_learners.pop(bandit, None) or Learner(self._connection, bandit, self._turns)
         try:
             try:
                 idle_ms = await learner.visit(self._stopping)

@@ -1,21 +1,27 @@
 """Reading CSV files as people save them. DuckDB works out the separator and the columns' types."""
 
+import csv
 import glob
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from io import TextIOWrapper
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from driftarm.errors import CommandError
+from driftarm.offline.files import database, open_file
 
 Cell = float | str | None
 
 MAX_TITLE_ROWS = 10
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 _TYPES = ["DOUBLE", "DATE", "TIMESTAMP", "VARCHAR"]
+_DUCKDBS_OWN_OPTIONS = r"\n+(?:Possible|The search space)"
 _DIGITS_AND_DECORATION = r"[-+(\x{2212}]?[$€£]?\s?\d[\d.,'\s\x{a0}\x{202f}]*[%$€£)-]?"
 
 
@@ -26,11 +32,12 @@ class Table:
     """
 
     def __init__(self, path: Path, *, key: str, decimal_comma: bool = False) -> None:
-        self._path, self._database = path, duckdb.connect()
+        self._path, self._database = path, database()
+        self._skipped = self._title_rows(key)
         self._query(
             "CREATE TABLE rows AS FROM read_csv(?, header=true, skip=?, sample_size=-1, nullstr=?,"
             " auto_type_candidates=?, decimal_separator=?, hive_partitioning=false)",
-            *(glob.escape(str(path)), self._title_rows(key), _MISSING, _TYPES, "," if decimal_comma else "."),
+            *(glob.escape(str(path)), self._skipped, _MISSING, _TYPES, "," if decimal_comma else "."),
         )
         self._types: dict[str, str] = {name: kind for name, kind, *_ in self._query("DESCRIBE rows")}
         [counts] = self._query("SELECT count(COLUMNS(*)) FROM rows")
@@ -44,13 +51,25 @@ class Table:
 
     def rows(self, columns: Sequence[str], *, text: Sequence[str] = ()) -> Iterator[tuple[Cell, ...]]:
         """The cells of `columns`. Those in `text` are categories, even if they look like numbers."""
+        return (row[1:] for row in self.numbered_rows(columns, text=text))
+
+    def numbered_rows(self, columns: Sequence[str], *, text: Sequence[str] = ()) -> Iterator[tuple[Any, ...]]:
+        """`rows`, each led by the number that `line_of` takes."""
         for column in columns:
             if column not in text and self._types[column] == "VARCHAR":
                 self._refuse_misread_numbers(column)
         cells = [self._cell(column, as_text=column in text) for column in columns]
-        result = self._database.cursor().execute(f"SELECT {', '.join(cells)} FROM rows")
+        result = self._database.cursor().execute(f"SELECT row_number() OVER (), {', '.join(cells)} FROM rows")
         while chunk := result.fetchmany(10_000):
-            yield from (row for row in chunk if any(cell is not None for cell in row))
+            yield from (row for row in chunk if any(cell is not None for cell in row[1:]))
+
+    def line_of(self, number: int) -> int:
+        """Where a row is in the file. DuckDB does not say, and passes over blank lines."""
+        with TextIOWrapper(open_file(self._path), "latin-1", newline="") as file:
+            reader = csv.reader(islice(file, self._skipped, None))
+            with suppress(csv.Error):
+                next(islice(filter(None, reader), number, None), None)
+            return self._skipped + reader.line_num
 
     def _title_rows(self, key: str) -> int:
         peek = "DESCRIBE FROM read_csv(?, header=true, skip=?, all_varchar=true, hive_partitioning=false)"
@@ -89,9 +108,7 @@ class Table:
         try:
             return self._database.execute(sql, parameters).fetchall()
         except duckdb.Error as error:
-            cause = re.split(r"\n+(?:Possible|The search space)", str(error))[
-                0
-            ]  # DuckDB's own options follow
+            cause = re.split(_DUCKDBS_OWN_OPTIONS, str(error))[0]
             raise CommandError(
                 f"{self._path} is not a UTF-8 CSV file with even rows and one kind of line end. {cause}"
             ) from None

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import OrderedDict
-from contextlib import suppress
 
 from driftarm.errors import Unavailable
 from driftarm.store import snapshots
@@ -25,24 +24,30 @@ class SnapshotCache:
     def __bool__(self) -> bool:
         return bool(self._copies)
 
-    async def get(self, name: str, *, patience: float) -> Copy:
-        """A recent copy, or the one at hand if Redis takes longer than `patience` seconds.
+    def __contains__(self, name: str) -> bool:
+        return name in self._copies
 
-        Use it before the next `await`: a reload takes it apart.
-        """
-        if time.monotonic() > self._trusted_until.get(name, 0) and name in self._copies:
-            with suppress(Unavailable, TimeoutError):
+    def trusted(self, name: str) -> Copy | None:
+        """One that Redis has just confirmed. Use any copy before the next `await`: reloads take it apart."""
+        return self._copies[name] if time.monotonic() < self._trusted_until.get(name, 0) else None
+
+    async def get(self, name: str, deadline: float | None = None) -> Copy:
+        """A fresh copy, or the one at hand if Redis takes half the time that is left until `deadline`."""
+        if name in self._copies:
+            patience = deadline and (deadline - asyncio.get_running_loop().time()) / 2
+            try:
                 await asyncio.wait_for(asyncio.shield(self._reload(name)), patience)
+            except (Unavailable, TimeoutError):
+                self._trust(name)  # for a moment, so that not every request has to find this out
         while name not in self._copies:
             await asyncio.shield(self._reload(name))
-        self._copies.move_to_end(name)
         return self._copies[name]
 
     def observe(self, name: str, token: bytes) -> None:
         """Take note of the token that Redis has just reported."""
         if copy := self._copies.get(name):
             if copy.token == token:
-                self._trusted_until[name] = time.monotonic() + TRUSTED_SECONDS
+                self._trust(name)
             else:
                 self._reload(name)
 
@@ -52,6 +57,11 @@ class SnapshotCache:
     def drop(self, name: str) -> None:
         self._copies.pop(name, None)
         self.distrust(name)
+
+    def _trust(self, name: str) -> None:
+        if name in self._copies:
+            self._trusted_until[name] = time.monotonic() + TRUSTED_SECONDS
+            self._copies.move_to_end(name)
 
     def _reload(self, name: str) -> asyncio.Task[Copy]:
         if name not in self._loading:
@@ -68,7 +78,8 @@ class SnapshotCache:
             raise
         finally:
             del self._loading[name]
-        self._copies[name], self._trusted_until[name] = copy, time.monotonic() + TRUSTED_SECONDS
+        self._copies[name] = copy
+        self._trust(name)
         if len(self._copies) > MAX_CACHED_BANDITS:
             self.drop(next(iter(self._copies)))
         return copy

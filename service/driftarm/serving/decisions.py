@@ -1,4 +1,7 @@
-"""Deciding, rewarding and activating."""
+"""Deciding, rewarding and activating.
+
+The first two each come in two steps, so that a batch can start all its calls before it waits for any.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -7,15 +10,17 @@ from typing import cast
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
 from driftarm import metrics
-from driftarm.errors import Unavailable, unknown_bandit
+from driftarm.errors import Unavailable, learner_behind, unknown_bandit
 from driftarm.serving.cache import SnapshotCache
 from driftarm.serving.joiner import Joiner
 from driftarm.settings import WorkerSettings
 from driftarm.store.connection import Connection
-from driftarm.store.join import ActivateCall, Call, DecideCall, Outcome, RewardCall
+from driftarm.store.join import ActivateCall, DecideCall, Outcome, RewardCall
 from driftarm.store.keys import is_name
+from driftarm.store.snapshots import Copy
 from driftarm_policies.engine import deciding
 from driftarm_policies.engine.deciding import Draw
 from driftarm_policies.engine.storage import dump_ticket
@@ -32,9 +37,23 @@ from driftarm_policies.protocol.outcomes import Refused, refusal
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
 
+_UNCONFIRMED = Outcome("unconfirmed")
+_RECEIPTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}
 
-class _Stale(Exception):
-    """The bandit was reconfigured after this worker's copy was made."""
+
+class StartedDecision(Struct, gc=False):
+    request: DecideRequest
+    body: bytes
+    deadline: float  # by the event loop's clock
+    id: str
+    vector_length: int
+    draw: Draw
+    outcome: asyncio.Future[Outcome]
+
+
+class StartedReward(Struct, gc=False):
+    request: RewardRequest
+    outcome: asyncio.Future[Outcome]
 
 
 class Decisions:
@@ -42,95 +61,125 @@ class Decisions:
         """`wake` tells the learners that a bandit may have work."""
         self.cache = SnapshotCache(connection)
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
+        self.patience = 0.8 * settings.decide_timeout_ms / 1000  # the rest is for answering
         self._wake = wake
-        self._patience = 0.8 * settings.decide_timeout_ms / 1000  # the rest is for answering
         self._rng = np.random.default_rng()
 
-    async def decide(self, request: DecideRequest) -> Decision:
-        _check_bandit(request.bandit)
-        offer = read_offer(request)
-        deadline = asyncio.get_running_loop().time() + self._patience
+    async def decide(self, request: DecideRequest, body: bytes) -> Decision:
+        """`body` is the request as JSON, for the log."""
+        deadline = asyncio.get_running_loop().time() + self.patience
+        return await self.finish_decision(await self.start_decision(request, body, deadline))
+
+    async def start_decision(self, request: DecideRequest, body: bytes, deadline: float) -> StartedDecision:
+        bandit, offer = _named(request.bandit), read_offer(request)
+        copy = self.cache.trusted(bandit) or await self.cache.get(bandit, deadline)
         try:
-            return await self._decide(request, offer, deadline, last_try=False)
-        except (_Stale, InvalidInput):
-            # A refusal, too, may rest on a configuration that another replica has just replaced.
-            self.cache.distrust(request.bandit)
-            return await self._decide(request, offer, deadline, last_try=True)
+            return self._draw(copy, request, body, offer, deadline)
+        except InvalidInput:
+            # The refusal may rest on a configuration that another replica has just replaced.
+            return self._draw(await self.cache.get(bandit, deadline), request, body, offer, deadline)
+
+    async def finish_decision(self, started: StartedDecision, *, last_try: bool = False) -> Decision:
+        bandit = started.request.bandit
+        timer = asyncio.get_running_loop().call_at(started.deadline, _stop_waiting, started.outcome)
+        try:
+            outcome = await started.outcome
+        except Unavailable:
+            outcome = _UNCONFIRMED
+        except NotFound:
+            self.cache.drop(bandit)
+            raise
+        finally:
+            timer.cancel()
+
+        match outcome:
+            case ("accepted", _):
+                metrics.traffic(bandit).recorded.inc()
+                return started.draw.decision(started.id, recorded=True)
+            case ("stale", _) if not last_try:  # it was reconfigured after this worker's copy was made
+                self.cache.distrust(bandit)
+                again = await self.start_decision(started.request, started.body, started.deadline)
+                return await self.finish_decision(again, last_try=True)
+            case ("unconfirmed" | "overloaded" | "stale", _):
+                metrics.traffic(bandit).unrecorded.inc()
+                return started.draw.decision(started.id, recorded=False)
+            case ("repeat", bytes(stored)):
+                return msgspec.msgpack.decode(stored, type=Draw).decision(started.id, recorded=True)
+            case ("vector_length", int(pinned)):
+                raise wrong_vector_length(started.vector_length, pinned)
+        raise _refusal(outcome, started.id)
 
     async def reward(self, request: RewardRequest) -> Acknowledgement:
+        return await self.finish_reward(self.start_reward(request))
+
+    def start_reward(self, request: RewardRequest) -> StartedReward:
         shown = None if request.action is None else action_key(request.action)
         call = RewardCall(request.id, request.reward, request.reward_id, shown)
-        outcome = await self._join(request.bandit, call)
-        metrics.REWARDS.labels(request.bandit, outcome.code).inc()
-        return _acknowledge(outcome, request.id)
+        return StartedReward(request, self.joiner.submit(_named(request.bandit), call))
+
+    async def finish_reward(self, started: StartedReward) -> Acknowledgement:
+        bandit = started.request.bandit
+        try:
+            outcome = await started.outcome
+        except Unavailable:
+            if bandit in self.cache:  # otherwise the name may be anything, and must not become a label
+                metrics.REWARDS.labels(bandit, "unavailable").inc()
+            raise
+        if outcome.code == "accepted":
+            series = metrics.traffic(bandit)
+            series.accepted.inc()
+            series.delay.observe(cast(int, outcome.detail) / 1e6)
+        else:
+            metrics.REWARDS.labels(bandit, outcome.code).inc()
+        return _acknowledge(outcome, started.request.id)
 
     async def activate(self, request: ActivateRequest) -> Acknowledgement:
-        return _acknowledge(await self._join(request.bandit, ActivateCall(request.id)), request.id)
+        outcome = await self.joiner.submit(_named(request.bandit), ActivateCall(request.id))
+        return _acknowledge(outcome, request.id)
 
-    async def _decide(
-        self, request: DecideRequest, offer: Offer, deadline: float, *, last_try: bool
-    ) -> Decision:
-        bandit, decision_id = request.bandit, request.id or token_urlsafe(12)
-        patience = (deadline - asyncio.get_running_loop().time()) / 2
-        copy = await self.cache.get(bandit, patience=patience)
+    def _draw(
+        self, copy: Copy, request: DecideRequest, body: bytes, offer: Offer, deadline: float
+    ) -> StartedDecision:
         draw, ticket = deciding.decide(copy.config, copy.snapshot, offer, self._rng)
+        packed_draw, packed_ticket = msgspec.msgpack.encode(draw), dump_ticket(ticket)
+        logged = body if copy.config.log_megabytes else b""
         call = DecideCall(
-            id=decision_id,
+            id=request.id or token_urlsafe(12),
             revision=copy.revision,
             fingerprint=offer.fingerprint(deferred=request.deferred),
             action=action_key(draw.action),
             deferred=request.deferred,
             vector_length=offer.vector_length,
             bounds=copy.config.reward_bounds(offer),
+            lengths=(len(packed_draw), len(packed_ticket), len(logged)),
         )
-        try:
-            async with asyncio.timeout_at(deadline):
-                outcome = await self.joiner.submit(
-                    bandit, call, msgspec.msgpack.encode(draw), dump_ticket(ticket)
-                )
-        except (TimeoutError, Unavailable):
-            outcome = Outcome("unconfirmed")
-        except NotFound:
-            self.cache.drop(bandit)
-            raise
-
-        match outcome:
-            case ("stale", _) if not last_try:
-                raise _Stale
-            case ("accepted" | "unconfirmed" | "overloaded" | "stale", _):
-                recorded = outcome.code == "accepted"
-                metrics.DECISIONS.labels(bandit, "true" if recorded else "false").inc()
-                return draw.decision(decision_id, recorded=recorded)
-            case ("repeat", bytes(stored)):
-                return msgspec.msgpack.decode(stored, type=Draw).decision(decision_id, recorded=True)
-            case ("vector_length", int(pinned)):
-                raise wrong_vector_length(offer.vector_length, pinned)
-        raise _refusal(outcome, decision_id)
-
-    async def _join(self, bandit: str, call: Call) -> Outcome:
-        _check_bandit(bandit)
-        return await self.joiner.submit(bandit, call)
+        outcome = self.joiner.submit(request.bandit, call, packed_draw, packed_ticket, logged)
+        return StartedDecision(request, body, deadline, call.id, call.vector_length, draw, outcome)
 
     def _on_reply(self, bandit: str, token: bytes) -> None:
         self.cache.observe(bandit, token)
         self._wake(bandit)
 
 
-def _check_bandit(name: str) -> None:
-    if not is_name(name):
-        raise unknown_bandit(name)
+def _named(bandit: str) -> str:
+    if not is_name(bandit):
+        raise unknown_bandit(bandit)
+    return bandit
+
+
+def _stop_waiting(outcome: asyncio.Future[Outcome]) -> None:
+    if not outcome.done():
+        outcome.set_result(_UNCONFIRMED)
 
 
 def _acknowledge(outcome: Outcome, decision_id: str) -> Acknowledgement:
-    if outcome.code == "accepted":
-        return Acknowledgement("accepted")
-    if outcome.code == "duplicate":
-        return Acknowledgement("duplicate")
-    raise _refusal(outcome, decision_id)
+    if outcome.code not in _RECEIPTS:
+        raise _refusal(outcome, decision_id)
+    return _RECEIPTS[outcome.code]
 
 
 def _refusal(outcome: Outcome, decision_id: str) -> Refusal:
     if outcome.code == "overloaded":
-        return Unavailable("The learner is past --max-backlog. Send this again later.", code="learner_behind")
+        return learner_behind()
     detail = outcome.detail.decode() if isinstance(outcome.detail, bytes) else None
     return refusal(cast(Refused, outcome.code), decision_id, detail)

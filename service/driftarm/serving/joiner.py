@@ -6,6 +6,7 @@ a reward never overtakes a decision that this worker answered before Redis had c
 
 import asyncio
 from collections.abc import Callable
+from copy import copy
 from typing import NamedTuple
 
 from driftarm.errors import Unavailable
@@ -32,17 +33,17 @@ class Joiner:
         self._senders: set[asyncio.Task[None]] = set()
 
     def submit(self, bandit: str, call: Call, *attachments: bytes) -> asyncio.Future[Outcome]:
-        """The call is sent even if the caller stops waiting for it."""
+        """The call is sent even if the caller stops waiting for it, or settles the future itself."""
+        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         queue = self._queues.get(bandit)
         if queue is None:
             queue = self._queues[bandit] = []
             self._senders.add(sender := asyncio.create_task(self._send(bandit, queue)))
             sender.add_done_callback(self._senders.discard)
         elif len(queue) >= MAX_WAITING:
-            raise Unavailable(
-                f"{MAX_WAITING} calls are waiting for Redis. Send this again.", code="overloaded"
-            )
-        outcome = asyncio.get_running_loop().create_future()
+            message = f"{MAX_WAITING} calls are waiting for Redis. Send this again."
+            outcome.set_exception(Unavailable(message, code="overloaded"))
+            return outcome
         queue.append(_Waiting(call, attachments, outcome))
         return outcome
 
@@ -60,7 +61,7 @@ class Joiner:
             except Exception as error:
                 for waiting in batch + queue:
                     if not waiting.outcome.done():
-                        waiting.outcome.set_exception(error)
+                        waiting.outcome.set_exception(copy(error))  # a shared traceback would grow
                 break
             for waiting, outcome in zip(batch, outcomes, strict=True):
                 if not waiting.outcome.done():

@@ -10,13 +10,14 @@ from msgspec import Struct
 
 from driftarm.errors import unknown_bandit
 from driftarm.store.connection import Connection
-from driftarm.store.registry import Registry
+from driftarm.store.registry import MAX_BANDITS, Registry
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Status, first_snapshot
 from driftarm_policies.engine.storage import FORMAT
 from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
 from driftarm_policies.protocol.messages import Stats
-from driftarm_policies.protocol.settings import RewardRules
+
+AT_ONCE = 8  # a survey must leave connections for decisions
 
 
 class BanditInfo(Struct):
@@ -34,29 +35,49 @@ class BanditPage(Struct):
     next: str | None
 
 
+class Condition(Struct):
+    info: BanditInfo
+    lag_seconds: float  # for which the oldest of the backlog has waited
+    rewarded: int  # decisions that got a reward
+    crowded_features: list[str]
+
+
 class Bandits:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._registry = connection, Registry(connection)
 
     async def describe(self, name: str) -> BanditInfo:
-        pending, meta = await self._meta(name)
+        return (await self.examine(name)).info
+
+    async def examine(self, name: str) -> Condition:
+        pending, lag_ms, meta = await self._meta(name)
         if not meta:
             raise unknown_bandit(name)
         totals = {field: meta[field].decode() for field in Stats.__struct_fields__ if field in meta}
         stats = msgspec.convert(totals | {"pending": pending}, Stats, strict=False)
-        stats.experts = _status(meta).experts
-        return BanditInfo(name, json.loads(meta["config"]), stats)
+        status = msgspec.json.decode(meta["status"], type=Status)
+        stats.experts = status.experts
+        info = BanditInfo(name, json.loads(meta["config"]), stats)
+        return Condition(info, lag_ms / 1000, int(meta.get("rewarded", 0)), status.crowded_features)
 
-    async def page(self, *, after: str, limit: int) -> BanditPage:
-        async def describe_if_there(name: str) -> BanditInfo | None:
+    async def survey(
+        self, *, after: str = "", limit: int = MAX_BANDITS
+    ) -> tuple[list[Condition], str | None]:
+        """Bandits in alphabetical order, and the `after` for any that follow."""
+
+        async def examine_if_there(name: str) -> Condition | None:
             try:
-                return await self.describe(name)
+                return await self.examine(name)
             except NotFound:
                 return None
 
         names = await self._registry.names(after=after, limit=limit + 1)
-        found = await asyncio.gather(*map(describe_if_there, names[:limit]))
-        return BanditPage([info for info in found if info], names[limit - 1] if len(names) > limit else None)
+        wanted, found = names[:limit], list[Condition]()
+        for start in range(0, len(wanted), AT_ONCE):
+            found += filter(
+                None, await asyncio.gather(*map(examine_if_there, wanted[start : start + AT_ONCE]))
+            )
+        return found, wanted[-1] if len(names) > limit else None
 
     async def create(self, name: str, config: BanditConfig) -> bool:
         """Create the bandit unless it exists, and say whether it was created."""
@@ -65,7 +86,7 @@ class Bandits:
     async def put(self, name: str, config: BanditConfig, *, reset: bool) -> bool:
         """Create the bandit or replace its configuration, and say whether it was created."""
         while True:
-            _, meta = await self._meta(name)
+            *_, meta = await self._meta(name)
             lost = _lost_by(config, meta["config"]) if meta else []
             mode = "reset" if reset or not meta else "reset_if_unused" if lost else "keep"
             outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
@@ -86,31 +107,30 @@ class Bandits:
     async def delist(self, name: str) -> None:
         """Take a bandit that is gone off the list, unless it has been created again meanwhile."""
         await self._registry.remove(name)
-        if (await self._meta(name))[1]:
+        if (await self._meta(name))[2]:
             await self._registry.add(name)
 
     async def restart(self, name: str) -> None:
-        if not await self._connection.run_on_bandit("restart", name):
-            raise unknown_bandit(name)
+        await self._connection.run_on_bandit("restart", name)
 
-    async def _meta(self, name: str) -> tuple[int, dict[str, bytes]]:
-        pending, fields = await self._connection.run_on_bandit("describe", name)
-        return pending, {key.decode(): value for key, value in zip(fields[::2], fields[1::2], strict=True)}
+    async def _meta(self, name: str) -> tuple[int, int, dict[str, bytes]]:
+        pending, lag_ms, fields = await self._connection.run_on_bandit("describe", name)
+        return (
+            pending,
+            lag_ms,
+            {key.decode(): value for key, value in zip(fields[::2], fields[1::2], strict=True)},
+        )
 
     async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
         # Listed before, in case this worker dies half-way, and after, in case a learner delisted it between.
         await self._registry.add(name)
-        rules, revision, token = _pack_rules(config.rewards), token_hex(8), token_hex(8)
+        rules, revision, token = _pack_rules(config), token_hex(8), token_hex(8)
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         outcome: bytes = await self._connection.run_on_bandit(
             "put", name, seen, mode, config.model_dump_json(), rules, revision, token, FORMAT, status
         )
         await self._registry.add(name)
         return outcome
-
-
-def _status(meta: dict[str, bytes]) -> Status:
-    return msgspec.json.decode(meta["status"], type=Status)
 
 
 def _lost_by(config: BanditConfig, stored: bytes) -> list[str]:
@@ -124,8 +144,12 @@ def _lost_by(config: BanditConfig, stored: bytes) -> list[str]:
     ]
 
 
-def _pack_rules(rules: RewardRules) -> bytes:
-    window = round(rules.window_seconds * 1e6)
-    return msgspec.msgpack.encode(
-        {"window": window, "silence": rules.silence, "sums": rules.aggregation == "sum"}
-    )
+def _pack_rules(config: BanditConfig) -> bytes:
+    """What the scripts need of a configuration."""
+    rules = {
+        "window": round(config.rewards.window_seconds * 1e6),
+        "silence": config.rewards.silence,
+        "sums": config.rewards.aggregation == "sum",
+        "log_bytes": round(config.log_megabytes * 1e6),
+    }
+    return msgspec.msgpack.encode(rules)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from driftarm.errors import unknown_bandit
 from driftarm.store.connection import Connection
 from driftarm_policies.config import Bounds
 
@@ -22,6 +21,7 @@ class DecideCall(Call, tag="decide"):
     deferred: bool
     vector_length: int
     bounds: Bounds | None
+    lengths: tuple[int, int, int]  # of its attachments
 
 
 class RewardCall(Call, tag="reward"):
@@ -36,7 +36,7 @@ class ActivateCall(Call, tag="activate"):
 
 class Outcome(NamedTuple):
     code: str
-    detail: bytes | int | None = None
+    detail: bytes | int | None = None  # for an accepted reward, its delay in microseconds
 
 
 async def join(
@@ -44,12 +44,11 @@ async def join(
 ) -> tuple[bytes, list[Outcome]]:
     """The snapshot's token, and each call's outcome.
 
-    `attachments` holds each decision's draw and ticket, since Redis's MessagePack has no binary type.
+    `attachments` holds each decision's draw, ticket and request: Redis's MessagePack has no binary type.
     """
-    reply = await connection.run_on_bandit("join", bandit, max_backlog, _encoder.encode(calls), *attachments)
-    if reply is None:
-        raise unknown_bandit(bandit)
-    token, outcomes = reply
+    token, outcomes = await connection.run_on_bandit(
+        "join", bandit, max_backlog, _encoder.encode(calls), b"".join(attachments)
+    )
     return token, [
         Outcome(o.decode()) if isinstance(o, bytes) else Outcome(o[0].decode(), o[1]) for o in outcomes
     ]

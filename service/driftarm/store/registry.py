@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from driftarm.store.connection import Argument, Connection
-from driftarm.store.keys import NAMES, SCHEDULE
+from driftarm.store.keys import REGISTRY
 from driftarm_policies.protocol.errors import InvalidInput
 
 MAX_BANDITS = 10_000
@@ -39,5 +39,18 @@ class Registry:
     async def finish(self, name: str, *, claim: int, idle_ms: int) -> None:
         await self._run("finish", name, claim, idle_ms)
 
+    async def elect_reporter(self, replica: str, *, lease_ms: int) -> bool:
+        """Whether `replica` is the one that reports the gauges. A lease of 0 resigns."""
+        return bool(await self._run("report", replica, lease_ms))
+
+    async def risks(self) -> list[str]:
+        """The ways in which this server's settings could lose accepted rewards."""
+        policy, appends = await self._connection.run("inspect", REGISTRY)
+        evicts = (
+            f"Redis may evict tickets and snapshots ({policy.decode()}). Set maxmemory-policy noeviction."
+        )
+        forgets = "Redis has no append-only file, so a crash loses accepted rewards. Set appendonly yes."
+        return [evicts] * (policy != b"noeviction") + [forgets] * (not appends)
+
     async def _run(self, *arguments: Argument) -> Any:
-        return await self._connection.run("registry", (NAMES, SCHEDULE), *arguments)
+        return await self._connection.run("registry", REGISTRY, *arguments)

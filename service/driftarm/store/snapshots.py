@@ -7,7 +7,7 @@ from zlib import crc32
 
 import msgspec
 
-from driftarm.errors import Unavailable, unknown_bandit
+from driftarm.errors import Unavailable
 from driftarm.store.connection import Connection
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
@@ -30,8 +30,6 @@ class Copy:
 async def load(connection: Connection, name: str, copy: Copy | None = None) -> Copy:
     """The bandit as it stands. Only what changed since `copy` is fetched, and `copy` is then used up."""
     reply = await connection.run_on_bandit("load", name, copy.token if copy else b"")
-    if reply is None:
-        raise unknown_bandit(name)
     stored_format, config_json, revision, token, whole, fields = reply
     try:
         if int(stored_format) != FORMAT:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from driftarm.errors import unknown_bandit
 from driftarm.store.connection import Connection
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
@@ -31,8 +30,6 @@ class Batch(NamedTuple):
 async def collect(connection: Connection, bandit: str, *, learner: str, limit: int) -> Batch | None:
     """The oldest entries not yet learned, or None if another learner holds the lease."""
     reply = await connection.run_on_bandit("collect", bandit, learner, LEASE_MS, limit)
-    if reply is None:
-        raise unknown_bandit(bandit)
     if reply == b"leased":
         return None
     revision, token, idle_ms, entries = reply

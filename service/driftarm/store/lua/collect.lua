@@ -1,10 +1,14 @@
 #!lua flags=allow-oom
 -- Take or renew the learner's lease, close the windows that are due, and read the head of the stream.
 -- Returns 'leased' if another learner is at work. It runs even when Redis is full, since learning frees room.
+-- include bandit
+local MAX_UNPACKED = 4000  -- Lua's stack is small
 local learner, lease_ms, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local revision, token = unpack(redis.call('HMGET', META, 'revision', 'token'))
 if not revision then return nil end
 if (redis.call('GET', LEASE) or learner) ~= learner then return 'leased' end
+-- include records
+-- include timeline
 
 local function due(key, most)
   return most > 0 and redis.call('ZRANGE', key, '-inf', NOW, 'BYSCORE', 'LIMIT', 0, most) or {}
@@ -18,8 +22,10 @@ for _, id in ipairs(due(CLOSING, limit - redis.call('XLEN', STREAM))) do
   redis.call('ZREM', CLOSING, id)
   redis.call('ZADD', EXPIRING, record.deadline + record.window, id)
 end
+close_log()
+extend_timeline()
 
-local expired = due(EXPIRING, limit)
+local expired = due(EXPIRING, math.min(limit, MAX_UNPACKED))
 if #expired > 0 then
   redis.call('HDEL', RECORDS, unpack(expired))
   redis.call('ZREM', EXPIRING, unpack(expired))

@@ -1,3 +1,3 @@
 #!lua flags=allow-oom
--- Delete a bandit. Returns how many keys it had.
+-- Delete these keys. Returns how many there were.
 return redis.call('UNLINK', unpack(KEYS))

@@ -1,20 +1,26 @@
 #!lua
 -- Record decisions, and join rewards and activations to them, for all the requests a worker has in flight.
--- ARGV: the backlog limit, the calls as MessagePack, then the draw and the ticket of each decision.
+-- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, end to end.
 -- Returns the snapshot's token and, for each call, its outcome or {outcome, detail}.
-local revision, token, packed_rules, vector_length = unpack(
-  redis.call('HMGET', META, 'revision', 'token', 'rules', 'vector_length'))
+-- include bandit
+local revision, token, vector_length = unpack(redis.call('HMGET', META, 'revision', 'token', 'vector_length'))
 if not revision then return nil end
+-- include records
 
-local MAX_REWARDS = 1000
-local rules = cmsgpack.unpack(packed_rules)
+local MAX_REWARDS, MAX_RECENT = 1000, 200
 local overloaded = backlog() + redis.call('ZCOUNT', EXPIRING, '-inf', NOW) >= tonumber(ARGV[1])
-local next_argument, decisions, rewards = 3, 0, 0
+local counts = {rewards = 0, rewarded = 0, refused = 0}
+local actions, deadlines = {}, {}
 local handle = {}
 
+local taken = 0
+local function take(length)
+  taken = taken + length
+  return string.sub(ARGV[3], taken - length + 1, taken)
+end
+
 function handle.decide(call, record)
-  local draw, ticket = ARGV[next_argument], ARGV[next_argument + 1]
-  next_argument = next_argument + 2
+  local draw, ticket, request = take(call.lengths[1]), take(call.lengths[2]), take(call.lengths[3])
   if record then
     if record.deadline <= NOW then return 'id_reserved' end
     if record.fingerprint ~= call.fingerprint then return 'id_in_use' end
@@ -36,14 +42,11 @@ function handle.decide(call, record)
     fingerprint = call.fingerprint, action = call.action, draw = draw, ticket = ticket,
     deadline = deadline, window = rules.window, silence = rules.silence or false, sums = rules.sums,
     bounds = call.bounds or false, active = not call.deferred, void = false,
-    rewards = {}, count = 0, total = 0,
+    rewards = {}, count = 0, total = 0, logged_at = log('decision', cmsgpack.pack(NOW, call.id) .. draw, request),
   })
-  if rules.silence then
-    redis.call('ZADD', CLOSING, deadline, call.id)
-  else
-    redis.call('ZADD', EXPIRING, deadline + rules.window, call.id)
-  end
-  decisions = decisions + 1
+  actions[#actions + 1] = call.action
+  deadlines[#deadlines + 1] = rules.silence and deadline or deadline + rules.window
+  deadlines[#deadlines + 1] = call.id
   return 'accepted'
 end
 
@@ -52,16 +55,21 @@ end
 local function accept(id, record)
   if not record.silence then release(record) end
   write_record(id, record)
-  return 'accepted'
+  return {'accepted', NOW - (record.deadline - record.window)}
+end
+
+local function unmatched(outcome)
+  counts.refused = counts.refused + 1
+  return outcome
 end
 
 function handle.reward(call, record)
-  if not record then return 'unknown_decision' end
+  if not record then return unmatched('unknown_decision') end
   local key = not record.sums and '' or call.reward_id
   local earlier = key and record.rewards[key]
   local mismatch = record.void or (call.action and call.action ~= record.action)
   if earlier == call.reward and not mismatch then return 'duplicate' end
-  if record.deadline <= NOW then return 'window_closed' end
+  if record.deadline <= NOW then return unmatched('window_closed') end
   if mismatch then
     record.void = record.ticket ~= false
     write_record(call.id, record)
@@ -76,8 +84,9 @@ function handle.reward(call, record)
   if overloaded then return 'overloaded' end
 
   if key then record.rewards[key] = call.reward end
+  if record.count == 0 then counts.rewarded = counts.rewarded + 1 end
   record.count, record.total = record.count + 1, total
-  rewards = rewards + 1
+  counts.rewards = counts.rewards + 1
   return accept(call.id, record)
 end
 
@@ -98,6 +107,14 @@ for i, call in ipairs(cmsgpack.unpack(ARGV[2])) do
   end
   outcomes[i] = handle[call.kind](call, record)
 end
-count_up('decisions', decisions)
-count_up('rewards', rewards)
+
+if #actions > 0 then
+  redis.call('ZADD', rules.silence and CLOSING or EXPIRING, unpack(deadlines))
+  if redis.call('LPUSH', RECENT, unpack(actions)) > MAX_RECENT then
+    redis.call('LTRIM', RECENT, 0, MAX_RECENT - 1)
+  end
+end
+counts.decisions = #actions
+for field, amount in pairs(counts) do count_up(field, amount) end
+close_log()
 return {token, outcomes}

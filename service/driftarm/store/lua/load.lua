@@ -1,6 +1,7 @@
 #!lua flags=no-writes
 -- A bandit's configuration, and the parts of its snapshot that changed since the token in ARGV[1].
 -- For a token that is not in the history (too old, or lost in a failover), all the parts.
+-- include bandit
 local format, config, revision, token = unpack(
   redis.call('HMGET', META, 'format', 'config', 'revision', 'token'))
 if not config then return nil end

@@ -1,5 +1,6 @@
 #!lua
 -- Create or reconfigure a bandit, provided that its revision is still the one the caller saw.
+-- include bandit
 local seen, mode, config, rules, revision, token, format, status = unpack(ARGV)
 local current, decisions, learned = unpack(redis.call('HMGET', META, 'revision', 'decisions', 'learned'))
 if (current or '') ~= seen then return 'raced' end
@@ -7,7 +8,8 @@ if mode == 'reset_if_unused' and (decisions or learned or backlog() > 0) then re
 
 if mode ~= 'keep' then
   redis.call('UNLINK', unpack(KEYS))
-  redis.call('HSET', META, 'token', token, 'format', format, 'status', status)
+  redis.call('HSET', META, 'generation', revision, 'token', token, 'format', format, 'status', status)
 end
 redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', revision)
+if cmsgpack.unpack(rules).log_bytes == 0 then redis.call('UNLINK', LOG) end
 return 'done'

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- The list of bandits, and the schedule of the learners' visits. Times are in milliseconds.
-local NAMES, SCHEDULE = KEYS[1], KEYS[2]
+-- include clock
+local NAMES, SCHEDULE, REPORTER = unpack(KEYS)
 local now = math.floor(NOW / 1000)
 local handle = {}
 
@@ -36,6 +37,13 @@ function handle.finish(name, claim, idle_ms)
   else
     redis.call('ZADD', SCHEDULE, 'XX', 'LT', now + idle_ms, name)
   end
+end
+
+-- One replica at a time reports the gauges, so that their sum over replicas is right.
+function handle.report(replica, lease_ms)
+  if (redis.call('GET', REPORTER) or replica) ~= replica then return 0 end
+  if lease_ms == '0' then redis.call('DEL', REPORTER) else redis.call('SET', REPORTER, replica, 'PX', lease_ms) end
+  return 1
 end
 
 return handle[ARGV[1]](unpack(ARGV, 2))

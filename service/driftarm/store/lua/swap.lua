@@ -3,6 +3,7 @@
 -- This compare-and-set, not the lease, is why no reward is learned twice.
 -- ARGV: the old token, the new one, the first entry to keep, the stats to add, the status, then parts and
 -- their bytes.
+-- include bandit
 local HISTORY_LENGTH = 1000
 if redis.call('HGET', META, 'token') ~= ARGV[1] then return 0 end
 

@@ -1,0 +1,36 @@
+"""A decision joined to its reward: one line of a log, ours or another system's."""
+
+from datetime import datetime
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import MAX_NUMBER
+from driftarm_policies.protocol.messages import Question
+from driftarm_policies.protocol.offer import Offer
+from driftarm_policies.protocol.values import Id, Number, Vector
+
+
+class LoggedDecision(Question, kw_only=True):
+    """The request's fields, the reply's, and the reward that was learned."""
+
+    time: datetime | None = None
+    id: str | None = None
+    action: Id | Number | Vector
+    probability: Annotated[float, Meta(ge=1e-300, le=1)]
+    probabilities: list[float] | None = None
+    support: list[float | list[float]] | None = None
+    reward: Annotated[float, Meta(ge=-1000 * MAX_NUMBER, le=1000 * MAX_NUMBER)]  # it may be a sum
+    version: int | None = None
+
+    def find_action(self, offer: Offer) -> tuple[Offer, int]:
+        """An offer that lists the action, and its place in that."""
+        if not offer.region and self.action in offer.actions:
+            return offer, offer.actions.index(self.action)
+        if offer.region and not isinstance(self.action, str):
+            point = np.array([self.action])
+            if point.shape[1:] == np.shape(offer.actions[0]):
+                return offer.at(point), 0
+        raise InvalidInput(f"The `action` {self.action!r} is not one of those offered.")

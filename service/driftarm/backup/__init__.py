@@ -1,0 +1,1 @@
+"""Backups: one portable, checksummed file for each bandit."""

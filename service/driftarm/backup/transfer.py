@@ -1,0 +1,67 @@
+"""From Redis to a backup and back, while serving, and without holding a whole bandit in memory."""
+
+import json
+from collections.abc import AsyncIterator
+
+from driftarm.backup.archive import Header, Reader, Section, Writer
+from driftarm.errors import Unavailable
+from driftarm.store.connection import Connection
+from driftarm.store.registry import Registry
+from driftarm.store.staging import KINDS, staged
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.protocol.errors import Conflict, InvalidInput
+
+
+async def back_up(connection: Connection, bandit: str) -> AsyncIterator[bytes]:
+    async with staged(connection, bandit) as stage:
+        await stage.copy()
+        writer = Writer()
+        yield writer.start(Header(bandit))
+        for part in KINDS:
+            async for items in stage.read(part):
+                yield writer.frame(Section(part, items))
+        yield writer.end()
+
+
+async def restore(
+    connection: Connection, bandit: str, chunks: AsyncIterator[bytes], *, replace: bool
+) -> bool:
+    """Say whether the bandit is new. It is untouched until the whole file has been checked."""
+    reader, meta, failure = Reader(), dict[bytes, bytes](), None
+    async with staged(connection, bandit) as stage:
+        await stage.begin()
+        async for chunk in chunks:
+            for section in reader.feed(chunk):
+                if section.part == "meta":
+                    meta.update(zip(section.items[::2], section.items[1::2], strict=False))
+                try:
+                    if not failure:
+                        await stage.write(section.part, section.items)
+                except Unavailable as error:
+                    failure = error  # damage can cause this too, and only the checksum can tell
+        reader.finish()
+        if failure:
+            raise failure
+        _check_config(meta)
+
+        registry = Registry(connection)
+        await registry.add(bandit)
+        outcome = await stage.commit(replace=replace)
+        await registry.add(bandit)  # again, in case a learner delisted it between
+    if outcome == "in_use":
+        raise Conflict(
+            f"Restoring loses what {bandit!r} has learned since, and its pending decisions. To accept that, "
+            "pass --replace, or add ?replace=true.",
+            code="replace_required",
+        )
+    return outcome == "created"
+
+
+def _check_config(meta: dict[bytes, bytes]) -> None:
+    try:
+        BanditConfig.parse(json.loads(meta.get(b"config", b"null")))
+    except ValueError as error:
+        raise InvalidInput(
+            f"This release cannot read the backup's configuration. Upgrade driftarm. {error}",
+            code="unknown_format",
+        ) from None

@@ -1,0 +1,127 @@
+"""`driftarm demo`."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
+from itertools import count, islice
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import numpy as np
+from typer import Option
+
+from driftarm.cli.options import Key, console
+from driftarm.errors import CommandError
+from driftarm_policies.simulation import worlds
+from driftarm_policies.simulation.worlds import Round, World
+
+if TYPE_CHECKING:
+    from driftarm.cli.remote import Remote
+
+TICK_SECONDS = 0.1
+ROUNDS_PER_TICK = 25
+
+
+class Scene(NamedTuple):
+    world: World
+    config: dict[str, Any]
+    reported: float  # the share of outcomes that reach /reward
+
+
+SCENES = {
+    "demo-ads": Scene(
+        World(partial(worlds.ads, base_logit=-1.8), 20_000, "Only clicks are reported"),
+        {"rewards": {"window_seconds": 2, "default_reward": 0}},
+        1.0,
+    ),
+    "demo-prices": Scene(
+        worlds.WORLDS["prices"], {"policy": {"kind": "corral"}, "rewards": {"window_seconds": 30}}, 1.0
+    ),
+    "demo-treatments": Scene(
+        worlds.WORLDS["treatments"], {"min_probability": 0.02, "rewards": {"window_seconds": 30}}, 0.8
+    ),
+}
+
+
+def demo(
+    url: Annotated[str | None, Option(help="A running service. Default: start a temporary one.")] = None,
+    port: Annotated[int, Option(min=1, max=65535, help="For the temporary service.")] = 8000,
+    seconds: Annotated[float | None, Option(min=0, help="Default: until Ctrl-C.")] = None,
+    key: Key = None,
+) -> None:
+    """Drive drifting ad, price and treatment traffic through a service, to watch on its dashboard."""
+    from driftarm.cli.remote import Remote
+
+    with (
+        nullcontext(url) if url else _temporary_service(port) as address,
+        closing(Remote(address, key)) as remote,
+    ):
+        for name, scene in SCENES.items():
+            remote.call("PUT", f"/bandits/{name}", scene.config)
+        console().print(f"Watch {address.rstrip('/')}/dashboard. Ctrl-C stops the demo.", soft_wrap=True)
+        with suppress(KeyboardInterrupt):
+            _drive(remote, time.monotonic() + (float("inf") if seconds is None else seconds))
+
+
+def _drive(remote: "Remote", stop_at: float) -> None:
+    rng, streams = np.random.default_rng(), {name: _endless(scene.world) for name, scene in SCENES.items()}
+    while (started := time.monotonic()) < stop_at:
+        for name, scene in SCENES.items():
+            rounds, rewards = list(islice(streams[name], ROUNDS_PER_TICK)), []
+            requests = [{"bandit": name, "context": each.context, "actions": each.actions} for each in rounds]
+            results = remote.read(dict[str, Any], "POST", "/decide/batch", {"requests": requests})["results"]
+            for round_, result in zip(rounds, results, strict=True):
+                if "error" in result:
+                    raise CommandError(result["error"]["message"])
+                reward = float(
+                    round_.rewards[[action["id"] for action in round_.actions].index(result["action"])]
+                )
+                if reward != scene.config["rewards"].get("default_reward") and rng.random() < scene.reported:
+                    rewards.append({"bandit": name, "id": result["id"], "reward": reward})
+            remote.call("POST", "/reward/batch", {"requests": rewards})
+        time.sleep(max(started + TICK_SECONDS - time.monotonic(), 0))
+
+
+def _endless(world: World) -> Iterator[Round]:
+    """Each new seed is a jump."""
+    for seed in count():
+        yield from world.rounds(seed)
+
+
+@contextmanager
+def _temporary_service(port: int) -> Iterator[str]:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        raise CommandError(
+            f"Port {port} is in use. Pass another --port, or --url if that is driftarm."
+        ) from None
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "driftarm", "serve", "--port", str(port), "--data-dir", folder]
+        # Variables meant for a real service, such as its Redis, must not reach this one.
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("DRIFTARM_") or name == "DRIFTARM_REDIS_SERVER"
+        }
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        with subprocess.Popen(command, env=environment) as service:
+            try:
+                while not _listens(port):
+                    if service.poll() is not None:
+                        raise CommandError("The service did not start.")
+                    time.sleep(0.1)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                service.terminate()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,115 @@
+"""`driftarm evaluate` and `driftarm warm-start`, the commands that read a log."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from rich.table import Column, Table
+from typer import Argument, Option
+
+from driftarm.cli.options import (
+    LOCAL_URL,
+    DecimalComma,
+    Drop,
+    Key,
+    Text,
+    Url,
+    console,
+    parse_config,
+    warn,
+    with_progress,
+)
+from driftarm.store.bandits import BanditInfo
+from driftarm_policies.config import BanditConfig
+
+if TYPE_CHECKING:
+    from driftarm.offline.estimators import Estimate
+
+STALL_SECONDS = 10
+
+Log = Annotated[
+    Path, Argument(exists=True, dir_okay=False, help="Our export, dsjson, or a CSV file; gzipped or not.")
+]
+ActionColumn = Annotated[str, Option("--action", help="The CSV column of the action taken.")]
+RewardColumn = Annotated[str, Option("--reward", help="The CSV column of its reward.")]
+PropensityColumn = Annotated[str, Option("--propensity", help="The CSV column of its probability.")]
+
+
+def evaluate(
+    log: Log,
+    config: Annotated[
+        list[str] | None, Option(metavar="JSON", help="A configuration to try. Repeatable. Default: {}.")
+    ] = None,
+    action: ActionColumn = "action",
+    reward: RewardColumn = "reward",
+    propensity: PropensityColumn = "propensity",
+    drop: Drop = None,
+    text: Text = None,
+    decimal_comma: DecimalComma = False,
+    json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Estimate what other configurations would have earned, from a log."""
+    from driftarm.offline.evaluation import Evaluation
+    from driftarm.offline.logs import Columns, LogFile
+
+    evaluation = Evaluation({each: BanditConfig.parse(parse_config(each)) for each in config or ["{}"]})
+    source = LogFile(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
+    for line, logged in with_progress(source, "Evaluating", source.count()):
+        with source.blame(line):
+            evaluation.add(logged)
+    results = evaluation.results()
+    for result in results:
+        for warning in result.warnings:
+            warn(f"{result.policy}: {warning}")
+    if json:
+        return print(msgspec.json.encode({"decisions": evaluation.count, "results": results}).decode())
+
+    titles = ("IPS", "Self-normalised", "Doubly robust", "Effective size")
+    table = Table(Column("Policy", overflow="fold"), *(Column(title, justify="right") for title in titles))
+    for result in results:
+        estimates = map(_shown, (result.ips, result.self_normalised, result.doubly_robust))
+        table.add_row(result.policy, *estimates, f"{result.effective_size:,.0f}")
+    console().print(f"Mean reward over {evaluation.count:,} decisions, with 95% intervals.", table)
+
+
+def warm_start(
+    log: Log,
+    bandit: Annotated[str, Option(help="An existing bandit.")],
+    action: ActionColumn = "action",
+    reward: RewardColumn = "reward",
+    propensity: PropensityColumn = "propensity",
+    drop: Drop = None,
+    text: Text = None,
+    decimal_comma: DecimalComma = False,
+    url: Url = LOCAL_URL,
+    key: Key = None,
+) -> None:
+    """Teach a bandit from a log. What it has already had of this log is passed over."""
+    from driftarm.cli.remote import Remote, bandit_path
+    from driftarm.offline.logs import Columns, LogFile
+    from driftarm.offline.warming import batches, check_log
+
+    source = LogFile(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
+    path, count = bandit_path(bandit), source.count()
+    with closing(Remote(url, key)) as remote:
+        config = BanditConfig.parse(remote.read(BanditInfo, "GET", path).config)
+        marks = remote.read(dict[str, set[str]], "GET", f"{path}/imports")["marks"]
+        known, count = check_log(source, with_progress(source, "Checking", count), config, marks)
+        for batch in batches(with_progress(source, "Teaching", count), skip=known):
+            remote.call("POST", f"{path}/imports", batch)
+
+        least, give_up_at = float("inf"), 0.0
+        while pending := remote.read(BanditInfo, "GET", path).stats.pending:
+            if pending < least:
+                least, give_up_at = pending, time.monotonic() + STALL_SECONDS
+            if time.monotonic() > give_up_at:
+                warn(f"The learner still has {pending:,} rewards to go.")
+                break
+            time.sleep(0.1)
+    console().print(f"Taught {bandit} {count - known:,} decisions. It had already had {known:,}.")
+
+
+def _shown(estimate: "Estimate | None") -> str:
+    return "-" if estimate is None else f"{estimate.value:.4g}\n± {estimate.margin:.2g}"

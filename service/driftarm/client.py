@@ -1,0 +1,196 @@
+"""A client for the service, with time-outs, safe retries and a fallback action. It imports only httpx.
+
+with Client("http://127.0.0.1:8000", bandit="ads") as client:
+    decision = client.decide(actions=[{"id": "a"}, {"id": "b"}], fallback="a")
+    if not decision.is_fallback:
+        client.reward(decision.id, 1.0)
+"""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, TypedDict, Unpack
+from uuid import uuid4
+
+import httpx
+
+__all__ = ["AsyncClient", "Client", "Decision", "Refused", "Unreachable"]
+
+Action = str | float | list[float]
+Receipt = Literal["accepted", "duplicate"]
+
+
+class DecideFields(TypedDict, total=False):
+    actions: Sequence[Mapping[str, Any]]
+    action_set: Mapping[str, Any]
+    context: Mapping[str, Any]
+    payoff: Literal["action"]
+    advice: Mapping[str, str | Mapping[str, float]]
+    id: str
+    deferred: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The reply of `POST /decide`; or, if `is_fallback`, the caller's own action."""
+
+    id: str
+    action: Action
+    probability: float = 1.0
+    probabilities: list[float] = field(default_factory=list)
+    support: list[float | list[float]] | None = None
+    version: int | None = None
+    recorded: bool = False
+    is_fallback: bool = False
+
+
+class Refused(ValueError):
+    """The service said no, and would say so again."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
+class Unreachable(ConnectionError):
+    """No try got an answer, so the outcome is unknown. The same call is safe to make again."""
+
+
+class _Calls:
+    """What the two clients share. Ids are made here, before the first try, so that a retry counts once."""
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        bandit: str = "default",
+        key: str | None = None,
+        timeout: float = 1.0,
+        retries: int = 2,
+    ) -> None:
+        """`timeout` is in seconds, for each try."""
+        self._bandit = bandit
+        self._pauses = [0.0, *(min(0.05 * 2**retry, 2) for retry in range(retries))]
+        self._open(base_url=url, timeout=timeout, headers={"Authorization": f"Bearer {key}"} if key else {})
+
+    def _open(self, **options: Any) -> None:
+        raise NotImplementedError
+
+    def _question(self, given: DecideFields) -> dict[str, Any]:
+        return {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
+
+    def _outcome(
+        self, id: str, reward: float, reward_id: str | None, action: Action | None
+    ) -> dict[str, Any]:
+        own_id = reward_id or uuid4().hex
+        return {"bandit": self._bandit, "id": id, "reward": reward, "reward_id": own_id, "action": action}
+
+
+class Client(_Calls):
+    def _open(self, **options: Any) -> None:
+        self._http = httpx.Client(**options)
+
+    def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
+        """Choose an action. If the service can't be reached, return `fallback`, or with none raise."""
+        body = self._question(request)
+        try:
+            return _decision(self._post("/decide", body))
+        except Unreachable:
+            if fallback is None:
+                raise
+            return Decision(id=body["id"], action=fallback, is_fallback=True)
+
+    def reward(
+        self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
+    ) -> Receipt:
+        return _receipt(self._post("/reward", self._outcome(id, reward, reward_id, action)))
+
+    def activate(self, id: str) -> Receipt:
+        return _receipt(self._post("/activate", {"bandit": self._bandit, "id": id}))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        for pause in self._pauses:
+            time.sleep(pause)
+            try:
+                return _read(self._http.post(path, json=body))
+            except httpx.HTTPError as error:
+                failure = error
+        raise _unreachable(failure) from failure
+
+
+class AsyncClient(_Calls):
+    """`Client`, for asyncio."""
+
+    def _open(self, **options: Any) -> None:
+        self._http = httpx.AsyncClient(**options)
+
+    async def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
+        body = self._question(request)
+        try:
+            return _decision(await self._post("/decide", body))
+        except Unreachable:
+            if fallback is None:
+                raise
+            return Decision(id=body["id"], action=fallback, is_fallback=True)
+
+    async def reward(
+        self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
+    ) -> Receipt:
+        return _receipt(await self._post("/reward", self._outcome(id, reward, reward_id, action)))
+
+    async def activate(self, id: str) -> Receipt:
+        return _receipt(await self._post("/activate", {"bandit": self._bandit, "id": id}))
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        for pause in self._pauses:
+            await asyncio.sleep(pause)
+            try:
+                return _read(await self._http.post(path, json=body))
+            except httpx.HTTPError as error:
+                failure = error
+        raise _unreachable(failure) from failure
+
+
+def _read(reply: httpx.Response) -> dict[str, Any]:
+    """Raises `httpx.HTTPError` where another try might do better, as it might for a proxy's own page."""
+    try:
+        body: dict[str, Any] = reply.json()
+        if reply.is_success:
+            return body
+        refusal = Refused(reply.status_code, body["error"]["code"], body["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        raise httpx.HTTPError(f"{reply.status_code} from something other than driftarm") from None
+    raise refusal if reply.is_client_error else httpx.HTTPError(f"{reply.status_code}: {refusal}")
+
+
+def _decision(body: dict[str, Any]) -> Decision:
+    """Fields that a later release adds are passed over."""
+    return Decision(**{each.name: body[each.name] for each in fields(Decision) if each.name in body})
+
+
+def _receipt(body: dict[str, Any]) -> Receipt:
+    receipt: Receipt = body["status"]
+    return receipt
+
+
+def _unreachable(cause: httpx.HTTPError) -> Unreachable:
+    return Unreachable(f"driftarm cannot be reached: {cause!r}")

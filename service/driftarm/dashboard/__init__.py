@@ -1,0 +1,1 @@
+"""The dashboard: what it shows of each bandit, and the page that draws it."""

@@ -1,0 +1,142 @@
+"""Azure AI Personalizer's rank, reward and activate, as a thin adapter over our own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Path, Request, Response
+from msgspec import Meta, Struct
+
+from driftarm.errors import BadRequest
+from driftarm.http.openapi import documented
+from driftarm.http.replies import reply
+from driftarm.serving.decisions import Decisions
+from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
+from driftarm_policies.protocol.limits import MAX_ACTIONS
+from driftarm_policies.protocol.messages import (
+    DEFAULT_BANDIT,
+    Action,
+    ActivateRequest,
+    DecideRequest,
+    RewardRequest,
+    from_json,
+    from_python,
+)
+from driftarm_policies.protocol.terms import without_hidden
+from driftarm_policies.protocol.values import Id, Number
+
+Features = list[dict[str, Any] | None] | None
+EventId = Annotated[str, Path(examples=["event-1"])]
+
+
+class RankableAction(Struct):
+    id: Id
+    features: Features = None
+
+
+class RankRequest(Struct, rename="camel"):
+    actions: Annotated[list[RankableAction], Meta(min_length=1, max_length=MAX_ACTIONS)]
+    context_features: Features = None
+    excluded_actions: list[str] | None = None
+    event_id: Annotated[str, Meta(max_length=256)] | None = None
+    defer_activation: bool | None = None
+
+
+class RankedAction(Struct):
+    id: str
+    probability: float
+
+
+class RankResponse(Struct, rename="camel"):
+    """The chosen action is ranked first."""
+
+    ranking: list[RankedAction]
+    event_id: str
+    reward_action_id: str
+
+
+class EventReward(Struct):
+    value: Number
+
+
+def personalizer_routes(decisions: Decisions) -> APIRouter:
+    """A `name` in the path picks the bandit."""
+    router = APIRouter(tags=["Personalizer"])
+    ranking = {"Two actions": {"eventId": "event-1", "actions": [{"id": "a"}, {"id": "b"}]}}
+
+    @router.post("/rank", **documented({201: RankResponse}, 400, 404, body=RankRequest, examples=ranking))
+    async def rank(request: Request) -> Response:
+        with _their_errors():
+            return reply(
+                await _rank(decisions, _bandit(request), from_json(await request.body(), RankRequest)), 201
+            )
+
+    about = documented({204: None}, 400, 404, 422, body=EventReward, examples={"A click": {"value": 1}})
+
+    @router.post("/events/{event_id:path}/reward", **about)
+    async def reward_event(event_id: EventId, request: Request) -> Response:
+        # Personalizer keeps the earliest reward, and does not complain of later ones.
+        with _their_errors(), suppress(Conflict):
+            value = from_json(await request.body(), EventReward).value
+            fields = {"bandit": _bandit(request), "id": event_id, "reward": value}
+            await decisions.reward(from_python(fields, RewardRequest))
+        return Response(status_code=204)
+
+    @router.post("/events/{event_id:path}/activate", **documented({204: None}, 400, 404, 422))
+    async def activate_event(event_id: EventId, request: Request) -> Response:
+        with _their_errors():
+            await decisions.activate(
+                from_python({"bandit": _bandit(request), "id": event_id}, ActivateRequest)
+            )
+        return Response(status_code=204)
+
+    # The other prefixes would only repeat the first in /docs.
+    everywhere = APIRouter()
+    for endpoint in ("", "/bandits/{name}"):
+        for version in ("/v1.0", ""):
+            prefix = f"{endpoint}/personalizer{version}"
+            everywhere.include_router(router, prefix=prefix, include_in_schema=prefix == "/personalizer/v1.0")
+    return everywhere
+
+
+async def _rank(decisions: Decisions, bandit: str, asked: RankRequest) -> RankResponse:
+    excluded = set(asked.excluded_actions or ())
+    actions = [Action(a.id, _merged(a.features)) for a in asked.actions if a.id not in excluded]
+    if not actions:
+        raise InvalidInput("`excludedActions` leaves no action to choose.")
+    request = DecideRequest(
+        bandit=bandit,
+        id=asked.event_id or None,
+        context=_merged(asked.context_features),
+        actions=actions,
+        deferred=bool(asked.defer_activation),
+    )
+    decision = await decisions.decide(request, msgspec.json.encode(request))
+    ranking = [RankedAction(a.id, p) for a, p in zip(actions, decision.probabilities, strict=True)]
+    ranking.sort(key=lambda ranked: (ranked.id != decision.action, -ranked.probability))
+    ranking += [RankedAction(action.id, 0.0) for action in asked.actions if action.id in excluded]
+    return RankResponse(ranking, decision.id, ranking[0].id)
+
+
+def _merged(objects: Features) -> dict[str, Any] | None:
+    """One object of named features. A name that several objects have gets the list of their values."""
+    values: dict[str, list[Any]] = {}
+    for features in objects or ():
+        for name, value in without_hidden(features or {}).items():
+            values.setdefault(name, []).append(value)
+    return {name: each if len(each) > 1 else each[0] for name, each in values.items()} or None
+
+
+def _bandit(request: Request) -> str:
+    return str(request.path_params.get("name", DEFAULT_BANDIT))
+
+
+@contextmanager
+def _their_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InvalidInput, Conflict) as error:
+        raise BadRequest(str(error)) from None
+    except NotFound as error:
+        raise NotFound(str(error), code="ResourceNotFound") from None

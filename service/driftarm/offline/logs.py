@@ -1,0 +1,138 @@
+"""Reading a log, a line at a time: our export, Vowpal Wabbit's dsjson, or a flat CSV file."""
+
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from gzip import BadGzipFile
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Raw
+
+from driftarm.errors import CommandError
+from driftarm.offline import parquet
+from driftarm.offline.dsjson import from_dsjson
+from driftarm.offline.files import open_file
+from driftarm.offline.tables import Table, plain
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_NUMBER
+from driftarm_policies.protocol.logged import LoggedDecision
+from driftarm_policies.protocol.messages import Action, from_json, from_python
+
+MAX_LINE_BYTES = 16 * 2**20
+
+Numbered = Iterator[tuple[int, LoggedDecision]]
+
+
+class Columns(NamedTuple):
+    """How to read a CSV file. Its other columns are the context."""
+
+    action: str = "action"
+    reward: str = "reward"
+    propensity: str = "propensity"
+    drop: Sequence[str] = ()
+    text: Sequence[str] = ()
+    decimal_comma: bool = False
+
+
+class LogFile:
+    """It can be read many times. Each decision comes with a number, for `blame`."""
+
+    def __init__(self, path: Path, columns: Columns) -> None:
+        self._path, self._columns = path, columns
+        self._is_parquet = path.suffix.lower() == ".parquet"
+        is_json = self._is_parquet or next(self._lines(), (0, b"{"))[1].startswith(b"{")
+        self._table = (
+            None if is_json else Table(path, key=columns.action, decimal_comma=columns.decimal_comma)
+        )
+
+    def __iter__(self) -> Numbered:
+        return self._rows(self._table) if self._table else self._events()
+
+    def count(self) -> int:
+        """Of the lines that are not blank."""
+        table = self._table
+        count = sum(1 for _ in (table.rows(table.columns, text=table.columns) if table else self._lines()))
+        if not count:
+            raise CommandError(f"{self._path} has no decisions.")
+        return count
+
+    @contextmanager
+    def blame(self, number: int) -> Iterator[None]:
+        """Name the line in any refusal."""
+        try:
+            yield
+        except InvalidInput as error:
+            line = self._table.line_of(number) if self._table else number
+            raise CommandError(
+                f"{self._path}, {'row' if self._is_parquet else 'line'} {line}: {error}"
+            ) from None
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        if self._is_parquet:
+            yield from enumerate(parquet.read_lines(self._path), 1)
+            return
+        try:
+            with open_file(self._path) as file:
+                for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+                    if len(line) == MAX_LINE_BYTES:
+                        raise CommandError(
+                            f"{self._path}, line {number}: it is over {MAX_LINE_BYTES >> 20} MiB."
+                        )
+                    if content := line.removeprefix(BOM_UTF8).strip():
+                        yield number, content
+        except (EOFError, BadGzipFile, zlib.error) as error:
+            raise CommandError(f"{self._path} is not a whole gzip file. {error}") from None
+
+    def _events(self) -> Numbered:
+        for number, line in self._lines():
+            with self.blame(number):
+                is_dsjson = not {"c", "_label_cost"}.isdisjoint(from_json(line, dict[str, Raw]))
+                logged = from_dsjson(line) if is_dsjson else from_json(line, LoggedDecision)
+            if logged:
+                yield number, logged
+
+    def _rows(self, table: Table) -> Numbered:
+        """Every row is taken to have offered every action that the file names."""
+        named = [table.column(name) for name in self._columns[:3]]
+        left_out = {*named, *map(table.column, self._columns.drop)}
+        features = [column for column in table.columns if column not in left_out]
+        actions = self._actions(table, named[0])
+        offered = list(actions.values())
+        text = [*named, *map(table.column, self._columns.text)]
+        for number, action, reward, propensity, *cells in table.numbered_rows([*named, *features], text=text):
+            with self.blame(number):
+                if action is None:
+                    raise InvalidInput(f"The column {named[0]!r} is empty.")
+                logged = LoggedDecision(
+                    context=dict(zip(features, cells, strict=True)),
+                    actions=offered,
+                    action=actions[plain(action)].id,
+                    reward=self._number(reward, named[1], -MAX_NUMBER, MAX_NUMBER, "a number"),
+                    probability=self._number(propensity, named[2], 1e-300, 1, "above 0 and at most 1"),
+                )
+            yield number, logged
+
+    def _actions(self, table: Table, column: str) -> dict[str, Action]:
+        """Names that differ only in case or spacing are one action."""
+        actions: dict[str, Action] = {}
+        for number, name in table.numbered_rows([column], text=[column]):
+            if plain(name) not in actions:
+                with self.blame(number):
+                    if len(actions) == MAX_ACTIONS:
+                        raise InvalidInput(f"The column {column!r} names more than {MAX_ACTIONS} actions.")
+                    actions[plain(name)] = from_python({"id": name}, Action)
+        return actions
+
+    def _number(self, cell: str | None, column: str, low: float, high: float, wanted: str) -> float:
+        try:
+            value = float((cell or "").replace(",", "." if self._columns.decimal_comma else ","))
+            if low <= value <= high:
+                return value
+        except ValueError:
+            pass
+        hint = " For numbers like 1,5 pass --decimal-comma." if "," in (cell or "") else ""
+        raise InvalidInput(
+            f"The column {column!r} must be {wanted}, and is {repr(cell) if cell else 'empty'}.{hint}"
+        )

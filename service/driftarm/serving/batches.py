@@ -1,0 +1,63 @@
+"""Many decisions or rewards in one request. Each gets its own result or refusal, in order."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from msgspec import Raw
+
+from driftarm.serving.decisions import Decisions, StartedDecision, StartedReward
+from driftarm_policies.protocol.errors import Refusal
+from driftarm_policies.protocol.messages import (
+    Acknowledgement,
+    DecideRequest,
+    Decision,
+    RewardRequest,
+    from_json,
+)
+
+MAX_BATCH = 1_000
+STRIDE = 64  # items, before other requests get a turn
+PATIENCE = 10  # times a single decision's, since the time goes on the batch's own work too
+
+Started = TypeVar("Started")
+Result = TypeVar("Result")
+
+
+async def decide_batch(decisions: Decisions, bodies: Sequence[Raw]) -> list[Decision | Refusal]:
+    deadline = asyncio.get_running_loop().time() + PATIENCE * decisions.patience
+
+    def start(body: Raw) -> Awaitable[StartedDecision]:
+        return decisions.start_decision(from_json(body, DecideRequest), bytes(body), deadline)
+
+    return await _each(bodies, start, decisions.finish_decision)
+
+
+async def reward_batch(decisions: Decisions, bodies: Sequence[Raw]) -> list[Acknowledgement | Refusal]:
+    async def start(body: Raw) -> StartedReward:
+        return decisions.start_reward(from_json(body, RewardRequest))
+
+    return await _each(bodies, start, decisions.finish_reward)
+
+
+async def _each(
+    bodies: Sequence[Raw],
+    start: Callable[[Raw], Awaitable[Started]],
+    finish: Callable[[Started], Awaitable[Result]],
+) -> list[Result | Refusal]:
+    started: list[Started | Refusal] = []
+    for number, body in enumerate(bodies):
+        if number and number % STRIDE == 0:
+            await asyncio.sleep(0)
+        try:
+            started.append(await start(body))
+        except Refusal as refusal:
+            started.append(refusal)
+
+    results: list[Result | Refusal] = []
+    for item in started:
+        try:
+            results.append(item if isinstance(item, Refusal) else await finish(item))
+        except Refusal as refusal:
+            results.append(refusal)
+    return results

@@ -1,0 +1,67 @@
+"""Warm starts: decisions logged elsewhere become tickets, and reach the learner through the stream."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from driftarm.errors import Unavailable, learner_behind
+from driftarm.serving.cache import SnapshotCache
+from driftarm.store.connection import Connection
+from driftarm.store.log import import_tickets
+from driftarm_policies.engine.deciding import logged_ticket
+from driftarm_policies.engine.storage import dump_ticket
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.logged import LoggedDecision
+from driftarm_policies.protocol.messages import Acknowledgement
+from driftarm_policies.protocol.offer import wrong_vector_length
+from driftarm_policies.protocol.reading import read_offer
+
+MAX_IMPORT = 500
+
+
+class Import(Struct, forbid_unknown_fields=True):
+    """Logged decisions to learn from. A second batch with the same `mark` is a duplicate."""
+
+    mark: Annotated[str, Meta(min_length=1, max_length=64)]
+    decisions: Annotated[list[LoggedDecision], Meta(min_length=1, max_length=MAX_IMPORT)]
+
+
+async def take_import(
+    connection: Connection, cache: SnapshotCache, bandit: str, batch: Import, max_backlog: int
+) -> Acknowledgement:
+    """All of the batch, or none."""
+    copy, rng = await cache.get(bandit), np.random.default_rng()
+    tickets, length = [], 0
+    for number, logged in enumerate(batch.decisions):
+        try:
+            offer = read_offer(logged)
+            length = length or offer.vector_length
+            if offer.vector_length not in (0, length):
+                raise wrong_vector_length(offer.vector_length, length)
+            ticket = logged_ticket(copy.config, copy.snapshot, offer, logged, rng)
+        except InvalidInput as error:
+            raise InvalidInput(f"In `decisions[{number}]`: {error}") from None
+        tickets.append((dump_ticket(ticket), logged.reward))
+
+    outcome = await import_tickets(
+        connection,
+        bandit,
+        tickets,
+        mark=batch.mark,
+        revision=copy.revision,
+        vector_length=length,
+        max_backlog=max_backlog,
+    )
+    match outcome:
+        case ("accepted", _):
+            return Acknowledgement("accepted")
+        case ("duplicate", _):
+            return Acknowledgement("duplicate")
+        case ("vector_length", int(pinned)):
+            raise wrong_vector_length(length, pinned)
+        case ("too_many_imports", most):
+            raise InvalidInput(f"This bandit has taken {most!r} batches, the most it can tell apart.")
+        case ("overloaded", _):
+            raise learner_behind()
+    raise Unavailable("The bandit has just been reconfigured. Send this again.", code="reconfigured")

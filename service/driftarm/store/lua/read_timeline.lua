@@ -1,0 +1,11 @@
+#!lua flags=no-writes
+-- The time in seconds, and the periods in the ring whose periods last ARGV[1] seconds.
+-- include bandit
+-- include timeline
+local slots = {}
+for _, ring in ipairs(RINGS) do
+  if ring.seconds == tonumber(ARGV[1]) then
+    for i = 1, ring.periods do slots[i] = ring.seconds .. ':' .. i - 1 end
+  end
+end
+return {NOW / 1e6, redis.call('HMGET', TIMELINE, unpack(slots))}

@@ -1,0 +1,16 @@
+-- The keys of one bandit, which `keys.py` describes.
+local META, RECORDS, CLOSING, EXPIRING, STREAM, SNAPSHOT,
+  CHANGES, HISTORY, LEASE, LOG, RECENT, TIMELINE, IMPORTS = unpack(KEYS)
+-- include clock
+
+local function backlog()
+  return redis.call('XLEN', STREAM) + redis.call('ZCOUNT', CLOSING, '-inf', NOW)
+end
+
+local function count_up(field, amount)
+  if amount > 0 then redis.call('HINCRBY', META, field, amount) end
+end
+
+local function teach(ticket, reward)
+  redis.call('XADD', STREAM, '*', 'ticket', ticket, 'reward', cmsgpack.pack(reward))
+end

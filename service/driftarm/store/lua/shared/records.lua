@@ -1,0 +1,50 @@
+-- A decision's record, and the log. Call `close_log` last.
+
+-- A record is stored as a bare list of values, because there is one for each pending decision.
+local function read_record(id)
+  local packed = redis.call('HGET', RECORDS, id)
+  if not packed then return nil end
+  local r = {}
+  r.fingerprint, r.action, r.draw, r.ticket, r.deadline, r.window, r.silence, r.sums, r.bounds,
+    r.active, r.void, r.rewards, r.count, r.total, r.logged_at = cmsgpack.unpack(packed)
+  return r
+end
+
+local function write_record(id, r)
+  redis.call('HSET', RECORDS, id, cmsgpack.pack(
+    r.fingerprint, r.action, r.draw, r.ticket, r.deadline, r.window, r.silence, r.sums, r.bounds,
+    r.active, r.void, r.rewards, r.count, r.total, r.logged_at))
+end
+
+-- A log entry's id is <offset>-<size>, in bytes. So trimming by id bounds the log's size, and a reader
+-- can tell when entries are missing.
+local packed_rules, stored_end = unpack(redis.call('HMGET', META, 'rules', 'log_end'))
+local rules = cmsgpack.unpack(packed_rules)
+local log_start = tonumber(stored_end) or 0
+local log_end = log_start
+
+local function log(field, value, request)
+  if rules.log_bytes == 0 then return false end
+  local offset, size = log_end, 32 + #value + #request
+  redis.call('XADD', LOG, string.format('%d-%d', offset, size), field, value, 'request', request)
+  log_end = offset + size
+  return offset
+end
+
+local function close_log()
+  if log_end > log_start then
+    redis.call('HSET', META, 'log_end', string.format('%d', log_end))
+    redis.call('XTRIM', LOG, 'MINID', string.format('%d', math.max(log_end - rules.log_bytes, 0)))
+  end
+end
+
+-- Hand a record's ticket to the learner, if it has a reward to go with it. Taking the ticket out of the
+-- record is what makes this happen once.
+local function release(record, silence)
+  local reward = record.count > 0 and record.total or silence
+  if record.ticket and reward and record.active and not record.void then
+    teach(record.ticket, reward)
+    record.ticket = false
+    if record.logged_at then log('outcome', cmsgpack.pack(record.logged_at, reward), '') end
+  end
+end
