@@ -71,14 +71,17 @@ class Service(httpx.Client):
         return eventually(lambda: (stats := self.stats(bandit))["pending"] == 0 and stats)
 
 
-@contextmanager
-def serving(*options, until="/readyz", **environment):
+def serving(*options, **settings):
     """A `driftarm serve` process. Its decide timeout is long, so that a busy machine changes no result."""
-    port = free_port()
-    environment = {**os.environ, "DRIFTARM_DECIDE_TIMEOUT_MS": "10000", **environment}
+    return running([*DRIFTARM, "serve", *options], **{"DRIFTARM_DECIDE_TIMEOUT_MS": "10000"} | settings)
+
+
+@contextmanager
+def running(command, *, port=None, until="/readyz", **environment):
+    port = port or free_port()
     with tempfile.NamedTemporaryFile() as log:
-        command = [*DRIFTARM, "serve", "--port", str(port), *map(str, options)]
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        words = [*map(str, command), "--port", str(port)]
+        process = subprocess.Popen(words, env=os.environ | environment, stdout=log, stderr=log)
         try:
             with Service(port, process, log) as service:
                 eventually(lambda: service.answers(until), 90)

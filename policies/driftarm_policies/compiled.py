@@ -11,7 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """Compile on first use, and cache on disk.
 
-    The cache notices edits to the function's own file only, so it must not call into another.
+    The cache notices edits to the function's own file only. After editing a function that another file's
+    loops call, touch that file too.
     """
     # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
     options: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}

@@ -30,8 +30,9 @@ class Bank:
     def posterior(self, m):
         size, _, _, level, _ = (PROBIT if self.probit else GAUSSIAN)[m]
         prior = np.diag([level, INTERCEPT_PRIOR, *[size] * (len(self.slots) - 1)])
-        block = self.stack[0][0, m]
-        return block[0], prior - block[1:]
+        lines = np.split(self.stack[0][0, m], np.cumsum(np.arange(2, len(prior) + 1)))
+        known = np.array([np.pad(line[:-1], (0, len(prior) + 1 - len(line))) for line in lines])
+        return np.array([line[-1] for line in lines]), prior - known - np.tril(known, -1).T
 
 
 @pytest.mark.parametrize("m", range(FILTERS))
@@ -48,6 +49,20 @@ def test_each_gaussian_filter_is_a_kalman_filter(m):
         gain = covariance @ h / (1 + h @ covariance @ h)
         mean, covariance = mean + gain * (y - h @ mean), (np.eye(5) - np.outer(gain, h)) @ covariance
     assert bank.posterior(m)[0] == approx(mean) and bank.posterior(m)[1] == approx(covariance)
+
+
+def test_a_forecast_from_factors_is_that_of_the_rows_multiplied_out():
+    rng, bank, m = np.random.default_rng(0), Bank(False, 7), 4
+    for x, y in zip(rng.normal(size=(30, 7)), rng.normal(size=30), strict=True):
+        bank.update(x, y)
+    bank.table[:2] = np.eye(FILTERS)[m], np.ones(FILTERS)
+    columns, groups, scales = np.array([5, 0, 2, 6, 3]), np.array([0, 0, 1, 2, 2]), rng.normal(size=5)
+    terms, rows = rng.normal(size=(4, 3)), np.zeros((4, 8))
+    rows[:, 0], rows[:, columns + 1] = 1, terms[:, groups] * scales
+    design, state = (columns, groups, scales, terms, np.zeros(4)), (False, bank.table, bank.now)
+    means, deviations, _, _ = kalman.forecast(state, bank.stack, design, bank.stack, NOTHING, NOTHING[0])
+    mean, covariance = bank.posterior(m)
+    assert means == approx(rows @ mean) and deviations**2 == approx(np.diag(rows @ covariance @ rows.T))
 
 
 @pytest.mark.parametrize("y", [1.0, -1.0])
@@ -78,7 +93,7 @@ def test_no_wind_up_when_one_of_three_one_hot_arms_is_nearly_always_played(probi
 
 
 def test_ids_beyond_the_budget_give_way_and_a_copy_fed_only_changes_keeps_up(monkeypatch):
-    monkeypatch.setattr(blocks, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(blocks, "MAX_BYTES", 10_000)
     monkeypatch.setattr(blocks, "MIN_IDS", 4)
     bandit, rng, stored, copy = Bandit(seed=0), np.random.default_rng(0), {}, None
     for t in range(300):
@@ -105,3 +120,10 @@ def test_a_restart_with_rewards_of_the_other_kind_pending():
     bandit.restart()
     bandit.reward(named.id, 3)
     assert bandit.decide(actions=actions).probabilities == [0.5, 0.5]
+
+
+def test_a_context_first_met_with_an_interval_widens_the_ids_blocks_too():
+    bandit, ticks = Bandit(seed=0), {"kind": "interval", "low": 0, "high": 1, "step": 0.5}
+    for reward in (0, 1, 0):
+        bandit.reward(bandit.decide(action_set=ticks, context={f"f{i}": "x" for i in range(40)}).id, reward)
+    assert bandit._snapshot.model.own.width == 42

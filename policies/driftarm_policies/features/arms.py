@@ -55,7 +55,11 @@ class ArmScaler(Struct):
     def arms(self, offer: Offer, *, raw: bool) -> Arms:
         description, payoffs = offer.description, offer.payoffs
         rows = description.rows if isinstance(description, Vectors) else None
-        design = _unscaled(rows) if raw and rows is not None else self._unit(self.encoder.encode(description))
+        design = (
+            _unscaled(rows)
+            if raw and rows is not None
+            else self._unit(self.encoder.encode(description).multiplied())
+        )
         dimension = max(len(design.born), len(offer.actions)) if rows is None else rows.shape[1]
         if isinstance(description, Powers):
             rows = Frame.round(description, None).basis(description.points, description.degree)

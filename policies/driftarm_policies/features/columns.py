@@ -18,6 +18,20 @@ class Design(Struct, gc=False):
     born: Indices  # for every column there is, the round in which it got its meaning
 
 
+class Factored(Struct, gc=False):
+    """A `Design` before it is multiplied out: values[a, c] = terms[a, groups[c]] * scales[c]."""
+
+    columns: Indices
+    groups: Indices  # for each column, its action term
+    scales: Array  # for each column, the value of its context term
+    terms: Array  # (actions, action terms)
+    novelty: Array
+    born: Indices
+
+    def multiplied(self) -> Design:
+        return Design(self.columns, _multiply(self.groups, self.scales, self.terms), self.novelty, self.born)
+
+
 class Columns(Struct):
     slots: Slots
     # The column of (action slot, context slot). The last row and column stand for `UNKNOWN`.
@@ -27,26 +41,14 @@ class Columns(Struct):
     def __len__(self) -> int:
         return len(self.slots)
 
-    def products(self, actions: list[Encoded], context: Encoded, now: int) -> Design:
-        action_slots, action_values, ends = [], [], []
-        for slots, values in actions:
-            action_slots += slots
-            action_values += values
-            ends.append(len(action_slots))
-        left = np.array(action_slots), np.array(action_values), np.array(ends)
-        return self._design(*_products(self.pairs, len(self), *left, *map(np.array, context)), now)
+    def products(self, actions: Encoded, context: Encoded, now: int) -> Factored:
+        return self._factored(*_products(self.pairs, *actions, context.slots, context.values), now)
 
-    def table(self, action_slots: list[int], values: Array, context: Encoded, now: int) -> Design:
-        """`products`, for actions that all have the same terms, with a row of `values` each."""
-        count, terms = values.shape
-        left = np.tile(action_slots, count), values.ravel(), terms * np.arange(1, count + 1)
-        return self._design(*_products(self.pairs, len(self), *left, *map(np.array, context)), now)
+    def vectors(self, values: Array, now: int) -> Factored:
+        return self._factored(*_known_coordinates(self.coordinates, values), now)
 
-    def vectors(self, values: Array, now: int) -> Design:
-        return self._design(*_known_coordinates(self.coordinates, values), now)
-
-    def admit_products(self, action_slots: list[int], context_slots: list[int], now: int) -> None:
-        wanted = np.array(action_slots), np.array(context_slots)
+    def admit_products(self, action_slots: Indices, context_slots: Indices, now: int) -> None:
+        wanted = action_slots, context_slots
         if not _mark_seen(self.pairs, *wanted, self.slots.seen, now) and self.slots.has_room(now):
             # Context-major order, so that main effects get columns before interactions do.
             cells = np.ix_(*(slots[slots != UNKNOWN] for slots in reversed(wanted)))
@@ -68,9 +70,12 @@ class Columns(Struct):
             self.pairs[:-1][actions.slots.born == now] = UNKNOWN
             self.pairs.T[:-1][context.slots.born == now] = UNKNOWN
 
-    def _design(self, columns: Indices, values: Array, novelty: Array, now: int) -> Design:
+    def _factored(
+        self, columns: Indices, groups: Indices, scales: Array, terms: Array, novelty: Array, now: int
+    ) -> Factored:
         # A term that could never be learned is no reason to explore.
-        return Design(columns, values, novelty if self.slots.has_room(now) else 0 * novelty, self.slots.born)
+        novelty = novelty if self.slots.has_room(now) else 0 * novelty
+        return Factored(columns, groups, scales, terms, novelty, self.slots.born)
 
     def _fill(self, columns: Indices, now: int) -> Indices:
         """Give columns to those of `columns` that are `UNKNOWN`, as far as there is room."""
@@ -88,37 +93,38 @@ _FIRST = np.zeros(1, np.int64)
 @compiled
 def _products(
     pairs: Indices,
-    count: int,
     action_slots: Indices,
     action_values: Array,
     ends: Indices,
     context_slots: Indices,
     context_values: Array,
-) -> tuple[Indices, Array, Array]:
-    """The actions' terms come end to end; those of action a stop before `ends[a]`."""
-    places, columns, used = np.full(count, UNKNOWN), np.empty(count, np.int64), 0
-    for action_slot in action_slots:
-        for context_slot in context_slots:
-            column = pairs[action_slot, context_slot]
-            if column != UNKNOWN and places[column] == UNKNOWN:
-                places[column], columns[used] = used, column
-                used += 1
+) -> tuple[Indices, Indices, Array, Array, Array]:
+    room = min(len(pairs), len(action_slots)) * len(context_slots)
+    columns, groups, scales = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    group_of, missing = np.full(len(pairs), UNKNOWN), np.zeros(len(pairs))  # by action slot
+    used = count = 0
+    for slot in action_slots:
+        if group_of[slot] == UNKNOWN:
+            for j in range(len(context_slots)):
+                column = pairs[slot, context_slots[j]]
+                if column == UNKNOWN:
+                    missing[slot] += context_values[j] ** 2
+                else:
+                    columns[used], groups[used], scales[used] = column, count, context_values[j]
+                    used += 1
+            group_of[slot], count = count, count + 1
 
-    values, novelty, action = np.zeros((len(ends), used)), np.zeros(len(ends)), 0
+    terms, novelty, action = np.zeros((len(ends), count)), np.zeros(len(ends)), 0
     for i in range(len(action_slots)):
         while i >= ends[action]:
             action += 1
-        for j in range(len(context_slots)):
-            column, value = pairs[action_slots[i], context_slots[j]], action_values[i] * context_values[j]
-            if column == UNKNOWN:
-                novelty[action] += value**2
-            else:
-                values[action, places[column]] = value
-    return columns[:used], values, novelty
+        terms[action, group_of[action_slots[i]]] = action_values[i]
+        novelty[action] += missing[action_slots[i]] * action_values[i] ** 2
+    return columns[:used], groups[:used], scales[:used], terms, novelty
 
 
 @compiled
-def _known_coordinates(coordinates: Indices, values: Array) -> tuple[Indices, Array, Array]:
+def _known_coordinates(coordinates: Indices, values: Array) -> tuple[Indices, Indices, Array, Array, Array]:
     known = 0
     while known < min(len(coordinates), values.shape[1]) and coordinates[known] != UNKNOWN:
         known += 1
@@ -126,7 +132,16 @@ def _known_coordinates(coordinates: Indices, values: Array) -> tuple[Indices, Ar
     for i in range(len(values)):
         for j in range(known, values.shape[1]):
             novelty[i] += values[i, j] ** 2
-    return coordinates[:known], np.ascontiguousarray(values[:, :known]), novelty
+    return coordinates[:known], np.arange(known), np.ones(known), values, novelty
+
+
+@compiled
+def _multiply(groups: Indices, scales: Array, terms: Array) -> Array:
+    values = np.empty((len(terms), len(groups)))
+    for a in range(len(terms)):
+        for c in range(len(groups)):
+            values[a, c] = terms[a, groups[c]] * scales[c]
+    return values
 
 
 @compiled

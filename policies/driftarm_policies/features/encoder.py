@@ -2,15 +2,16 @@
 
 from typing import ClassVar, Self
 
+import numpy as np
 from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.choice import Choice, VectorChoice
-from driftarm_policies.features.columns import Columns, Design
+from driftarm_policies.features.columns import Columns, Design, Factored
 from driftarm_policies.features.moments import VectorMoments
 from driftarm_policies.features.polynomial import Frame
 from driftarm_policies.features.slots import Slots
-from driftarm_policies.features.vocabulary import ACTION_ID, CONSTANT, UNKNOWN, Encoded, Vocabulary
+from driftarm_policies.features.vocabulary import ACTION_ID, Encoded, Vocabulary
 from driftarm_policies.protocol.offer import Description, Powers, Vectors
 from driftarm_policies.protocol.terms import Terms
 
@@ -41,13 +42,13 @@ class Encoder(Struct):
         )
         return cls(Columns(Slots(cls.MAX_COLUMNS)), context, actions)
 
-    def encode(self, description: Description) -> Design:
+    def encode(self, description: Description) -> Factored:
         if isinstance(description, Vectors):
             return self.columns.vectors(self._vector_terms(description.rows), self.now)
         if isinstance(description, Powers):
-            slots, values = self._power_terms(description)
-            return self.columns.table(slots, values, self._context_terms(description.context), self.now)
-        actions = list(map(self._action_terms, description.ids, description.features))
+            actions = self._power_terms(description)
+        else:
+            actions = self._action_terms(description.ids, description.features)
         return self.columns.products(actions, self._context_terms(description.context), self.now)
 
     def learn(self, choice: Choice) -> Design:
@@ -56,21 +57,20 @@ class Encoder(Struct):
         if isinstance(choice, VectorChoice):
             self.vector_moments.observe(choice.rows)
             self.columns.admit_vector(choice.rows.shape[1] + 1, self.now)
-            return self.columns.vectors(self._vector_terms(choice.rows[:1]), self.now)
+            return self.columns.vectors(self._vector_terms(choice.rows[:1]), self.now).multiplied()
         self.context.observe(choice.context, self.now)
         if isinstance(choice, Powers):
             self.frame = Frame.round(choice, self.frame)
             self.actions.observe(self.frame.terms(choice.degree), self.now)
-            slots, values = self._power_terms(choice)
-            action = slots, values[0].tolist()
+            action = self._power_terms(choice)
         else:
             self.actions.observe(self._with_id(choice.id, choice.features), self.now)
             self.actions.observe_scales(choice.sample)
-            action = self._action_terms(choice.id, choice.features)
+            action = self._action_terms([choice.id], [choice.features])
         self.columns.follow(self.actions, self.context, self.now)
         context = self._context_terms(choice.context)
-        self.columns.admit_products(action[0], context[0], self.now)
-        return self.columns.products([action], context, self.now)
+        self.columns.admit_products(action.slots, context.slots, self.now)
+        return self.columns.products(action, context, self.now).multiplied()
 
     def crowded_features(self) -> list[str]:
         return self.context.crowded_features() + self.actions.crowded_features()
@@ -78,19 +78,18 @@ class Encoder(Struct):
     def _with_id(self, action_id: str, features: Terms) -> Terms:
         return [(ACTION_ID, action_id), *features]
 
-    def _action_terms(self, action_id: str, features: Terms) -> Encoded:
-        return self.actions.encode(self._with_id(action_id, features))
+    def _action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
+        return self.actions.encode(map(self._with_id, ids, features))
 
-    def _power_terms(self, powers: Powers) -> tuple[list[int], Array]:
-        frame = Frame.round(powers, self.frame)
-        slots, _ = self.actions.encode(frame.terms(powers.degree))
+    def _power_terms(self, powers: Powers) -> Encoded:
+        frame, count = Frame.round(powers, self.frame), len(powers.points)
+        slots = self.actions.encode([frame.terms(powers.degree)]).slots
         values = frame.basis(powers.points, powers.degree)
         values[:, 0] = self.CONSTANT_SIZE
-        return [CONSTANT if self.actions.slots else UNKNOWN, *slots], values
+        return Encoded(np.tile(slots, count), values.ravel(), len(slots) * np.arange(1, count + 1))
 
     def _context_terms(self, context: Terms) -> Encoded:
-        slots, values = self.context.encode(context)
-        return [CONSTANT if self.context.slots else UNKNOWN, *slots], [1.0, *values]
+        return self.context.encode([context])
 
     def _vector_terms(self, rows: Array) -> Array:
         return self.vector_moments.standardise(rows, constant=1.0, scale=1.0)

@@ -1,9 +1,13 @@
 """Gives each number and each category a slot, and each number a scale."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
 from zlib import crc32
 
+import numpy as np
 from msgspec import Struct, field
 
+from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features.moments import Moments
 from driftarm_policies.features.slots import PATIENCE, Slots
 from driftarm_policies.protocol.terms import Terms
@@ -24,7 +28,14 @@ LINE, CURVE = 1, 2
 CURVE_SIZE = 0.38
 
 Key = str | int  # a category, or else `LINE` or `CURVE`
-Encoded = tuple[list[int], list[float]]  # slots, and their values
+
+
+class Encoded(NamedTuple):
+    """Several lists of terms, end to end. List i stops before `ends[i]`."""
+
+    slots: Indices
+    values: Array
+    ends: Indices
 
 
 class Feature(Struct, array_like=True):
@@ -41,24 +52,36 @@ class Vocabulary(Struct):
     candidates: dict[int, None] = field(default_factory=dict)  # checksums of categories seen once
     changed: int = 0  # the last round in which a slot was given out
 
-    def encode(self, terms: Terms, *, scale: float = 1.0, curved: bool = False) -> Encoded:
-        """A category that would get a slot at once is `UNKNOWN`. Other terms with none are left out."""
-        slots, values = [], []
-        for name, value in terms:
-            feature = self.features.get(name, _UNSEEN)
-            if isinstance(value, str):
-                slot = feature.slots.get(value, UNKNOWN)
-                if slot != UNKNOWN or _is_open(name, feature):
-                    slots.append(slot)
-                    values.append(scale)
-            elif LINE in feature.slots:
-                z = feature.moments.standardise(value)
-                slots.append(feature.slots[LINE])
-                values.append(scale * z)
-                if curved and CURVE in feature.slots:
-                    slots.append(feature.slots[CURVE])
-                    values.append(scale * CURVE_SIZE * (z * z - 1 if -2 < z < 2 else 3))
-        return slots, values
+    def encode(
+        self, lists: Iterable[Terms], *, constant: float = 1.0, scale: float = 1.0, curved: bool = False
+    ) -> Encoded:
+        """Each list is led by the constant term.
+
+        A category that would get a slot at once is `UNKNOWN`. Other terms with none are left out.
+        """
+        slots, values, ends = [], [], []
+        first, find = CONSTANT if self.slots else UNKNOWN, self.features.get
+        for terms in lists:
+            slots.append(first)
+            values.append(constant)
+            for name, value in terms:
+                known = (feature := find(name, _UNSEEN)).slots
+                if isinstance(value, str):
+                    if (slot := known.get(value, UNKNOWN)) != UNKNOWN or _is_open(name, feature):
+                        slots.append(slot)
+                        values.append(scale)
+                elif LINE in known:
+                    z = feature.moments.standardise(value)
+                    slots.append(known[LINE])
+                    values.append(scale * z)
+                    if curved and CURVE in known:
+                        slots.append(known[CURVE])
+                        values.append(scale * CURVE_SIZE * (z * z - 1 if -2 < z < 2 else 3))
+            ends.append(len(slots))
+        count = len(slots)
+        return Encoded(
+            np.fromiter(slots, np.int64, count), np.fromiter(values, np.float64, count), np.array(ends)
+        )
 
     def observe(self, terms: Terms, now: int) -> None:
         if not self.slots:

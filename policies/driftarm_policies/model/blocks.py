@@ -1,5 +1,7 @@
 """The blocks of weights that action ids own. They can be large, so each is stored as a part of its own."""
 
+from itertools import repeat
+
 import numpy as np
 from msgspec import Struct
 
@@ -8,17 +10,17 @@ from driftarm_policies.model.kalman import FILTERS, HOPE, ROUND
 
 MAX_IDS = 20_000
 MIN_IDS = 32  # kept however wide the context is
-MAX_BYTES = 128 * 2**20
+MAX_BYTES = 64 * 2**20
+
+
+def block_size(width: int) -> int:
+    """The numbers in one filter's block of `width` weights."""
+    return width * (width + 3) // 2
 
 
 def empty_blocks(count: int, width: int) -> tuple[Array, Array]:
     """Blocks of `width` weights that know nothing, and their stamps."""
-    return np.zeros((count, FILTERS, width + 1, width)), np.zeros((count, HOPE + 1))
-
-
-def widened(blocks: Array, width: int) -> Array:
-    growth = width - blocks.shape[-1]
-    return np.pad(blocks, [(0, 0)] * (blocks.ndim - 2) + [(0, growth), (0, growth)])
+    return np.zeros((count, FILTERS, block_size(width))), np.zeros((count, HOPE + 1))
 
 
 class StoredBlock(Struct, array_like=True):
@@ -31,23 +33,22 @@ class OwnBlocks:
     """When full, the id that has gone longest without a reward gives way. Row 0 stands for any unseen id."""
 
     def __init__(self) -> None:
-        self.weights, self.stamps = empty_blocks(1, 2)
+        self.width = 2
+        self.weights, self.stamps = empty_blocks(1, self.width)
         self.ids = [""]  # by row
         self.changed: set[int] = set()  # rows, since the last dump
         self._rows: dict[str, int] = {}
 
-    @property
-    def width(self) -> int:
-        return int(self.weights.shape[-1])
-
     def rows(self, ids: list[str]) -> Indices:
-        return np.array([self._rows.get(action_id, 0) for action_id in ids])
+        return np.fromiter(map(self._rows.get, ids, repeat(0)), np.int64, len(ids))
 
-    def claim(self, action_id: str, width: int) -> int:
-        """The row in which `action_id` is about to learn, with room for `width` weights."""
+    def widen(self, width: int) -> None:
         if width > self.width:
             self._drop_all_but(_capacity(width))
             self.fit(len(self.ids), width)
+
+    def claim(self, action_id: str) -> int:
+        """The row in which `action_id` is about to learn."""
         row = self._rows.get(action_id)
         if row is None:
             if len(self.ids) <= _capacity(self.width):
@@ -69,9 +70,9 @@ class OwnBlocks:
             width = max(width, self.width)
             room = max(count, min(count * 3 // 2, _capacity(width) + 1))
             weights, stamps, used = *empty_blocks(room, width), len(self.ids)
-            weights[:used, :, : self.width + 1, : self.width] = self.weights[:used]
+            weights[:used, :, : block_size(self.width)] = self.weights[:used]
             stamps[:used] = self.stamps[:used]
-            self.weights, self.stamps = weights, stamps
+            self.weights, self.stamps, self.width = weights, stamps, width
         self.ids += [""] * (count - len(self.ids))
 
     def get(self, row: int) -> StoredBlock:
@@ -79,9 +80,8 @@ class OwnBlocks:
 
     def put(self, row: int, block: StoredBlock) -> None:
         self._vacate(row)
-        width = block.weights.shape[-1]
         self.ids[row], self._rows[block.id] = block.id, row
-        self.weights[row, :, : width + 1, :width], self.stamps[row] = block.weights, block.stamp
+        self.weights[row, :, : block.weights.shape[-1]], self.stamps[row] = block.weights, block.stamp
 
     def _vacate(self, row: int) -> None:
         if self._rows.get(self.ids[row]) == row:
@@ -100,4 +100,4 @@ class OwnBlocks:
 
 
 def _capacity(width: int) -> int:
-    return min(max(MAX_BYTES // (8 * FILTERS * (width + 1) * width), MIN_IDS), MAX_IDS)
+    return min(max(MAX_BYTES // (8 * FILTERS * block_size(width)), MIN_IDS), MAX_IDS)

@@ -3,13 +3,11 @@
 import math
 from typing import ClassVar
 
-import numpy as np
-
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.columns import Design
 from driftarm_policies.features.encoder import Encoder
-from driftarm_policies.features.vocabulary import CONSTANT, UNKNOWN, Encoded
+from driftarm_policies.features.vocabulary import UNKNOWN, Encoded
 from driftarm_policies.protocol.terms import Terms
 
 # Relative to an action feature's own effect, the prior variance is 0.5 for its product with a context term,
@@ -36,10 +34,8 @@ class ModelEncoder(Encoder):
     def own_terms(self, context: Terms) -> tuple[Indices, Array]:
         """The slots and values that an id's own block sees: a constant, and the context."""
         scale = self._context_scale * (OWN_CONTEXT_GIVEN_FEATURES if self.actions.features else 1)
-        slots, values = self.context.encode(context, scale=scale, curved=True)
-        while UNKNOWN in slots:
-            del values[slots.index(UNKNOWN)], slots[slots.index(UNKNOWN)]
-        return np.array([CONSTANT, *slots]), np.array([1.0, *values])
+        slots, values, _ = self.context.encode([context], scale=scale, curved=True)
+        return slots[known := slots != UNKNOWN], values[known]
 
     @property
     def _context_scale(self) -> float:
@@ -48,13 +44,11 @@ class ModelEncoder(Encoder):
     def _with_id(self, action_id: str, features: Terms) -> Terms:
         return features
 
-    def _action_terms(self, action_id: str, features: Terms) -> Encoded:
-        slots, values = self.actions.encode(features, curved=True)
-        return [CONSTANT if self.actions.slots else UNKNOWN, *slots], [ACTION_CONSTANT, *values]
+    def _action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
+        return self.actions.encode(features, constant=ACTION_CONSTANT, curved=True)
 
     def _context_terms(self, context: Terms) -> Encoded:
-        slots, values = self.context.encode(context, scale=SHARED_CONTEXT * self._context_scale)
-        return [CONSTANT if self.context.slots else UNKNOWN, *slots], [1.0, *values]
+        return self.context.encode([context], scale=SHARED_CONTEXT * self._context_scale)
 
     def _vector_terms(self, rows: Array) -> Array:
         return self.vector_moments.standardise(rows, constant=ACTION_CONSTANT, scale=rows.shape[1] ** -0.5)

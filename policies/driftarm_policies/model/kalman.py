@@ -1,10 +1,10 @@
 """A bank of Kalman filters that differ in how large they expect effects to be, and how fast to drift.
 
 A filter's weights are split into blocks with no covariance between them: one shared by all actions, and one
-for each action id. A block of d weights is a (d + 1, d) array. Its first row is the mean, and the rest is
-what is *known*: the prior covariance less the posterior's. So a new block or weight is all zeros, and drift,
-which relaxes the posterior towards the prior, only multiplies. That lets a block be aged when next used,
-however long it has rested, and keeps the covariance between zero and the prior for ever.
+for each action id. A block holds the weights' means and what is *known*: the prior covariance less the
+posterior's. So a new block or weight is all zeros, and drift, which relaxes the posterior towards the prior,
+only multiplies. That lets a block be aged when next used, however long it has rested, and keeps the
+covariance between zero and the prior for ever. `packed.py` has the arithmetic.
 
 Weight 0 is a passing level, which fades at a rate of its own. Weight 1 is the intercept. Variances are in
 units of the noise's, so that the means do not depend on an estimate of it.
@@ -16,6 +16,16 @@ import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.compiled import compiled
+from driftarm_policies.model.packed import (
+    Factors,
+    absorb,
+    cholesky,
+    covariances,
+    dot,
+    given_context,
+    moments,
+    project,
+)
 
 # A filter: its prior variance; its drift per round; and the passing level's prior variance in an id's
 # block, that in the shared block, and its drift per round. The slow filters come first.
@@ -45,14 +55,14 @@ ROUND, HOPE = FILTERS, FILTERS + 1
 MAX_HOPE = 8.0
 
 Bank = tuple[bool, Array, int]  # whether the link is probit; the table; the round
-Stack = tuple[Array, Array, Indices]  # blocks (n, filter, d + 1, d); their stamps; when each slot was born
+Stack = tuple[Array, Array, Indices]  # blocks, by row and filter; their stamps; when each slot was born
 
 
 @compiled
 def forecast(
     bank: Bank,
     shared: Stack,
-    design: tuple[Indices, Array, Array],
+    design: Factors,
     own: Stack,
     context: tuple[Indices, Array],
     rows: Indices,
@@ -62,22 +72,19 @@ def forecast(
     `rows` gives each action's own block, or is empty if the actions have none.
     """
     probit, table, _ = bank
-    columns, values, novelty = design
-    count, least = len(values), NEGLIGIBLE * table[WEIGHT].max()
+    terms, novelty = design[3:]
+    count, least = len(terms), NEGLIGIBLE * table[WEIGHT].max()
     sums, total, noise = np.zeros((4, count)), 0.0, 0.0
     for m in range(FILTERS):
         weight, size = table[WEIGHT, m], (PROBIT if probit else GAUSSIAN)[m, SIZE]
         if weight < least:
             continue
         total, noise = total + weight, noise + weight * table[NOISE, m]
-        keep, prior = _aged(bank, m, shared, 0, True)
+        centre, covariance = given_context(shared[0][0, m], *_aged(bank, m, shared, 0, True), design)
+        own_means, own_variances = _own_effects(bank, m, own, context, rows, count)
         for a in range(count):
-            mean, variance = _project(shared[0][0, m], keep, prior, columns, values[a])
-            variance += size * novelty[a]
-            if len(rows):
-                own_keep, own_prior = _aged(bank, m, own, rows[a], False)
-                own_mean, own_variance = _project(own[0][rows[a], m], own_keep, own_prior, *context)
-                mean, variance = mean + own_mean, variance + own_variance
+            mean, variance = project(centre, covariance, terms[a])
+            mean, variance = mean + own_means[a], variance + own_variances[a] + size * novelty[a]
             mean, variance = _probability(mean, variance) if probit else (mean, variance * table[NOISE, m])
             # A weighted form of Welford's update: the filters' disagreement counts as uncertainty too.
             gap = mean - sums[0, a]
@@ -92,7 +99,7 @@ def forecast(
 def sample(
     bank: Bank,
     shared: Stack,
-    design: tuple[Indices, Array, Array],
+    design: Factors,
     own: Stack,
     context: tuple[Indices, Array],
     rows: Indices,
@@ -101,24 +108,21 @@ def sample(
 ) -> Array:
     """Joint draws of every action's mean, from the posterior of filter `m`.
 
-    A row of `normals` makes one draw. It has an entry for the level, each column, and each action.
+    A row of `normals` makes one draw. It has an entry for the level, each action term, and each action.
     """
     probit, table, _ = bank
-    columns, values, novelty = design
+    terms, novelty = design[3:]
     size, noise = (PROBIT if probit else GAUSSIAN)[m, SIZE], 1.0 if probit else math.sqrt(table[NOISE, m])
-    centre, root = _square_root(shared[0][0, m], *_aged(bank, m, shared, 0, True), columns)
-    n, weights, draws = len(centre), np.empty(len(centre)), np.empty((len(normals), len(values)))
-    own_mean, own_variance = np.zeros(len(values)), size * novelty
-    for a in range(len(rows)):
-        keep, prior = _aged(bank, m, own, rows[a], False)
-        own_mean[a], variance = _project(own[0][rows[a], m], keep, prior, *context)
-        own_variance[a] += variance
+    centre, covariance = given_context(shared[0][0, m], *_aged(bank, m, shared, 0, True), design)
+    own_means, own_variances = _own_effects(bank, m, own, context, rows, len(terms))
+    n, root = len(centre), cholesky(covariance)
+    effects, draws = np.empty(n), np.empty((len(normals), len(terms)))
     for s in range(len(normals)):
         for i in range(n):
-            weights[i] = centre[i] + noise * _dot(root[i], normals[s], i + 1)
-        for a in range(len(values)):
-            score = weights[0] + _dot(weights[1:], values[a], n - 1)
-            score += own_mean[a] + noise * math.sqrt(own_variance[a]) * normals[s, n + a]
+            effects[i] = centre[i] + noise * dot(root[i], normals[s], i + 1)
+        for a in range(len(terms)):
+            score = effects[0] + dot(effects[1:], terms[a], n - 1) + own_means[a]
+            score += noise * math.sqrt(own_variances[a] + size * novelty[a]) * normals[s, n + a]
             draws[s, a] = _cdf(score) if probit else score
     return draws
 
@@ -143,11 +147,11 @@ def update(
     for m in range(FILTERS):
         table[CLOCK, m] += (PROBIT if probit else GAUSSIAN)[m, DRIFT]
         keep, prior = _aged(bank, m, shared, 0, True)
-        mean, variance, gain = _gain(shared[0][0, m], keep, prior, *action)
+        mean, variance, gain = covariances(shared[0][0, m], keep, prior, *action)
         own_keep, own_gain = keep, gain
         if row:
             own_keep, own_prior = _aged(bank, m, own, row, False)
-            own_mean, own_variance, own_gain = _gain(own[0][row, m], own_keep, own_prior, *context)
+            own_mean, own_variance, own_gain = covariances(own[0][row, m], own_keep, own_prior, *context)
             mean, variance = mean + own_mean, variance + own_variance
 
         spread = 1 + variance
@@ -165,9 +169,9 @@ def update(
             ) + 1e-300
             surprise += table[WEIGHT, m] * min(max((y - mean) / math.sqrt(spread * noise), -3.0), 3.0)
             table[NOISE, m] = noise + (square - noise) * max(1 / seen, NOISE_RATE)
-        _absorb(shared[0][0, m], keep, gain, step, shrink)
+        absorb(shared[0][0, m], keep, gain, step, shrink)
         if row:
-            _absorb(own[0][row, m], own_keep, own_gain, step, shrink)
+            absorb(own[0][row, m], own_keep, own_gain, step, shrink)
 
     _stamp(shared[1][0], table, now)
     if row:
@@ -197,79 +201,15 @@ def _aged(bank: Bank, m: int, stack: Stack, row: int, is_shared: bool) -> tuple[
 
 
 @compiled
-def _project(block: Array, keep: Array, prior: Array, slots: Indices, x: Array) -> tuple[float, float]:
-    """The mean and variance of x . weights."""
-    places, kept, n = np.empty(len(x) + 1, np.uint64), np.empty(len(x) + 1), 1
-    places[0], kept[0], variance = 0, keep[0], prior[0]
-    for i in range(len(x)):
-        if x[i] != 0:
-            places[n], kept[n] = slots[i] + 1, keep[slots[i] + 1] * x[i]
-            variance += prior[slots[i] + 1] * x[i] ** 2
-            n += 1
-    mean, known = 0.0, block[1:]
-    for i in range(n):
-        line = known[places[i]]
-        across = line[places[i]] * kept[i] / 2
-        for j in range(i):
-            across += line[places[j]] * kept[j]
-        mean += block[0, places[i]] * kept[i]
-        variance -= 2 * across * kept[i]
-    return mean, max(variance, 0.0)
-
-
-@compiled
-def _square_root(block: Array, keep: Array, prior: Array, slots: Indices) -> tuple[Array, Array]:
-    """The mean of the level and of these weights, and the Cholesky factor of their covariance."""
-    n = len(slots) + 1
-    places, centre, root = np.zeros(n, np.int64), np.empty(n), np.zeros((n, n))
-    for i in range(n):
-        p = places[i] = slots[i - 1] + 1 if i else 0
-        centre[i] = keep[p] * block[0, p]
-        for j in range(i + 1):
-            rest = -keep[p] * keep[places[j]] * block[p + 1, places[j]] - _dot(root[i], root[j], j)
-            if j < i:
-                root[i, j] = rest / root[j, j] if root[j, j] > 1e-7 else 0.0
-            else:
-                root[i, i] = math.sqrt(max(prior[p] + rest, 0.0))
-    return centre, root
-
-
-@compiled
-def _dot(left: Array, right: Array, length: int) -> float:
-    total = 0.0
-    for i in range(length):
-        total += left[i] * right[i]
-    return total
-
-
-@compiled
-def _gain(block: Array, keep: Array, prior: Array, slots: Indices, x: Array) -> tuple[float, float, Array]:
-    """The mean and variance of x . weights, and its covariance with each weight."""
-    d = len(keep)
-    dense, gain = np.zeros(d), np.zeros(d)
-    dense[0] = 1.0
-    for i in range(len(x)):
-        dense[slots[i] + 1] = x[i]
-    for i in range(d):
-        if dense[i] != 0:
-            line, kept = block[i + 1], keep[i] * dense[i]
-            for j in range(d):
-                gain[j] += line[j] * kept
-    mean = variance = 0.0
-    for j in range(d):
-        gain[j] = prior[j] * dense[j] - keep[j] * gain[j]
-        mean += keep[j] * block[0, j] * dense[j]
-        variance += gain[j] * dense[j]
-    return mean, max(variance, 0.0), gain
-
-
-@compiled
-def _absorb(block: Array, keep: Array, gain: Array, step: float, shrink: float) -> None:
-    for i in range(len(keep)):
-        block[0, i] = keep[i] * block[0, i] + step * gain[i]
-        line, kept, gained = block[i + 1], keep[i], shrink * gain[i]
-        for j in range(len(keep)):
-            line[j] = kept * keep[j] * line[j] + gained * gain[j]
+def _own_effects(
+    bank: Bank, m: int, own: Stack, context: tuple[Indices, Array], rows: Indices, count: int
+) -> tuple[Array, Array]:
+    """The mean and the variance of what each action's own block adds to its score."""
+    means, variances = np.zeros(count), np.zeros(count)
+    for a in range(len(rows)):
+        keep, prior = _aged(bank, m, own, rows[a], False)
+        means[a], variances[a] = moments(own[0][rows[a], m], keep, prior, *context)
+    return means, variances
 
 
 @compiled

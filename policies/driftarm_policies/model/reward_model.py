@@ -10,10 +10,11 @@ from msgspec import Struct, field
 from driftarm_policies.arrays import Array, Indices, no_indices, no_values, uniform
 from driftarm_policies.features.choice import Choice, NamedChoice
 from driftarm_policies.model import kalman
-from driftarm_policies.model.blocks import OwnBlocks, empty_blocks, widened
+from driftarm_policies.model.blocks import OwnBlocks, block_size, empty_blocks
 from driftarm_policies.model.changes import reweigh
 from driftarm_policies.model.encoder import ModelEncoder
 from driftarm_policies.model.kalman import CLOCK, FILTERS, WEIGHT
+from driftarm_policies.model.packed import Factors
 from driftarm_policies.protocol.offer import Description, Named
 
 WARM_UP = 30  # rewards before there can be an alarm
@@ -81,7 +82,7 @@ class RewardModel(Struct):
         action, context, rows = self._encode(description)
         weights = self.filters.table[WEIGHT].cumsum()
         drawn = int(weights.searchsorted(rng.random() * weights[-1]))
-        normals = rng.normal(0, spread, (count, 1 + sum(action[1].shape)))
+        normals = rng.normal(0, spread, (count, 1 + sum(action[3].shape)))
         draws = kalman.sample(bank, shared, action, own, context, rows, drawn, normals)
         return self.origin * draws if self.probit else self.origin + self.unit * draws
 
@@ -89,12 +90,13 @@ class RewardModel(Struct):
         """Fold in one reward, and say whether it reveals a change in the world."""
         y = self._link(reward)
         design, filters = self.encoder.learn(choice), self.filters
-        if len(design.born) >= filters.shared.shape[-1]:
-            filters.shared = widened(filters.shared, len(design.born) + 1)
+        if (growth := block_size(len(design.born) + 1) - filters.shared.shape[-1]) > 0:
+            filters.shared = np.pad(filters.shared, [(0, 0), (0, 0), (0, growth)])
+        self.own.widen(len(self.encoder.context.slots) + 1)
         context, row = _NO_CONTEXT, 0
         if isinstance(choice, NamedChoice):
             context = self.encoder.own_terms(choice.context)
-            row = self.own.claim(choice.id, len(self.encoder.context.slots) + 1)
+            row = self.own.claim(choice.id)
         filters.seen += 1
         bank, shared, own = self._state()
         likelihood = kalman.update(
@@ -139,15 +141,13 @@ class RewardModel(Struct):
             self.own.clear()
         return is_change
 
-    def _encode(
-        self, description: Description
-    ) -> tuple[tuple[Indices, Array, Array], tuple[Indices, Array], Indices]:
+    def _encode(self, description: Description) -> tuple[Factors, tuple[Indices, Array], Indices]:
         """The terms for the shared block, those for the actions' own blocks, and those blocks' rows."""
         design = self.encoder.encode(description)
         context, rows = _NO_CONTEXT, _NO_CONTEXT[0]
         if isinstance(description, Named) and self.encoder.context.slots:
             context, rows = self.encoder.own_terms(description.context), self.own.rows(description.ids)
-        return (design.columns, design.values, design.novelty), context, rows
+        return (design.columns, design.groups, design.scales, design.terms, design.novelty), context, rows
 
     def _state(self) -> tuple[kalman.Bank, kalman.Stack, kalman.Stack]:
         filters, encoder = self.filters, self.encoder

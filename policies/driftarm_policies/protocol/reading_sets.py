@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -56,11 +57,11 @@ def read_vector_set(shape: Box | Ball | Ellipsoid | Polytope) -> Offer:
 
 
 def stack(vectors: list[list[float]], what: str) -> Array:
-    try:
-        return np.array(vectors)
-    except ValueError:
-        lengths = " and ".join(map(str, sorted({len(vector) for vector in vectors})[:2]))
-        raise InvalidInput(f"{what} have lengths {lengths}. Send one length.") from None
+    lengths = set(map(len, vectors))
+    if len(lengths) > 1:
+        raise InvalidInput(f"{what} have lengths {min(lengths)} and {max(lengths)}. Send one length.")
+    shape = len(vectors), lengths.pop()
+    return np.fromiter(chain.from_iterable(vectors), np.float64, shape[0] * shape[1]).reshape(shape)
 
 
 @lru_cache(maxsize=64)

@@ -18,12 +18,25 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
     """
     terms: Terms = []
     try:
-        for name, value in features.items():
-            _collect(terms, name, value, 1)
+        for term in features.items():
+            name, value = term
+            # Most features are already terms, and a call for each would be most of a decision's cost.
+            if len(name) <= MAX_TEXT_LENGTH and (
+                -MAX_NUMBER <= value <= MAX_NUMBER
+                if type(value) is float
+                else type(value) is str and len(value) <= MAX_TEXT_LENGTH
+            ):
+                terms.append(term)
+            else:
+                _collect(terms, name, value, 1)
+        _check_count(terms)
     except InvalidInput as error:
         raise InvalidInput(f"In `{where}`, {error}") from None
-    terms.sort(key=itemgetter(0))
+    terms.sort(key=_name)
     return terms
+
+
+_name = itemgetter(0)
 
 
 def without_hidden(value: Any, depth: int = 0) -> Any:
@@ -51,6 +64,10 @@ def _collect(terms: Terms, name: str, value: object, depth: int) -> None:
     elif value is not None:
         for inner_name, inner_value in _children(name, value, depth):
             _collect(terms, inner_name, inner_value, depth + 1)
+    _check_count(terms)
+
+
+def _check_count(terms: Terms) -> None:
     if len(terms) > MAX_FEATURES:
         raise InvalidInput(f"there are more than {MAX_FEATURES} features.")
 
@@ -64,4 +81,5 @@ def _children(name: str, value: object, depth: int) -> list[tuple[str, object]]:
         raise InvalidInput(f"`{name}` has more than {MAX_FEATURES} features.")
     if isinstance(value, dict):
         return [(f"{name}.{key}", item) for key, item in value.items()]
-    return [(name if isinstance(item, str) else f"{name}[{i}]", item) for i, item in enumerate(value)]
+    tags = [(name, tag) for tag in dict.fromkeys(item for item in value if isinstance(item, str))]
+    return [*tags, *((f"{name}[{i}]", item) for i, item in enumerate(value) if not isinstance(item, str))]

@@ -1,6 +1,6 @@
 """Off-policy estimates of a policy's mean reward, from running sums.
 
-With w = the policy's probability of the logged action over the logged probability, and q a model of the reward:
+With w = the policy's probability of the logged action over the logged one, and q a model of the reward:
 
     IPS                 mean of w r                          (Horvitz and Thompson 1952)
     self-normalised     sum of w r / sum of w                (Swaminathan and Joachims 2015)

@@ -1,7 +1,7 @@
 """What other policies would have earned on a log, in one pass and bounded memory.
 
-A configuration is scored on each decision before it learns from it, and so is the reward model behind the doubly
-robust estimate. Neither ever sees a reward that it is judged on.
+A configuration is scored on each decision before it learns from it, and so is the reward model behind the
+doubly robust estimate. Neither ever sees a reward that it is judged on.
 """
 
 from collections.abc import Mapping
@@ -79,9 +79,9 @@ class Evaluation:
             """The mean of the actions' values under each policy, and then under each constant action."""
             return np.concatenate([policies @ values, values])
 
-        weights = scores((np.arange(count) == chosen) / logged.probability)
+        weights = scores(np.eye(1, count, chosen)[0] / logged.probability)
         robust = scores(predicted) + weights * (earned - predicted[chosen])
-        added = terms(weights, earned, robust, scores(1.0 * unsupported))
+        added = terms(weights, earned, robust, scores(unsupported.astype(np.float64)))
         self._sums[0] += terms(np.ones(1), earned, np.array([earned]), np.zeros(1))[0]
         self._sums[1:] += added[: len(policies)]
         rows = [self._row(action_key(action)) for action in offer.actions]

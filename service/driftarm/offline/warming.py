@@ -52,7 +52,8 @@ def batches(lines: Lines, *, skip: int) -> Iterator[dict[str, object]]:
 def _marked(lines: Lines) -> Iterator[tuple[int, LoggedDecision, bytes, str]]:
     checksum = sha256()
     for line, logged in lines:
-        # Only what every format keeps alike: a CSV file's list of actions, for one, grows with the file.
-        facts = (logged.id, logged.context or None, logged.action, logged.probability, logged.reward)
+        # Not the other actions: a CSV file's list of them grows with the file.
+        chosen = next((each for each in logged.actions or () if each.id == logged.action), logged.action)
+        facts = (logged.id, logged.context or None, chosen, logged.probability, logged.reward)
         checksum.update(msgspec.json.encode(facts, order="sorted"))
         yield line, logged, msgspec.json.encode(logged), checksum.hexdigest()[:32]

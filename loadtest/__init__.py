@@ -1,0 +1,1 @@
+"""Load tests and speed benchmarks. Each starts its own servers on loopback, and stops by itself."""

@@ -1,0 +1,111 @@
+"""What sizing needs: freshness, the cost of actions and of idle bandits, and memory. It needs wrk."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Annotated
+
+import numpy as np
+import redis
+import typer
+
+from loadtest import rig
+
+
+def freshness():
+    """From a reward's `accepted` on one replica until both decide from a snapshot that has it."""
+    rng, delays = np.random.default_rng(0), []
+    with rig.valkey() as url, rig.driftarm(url) as first, rig.driftarm(url) as second:
+        full = rig.drive(first, rig.vectors, seconds=5).rounds
+        # One connection waits for each reply, which leaves the core about half idle.
+        with ThreadPoolExecutor(1) as pool:
+            load = pool.submit(rig.drive, first, rig.vectors, seconds=30, connections=5)
+            while not load.done():
+                first.reward("default", first.decide("default", **rig.vectors(rng))["id"], 1)
+                accepted_at, accepted = time.perf_counter(), first.stats("default")["rewards"]
+                for replica in (first, second):
+                    while replica.decide("default", **rig.vectors(rng))["version"] < accepted:
+                        time.sleep(0.005)
+                delays.append(1000 * (time.perf_counter() - accepted_at))
+    middle, p99 = np.percentile(delays, [50, 99])
+    share = load.result().rounds / full
+    print(f"At {share:.0%} load, {len(delays)} rewards were in use in {middle:.0f} ms; p99 {p99:.0f} ms")
+
+
+def actions():
+    times = []
+    for count in (20, 200, 2_000):
+        with rig.valkey() as url, rig.driftarm(url) as service:
+            times.append(
+                1e6
+                / rig.drive(service, partial(rig.vectors, actions=count), seconds=10, connections=8).rounds
+            )
+    print("A round of 20, 200 and 2,000 actions takes {:,.0f}, {:,.0f} and {:,.0f} us".format(*times))
+
+
+def idle():
+    """Throughput wanders by more than this cost, so it is measured as the worker's processor time."""
+    shares = []
+    with rig.valkey() as url, rig.driftarm(url) as service:
+        for count in (0, 1_000):
+            for i in range(count):
+                service.put(f"/bandits/idle{i}", json={})
+                service.reward(f"idle{i}", service.decide(f"idle{i}")["id"], 1)
+            time.sleep(3)
+            before = _processor_seconds(service.process.pid)
+            time.sleep(60)
+            shares.append((_processor_seconds(service.process.pid) - before) / 60)
+    print(f"1,000 idle bandits take {shares[1] - shares[0]:.1%} of one worker")
+
+
+def pending():
+    rng, count = np.random.default_rng(0), 50_000
+    for question in (rig.vectors, rig.named):
+        with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
+            service.put("/bandits/default", json={"log_megabytes": 0})
+            rig.drive(service, question, seconds=2)
+            service.settled("default")
+            requests, before = [question(rng) for _ in range(250)], _dataset_bytes(store)
+            for _ in range(count // len(requests)):
+                service.post("/decide/batch", json={"requests": requests}).raise_for_status()
+            print(f"Pending, {question.__name__}: {(_dataset_bytes(store) - before) / count:,.0f} bytes")
+
+
+def memory():
+    with rig.valkey() as url, rig.driftarm(url) as service:
+        service.put("/bandits/default", json={"rewards": {"window_seconds": 10}})
+        sizes = []
+        while (decisions := service.stats("default")["decisions"]) < 1_000_000:
+            rig.drive(service, rig.vectors, seconds=10, batch=64, connections=4)
+            sizes.append(
+                int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(service.process.pid)]))
+                * 1024
+                / 1e6
+            )
+    print(
+        f"A worker through {decisions:,} decisions: {median(sizes):.0f} MB, and at most {max(sizes):.0f} MB"
+    )
+
+
+def _dataset_bytes(store):
+    time.sleep(3)  # for Redis to shrink its clients' buffers
+    return store.info("memory")["used_memory"] - store.info("memory")["mem_not_counted_for_evict"]
+
+
+def _processor_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+PARTS = {part.__name__: part for part in (freshness, actions, idle, pending, memory)}
+
+
+def main(parts: Annotated[list[str] | None, typer.Argument(help=f"Default: {' '.join(PARTS)}")] = None):
+    for name in parts or PARTS:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    typer.run(main)

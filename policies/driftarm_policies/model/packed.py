@@ -1,0 +1,135 @@
+"""Arithmetic on one block of weights.
+
+A block is a flat array. For each weight in turn it has that weight's row of what is known, up to the
+diagonal, and then its mean. So it grows by adding zeros at its end. A block is stored unaged: `keep` is the
+share of each mean that has survived since, and the covariance is diag(prior) - keep known keep. Weight 0 is
+in every score, and slot i is weight i + 1.
+"""
+
+import math
+
+import numpy as np
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.compiled import compiled
+
+Factors = tuple[Indices, Indices, Array, Array, Array]  # the arrays of a `Factored` design
+
+
+@compiled
+def given_context(block: Array, keep: Array, prior: Array, design: Factors) -> tuple[Array, Array]:
+    """The mean and covariance of weight 0 and of each action term's effect, in this round's context.
+
+    Doing this once makes an action cost the square of its own terms, not of their products with the context.
+    """
+    columns, groups, scales, terms, _ = design
+    n = terms.shape[1] + 1
+    centre, covariance, half = np.zeros(n), np.zeros((n, n)), np.zeros((n, len(keep)))
+    for c in range(-1, len(columns)):
+        i, group, scale = (0, 0, 1.0) if c < 0 else (columns[c] + 1, groups[c] + 1, scales[c])
+        line, kept, total = _line(block, i), keep[i] * scale, half[group]
+        for j in range(i):
+            total[j] += kept * line[j]
+        centre[group] += kept * line[i + 1]
+        covariance[group, group] += prior[i] * scale**2 - kept**2 * line[i]
+    for c in range(-1, len(columns)):
+        j, other, scale = (0, 0, 1.0) if c < 0 else (columns[c] + 1, groups[c] + 1, scales[c])
+        for group in range(n):
+            known = half[group, j] * keep[j] * scale
+            covariance[group, other] -= known
+            covariance[other, group] -= known
+    return centre, covariance
+
+
+@compiled
+def project(centre: Array, covariance: Array, terms: Array) -> tuple[float, float]:
+    """The mean and variance of one action's score, from what `given_context` returned."""
+    mean, variance = centre[0], covariance[0, 0]
+    for i in range(len(terms)):
+        if terms[i] != 0:
+            across = covariance[i + 1, 0] + covariance[i + 1, i + 1] * terms[i] / 2
+            for j in range(i):
+                across += covariance[i + 1, j + 1] * terms[j]
+            mean, variance = mean + centre[i + 1] * terms[i], variance + 2 * across * terms[i]
+    return mean, max(variance, 0.0)
+
+
+@compiled
+def moments(block: Array, keep: Array, prior: Array, slots: Indices, x: Array) -> tuple[float, float]:
+    """The mean and variance of x . weights."""
+    kept = _dense(slots, x, len(keep))
+    mean = variance = 0.0
+    for i in range(len(keep)):
+        if kept[i] != 0:
+            variance += prior[i] * kept[i] ** 2
+            kept[i] *= keep[i]
+            line = _line(block, i)
+            variance -= kept[i] * (2 * dot(line, kept, i) + line[i] * kept[i])
+            mean += kept[i] * line[i + 1]
+    return mean, max(variance, 0.0)
+
+
+@compiled
+def covariances(
+    block: Array, keep: Array, prior: Array, slots: Indices, x: Array
+) -> tuple[float, float, Array]:
+    """The mean and variance of x . weights, and its covariance with each weight."""
+    d, mean = len(keep), 0.0
+    dense, gain = _dense(slots, x, d), np.empty(d)
+    kept = keep * dense
+    for i in range(d):
+        line, own = _line(block, i), kept[i]
+        gain[i] = dot(line, kept, i + 1)
+        if own != 0:
+            mean += own * line[i + 1]
+            for j in range(i):
+                gain[j] += line[j] * own
+    for i in range(d):
+        gain[i] = prior[i] * dense[i] - keep[i] * gain[i]
+    return mean, max(dot(gain, dense, d), 0.0), gain
+
+
+@compiled
+def absorb(block: Array, keep: Array, gain: Array, step: float, shrink: float) -> None:
+    """Age the block, move its means by step gain, and add shrink gain gain' to what is known."""
+    for i in range(len(keep)):
+        line, kept, gained = _line(block, i), keep[i], shrink * gain[i]
+        for j in range(i + 1):
+            line[j] = kept * keep[j] * line[j] + gained * gain[j]
+        line[i + 1] = kept * line[i + 1] + step * gain[i]
+
+
+@compiled
+def cholesky(covariance: Array) -> Array:
+    """Unlike numpy's, it takes a singular matrix."""
+    root = np.zeros_like(covariance)
+    for i in range(len(root)):
+        for j in range(i + 1):
+            rest = covariance[i, j] - dot(root[i], root[j], j)
+            if j == i:
+                root[i, i] = math.sqrt(max(rest, 0.0))
+            elif root[j, j] > 1e-7:
+                root[i, j] = rest / root[j, j]
+    return root
+
+
+@compiled
+def dot(left: Array, right: Array, length: int) -> float:
+    total = 0.0
+    for i in range(length):
+        total += left[i] * right[i]
+    return total
+
+
+@compiled
+def _line(block: Array, weight: int) -> Array:
+    return block[weight * (weight + 3) // 2 :]
+
+
+@compiled
+def _dense(slots: Indices, x: Array, length: int) -> Array:
+    dense = np.zeros(length)
+    dense[0] = 1.0
+    for i in range(len(x)):
+        dense[slots[i] + 1] = x[i]
+    return dense
