@@ -21,7 +21,8 @@ class Slots(Struct):
         return len(self.seen)
 
     def has_room(self, now: int) -> bool:
-        return len(self) < self.capacity or bool(self.seen.min() < now - PATIENCE)
+        seen = self.seen  # argmin is several times quicker than min
+        return len(seen) < self.capacity or bool(seen[seen.argmin()] < now - PATIENCE)
 
     def take(self, count: int, now: int) -> Indices:
         """Up to `count` slots: new ones, and then those unseen for longest."""

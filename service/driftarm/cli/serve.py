@@ -4,6 +4,7 @@ import logging.config
 import os
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import tomllib
@@ -20,6 +21,7 @@ from driftarm.logs import LogFormat, log_config
 from driftarm.settings import SETTINGS_VARIABLE, KeyKind, RedisSettings, Role, WorkerSettings
 from driftarm.store.keys import check_name
 from driftarm_policies.config import BanditConfig
+from driftarm_policies.local.warm_up import is_cached
 
 DRAIN_SECONDS = 10
 KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they close first
@@ -94,6 +96,7 @@ def serve(
         os.environ[SETTINGS_VARIABLE] = settings.model_dump_json()
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
+        _compile_if_needed()
         uvicorn.run(
             "driftarm.http.app:from_environment",
             factory=True,
@@ -105,7 +108,7 @@ def serve(
             server_header=False,
             proxy_headers=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_worker_healthcheck=60,  # the first start compiles
+            timeout_worker_healthcheck=60,  # where there is nowhere to cache, each worker compiles
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
 
@@ -124,6 +127,13 @@ def read_bandits(path: Path) -> dict[str, dict[str, Any]]:
     except ValueError as error:
         raise CommandError(f"{where}: {error}") from None
     return bandits
+
+
+def _compile_if_needed() -> None:
+    """In a process of its own, since the compiler would leave a worker 100 MB larger."""
+    if not is_cached():
+        log.info("Compiling the policies. This happens once, and takes some seconds.")
+        subprocess.run([sys.executable, "-m", "driftarm_policies.local.warm_up"], check=False)
 
 
 def _digests(given: dict[KeyKind, list[str] | None]) -> dict[KeyKind, list[str]]:

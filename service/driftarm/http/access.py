@@ -14,7 +14,7 @@ Headers = dict[bytes, bytes]
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json"}
 _CLIENT = re.compile(r"/(decide|reward)(/batch)?|/activate|(/bandits/[^/]+)?/personalizer/.*")
 _READ = re.compile(r"/bandits(/[^/]+)?|/metrics|/dashboard(/[^/]+)?")
-_LOCAL_HOST = re.compile(rb"((.+\.)?localhost|[\d.]+|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
+_LOCAL_HOST = re.compile(rb"([\d.]+|(.+\.)?localhost|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 
 
 def digest(key: bytes) -> str:

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from importlib.metadata import version
 
@@ -26,7 +27,7 @@ from driftarm_policies.local.warm_up import warm_up
 from driftarm_policies.protocol.errors import Refusal
 
 
-def create_app(worker: Worker) -> FastAPI:
+def create_app(worker: Worker) -> Gate:
     app = FastAPI(
         title="driftarm",
         summary="Online decisions that keep up as the world drifts.",
@@ -46,14 +47,15 @@ def create_app(worker: Worker) -> FastAPI:
         app.include_router(personalizer_routes(worker.decisions))
     for routes in (bandit_routes, transfer_routes, health_routes, dashboard_routes):
         app.include_router(routes(worker))
-    app.add_middleware(Gate, settings=worker.settings, hot=hot)
     add_schemas(app)
-    return app
+    return Gate(app, settings=worker.settings, hot=hot)
 
 
-def from_environment() -> FastAPI:
+def from_environment() -> Gate:
     """What each process started by `driftarm serve` runs."""
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    # Numba imports scipy's BLAS if it can. No loop here calls that, and it would cost 30 MB.
+    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     warm_up()
     app = create_app(Worker(WorkerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])))
     # Full collections over what start-up made would dominate the slowest requests.

@@ -84,7 +84,7 @@ def decision_routes(decisions: Decisions) -> tuple[APIRouter, dict[str, Handler]
 
     async def decide(body: bytes) -> Decision:
         """Choose one of this round's actions."""
-        return await decisions.decide(from_json(body, DecideRequest), body)
+        return await decisions.decide(body)
 
     async def reward(body: bytes) -> Acknowledgement:
         """Report a decision's outcome. An accepted reward is learned exactly once."""

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from driftarm import metrics
 from driftarm.errors import TooLarge, Unavailable
 from driftarm.http.access import Access
-from driftarm.http.replies import refuse
+from driftarm.http.replies import internal_error, refuse
 from driftarm.settings import WorkerSettings
 from driftarm_policies.protocol.errors import Refusal
 
@@ -33,20 +33,20 @@ Handler = Callable[[bytes], Awaitable[object]]
 
 class Gate:
     def __init__(self, app: ASGIApp, *, settings: WorkerSettings, hot: Mapping[str, Handler]) -> None:
-        self._app, self._hot, self._access = app, hot, Access(settings)
+        self.app, self._hot, self._access = app, hot, Access(settings)
         self._most_requests = settings.max_in_flight
         self._requests = self._bytes = 0  # in flight
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            return await self.app(scope, receive, send)
         started, method, path = time.perf_counter(), scope["method"], scope["path"]
         handler = self._hot.get(path) if method == "POST" else None
         try:
             headers = dict(scope["headers"])
             self._access.check(method, path, headers)
             if path in PROBES or (not handler and _STREAMED.fullmatch(path)):
-                return await self._app(scope, receive, send)
+                return await self.app(scope, receive, send)
             body = await self._admit(receive, int(headers.get(b"content-length", 0)))
             try:
                 status = await (_answer(handler, body, send) if handler else self._pass_on(scope, body, send))
@@ -60,6 +60,8 @@ class Gate:
             return None
         except Exception:
             _observe(scope, handler, 500, started)
+            if handler:  # FastAPI has answered for its own routes
+                await internal_error()(scope, receive, send)
             raise
         _observe(scope, handler, status, started)
 
@@ -111,7 +113,7 @@ class Gate:
             status = message.get("status", status)
             await send(message)
 
-        await self._app(scope, receive_body, note_status)
+        await self.app(scope, receive_body, note_status)
         return status
 
 

@@ -112,7 +112,7 @@ async def _rank(decisions: Decisions, bandit: str, asked: RankRequest) -> RankRe
         actions=actions,
         deferred=bool(asked.defer_activation),
     )
-    decision = await decisions.decide(request, msgspec.json.encode(request))
+    decision = await decisions.decide(msgspec.json.encode(request))
     ranking = [RankedAction(a.id, p) for a, p in zip(actions, decision.probabilities, strict=True)]
     ranking.sort(key=lambda ranked: (ranked.id != decision.action, -ranked.probability))
     ranking += [RankedAction(action.id, 0.0) for action in asked.actions if action.id in excluded]

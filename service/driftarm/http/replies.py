@@ -58,6 +58,10 @@ async def explain(request: Request, error: Exception) -> Response:
         message = f"{error.detail}: {request.method} {request.url.path}. The routes are listed at /docs."
         problem = Error(HTTPStatus(error.status_code).name.lower(), message)
         return reply(Failure(problem), error.status_code, error.headers)
+    return internal_error()
+
+
+def internal_error() -> Response:
     return reply(
         Failure(Error("internal_error", "This is a fault in driftarm. Its log has the details.")), 500
     )

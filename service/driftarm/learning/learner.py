@@ -20,7 +20,8 @@ from driftarm_policies.engine.storage import Parts, dump_snapshot, load_ticket
 
 BATCH_SIZE = 4_000
 BATCH_SECONDS = 0.1  # of learning, before what is done is swapped in
-SWAP_INTERVAL_SECONDS = 0.025
+SWAP_INTERVAL_SECONDS = 0.04
+SWAP_BYTES_PER_SECOND = 12e6  # so a large snapshot is swapped less often: Redis must write each to disk
 VISIT_SECONDS = 2.0  # before other bandits get their turn
 DEFER_SECONDS = 0.1  # before asking again for a lease that is held
 
@@ -32,7 +33,7 @@ class Learner:
         self._connection, self._bandit, self._turns = connection, bandit, turns
         self._name = token_hex(8)
         self._copy: Copy | None = None
-        self._limit = BATCH_SIZE
+        self._limit, self._interval = BATCH_SIZE, SWAP_INTERVAL_SECONDS
         self._crowded: set[str] = set()
 
     @property
@@ -67,9 +68,10 @@ class Learner:
             if copy.token != batch.token:
                 self._copy = copy
                 return None
+        started = time.monotonic()
         try:
-            progress, done = await _fold(copy, batch.entries, self._turns)
-            started = time.monotonic()
+            swap_at = started + max(BATCH_SECONDS, self._interval)
+            progress, done = await _fold(copy, batch.entries, self._turns, swap_at)
             parts = dump_snapshot(copy.snapshot)
         except Exception:
             return await self._isolate_failure(batch)
@@ -77,9 +79,10 @@ class Learner:
         if token := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
             copy.token, self._copy = token, copy
             self._warn_of_crowding(set(status.crowded_features))
-        if done == len(batch.entries) < self._limit:
-            # Caught up. A large snapshot waits longer, so that swapping stays a small share of the time.
-            await asyncio.sleep(min(max(SWAP_INTERVAL_SECONDS, 3 * (time.monotonic() - started)), 1))
+        size = sum(map(len, parts.values()))
+        self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), 1)
+        if done == len(batch.entries) < self._limit:  # caught up
+            await asyncio.sleep(started + self._interval - time.monotonic())
         self._limit = min(2 * self._limit, BATCH_SIZE)
 
     def _warn_of_crowding(self, crowded: set[str]) -> None:
@@ -114,10 +117,9 @@ class Learner:
         return token
 
 
-async def _fold(copy: Copy, entries: list[Entry], turns: Turns) -> tuple[Progress, int]:
-    """Learn from the first entries, for as long as a batch may take, and say how many that was."""
+async def _fold(copy: Copy, entries: list[Entry], turns: Turns, swap_at: float) -> tuple[Progress, int]:
+    """Learn from the first entries, until it is time to swap, and say how many that was."""
     policy, progress, done = copy.config.policy, Progress(), 0
-    swap_at = time.monotonic() + BATCH_SECONDS
     while not done or (done < len(entries) and time.monotonic() < swap_at):
         async with turns.next() as ends_at:
             for entry in entries[done:]:

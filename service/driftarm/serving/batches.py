@@ -10,7 +10,6 @@ from driftarm.serving.decisions import Decisions, StartedDecision, StartedReward
 from driftarm_policies.protocol.errors import Refusal
 from driftarm_policies.protocol.messages import (
     Acknowledgement,
-    DecideRequest,
     Decision,
     RewardRequest,
     from_json,
@@ -28,7 +27,7 @@ async def decide_batch(decisions: Decisions, bodies: Sequence[Raw]) -> list[Deci
     deadline = asyncio.get_running_loop().time() + PATIENCE * decisions.patience
 
     def start(body: Raw) -> Awaitable[StartedDecision]:
-        return decisions.start_decision(from_json(body, DecideRequest), bytes(body), deadline)
+        return decisions.start_decision(bytes(body), deadline)
 
     return await _each(bodies, start, decisions.finish_decision)
 

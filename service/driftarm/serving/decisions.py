@@ -31,6 +31,7 @@ from driftarm_policies.protocol.messages import (
     DecideRequest,
     Decision,
     RewardRequest,
+    from_json,
 )
 from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.outcomes import Refused, refusal
@@ -42,7 +43,7 @@ _RECEIPTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgeme
 
 
 class StartedDecision(Struct, gc=False):
-    request: DecideRequest
+    bandit: str
     body: bytes
     deadline: float  # by the event loop's clock
     id: str
@@ -65,12 +66,13 @@ class Decisions:
         self._wake = wake
         self._rng = np.random.default_rng()
 
-    async def decide(self, request: DecideRequest, body: bytes) -> Decision:
-        """`body` is the request as JSON, for the log."""
-        deadline = asyncio.get_running_loop().time() + self.patience
-        return await self.finish_decision(await self.start_decision(request, body, deadline))
+    async def decide(self, body: bytes) -> Decision:
+        """`body` is a `DecideRequest` as JSON, which is how the log keeps it."""
+        deadline = self.joiner.loop.time() + self.patience
+        return await self.finish_decision(await self.start_decision(body, deadline))
 
-    async def start_decision(self, request: DecideRequest, body: bytes, deadline: float) -> StartedDecision:
+    async def start_decision(self, body: bytes, deadline: float) -> StartedDecision:
+        request = from_json(body, DecideRequest)
         bandit, offer = _named(request.bandit), read_offer(request)
         copy = self.cache.trusted(bandit) or await self.cache.get(bandit, deadline)
         try:
@@ -80,8 +82,8 @@ class Decisions:
             return self._draw(await self.cache.get(bandit, deadline), request, body, offer, deadline)
 
     async def finish_decision(self, started: StartedDecision, *, last_try: bool = False) -> Decision:
-        bandit = started.request.bandit
-        timer = asyncio.get_running_loop().call_at(started.deadline, _stop_waiting, started.outcome)
+        bandit = started.bandit
+        timer = self.joiner.loop.call_at(started.deadline, _stop_waiting, started.outcome)
         try:
             outcome = await started.outcome
         except Unavailable:
@@ -98,7 +100,7 @@ class Decisions:
                 return started.draw.decision(started.id, recorded=True)
             case ("stale", _) if not last_try:  # it was reconfigured after this worker's copy was made
                 self.cache.distrust(bandit)
-                again = await self.start_decision(started.request, started.body, started.deadline)
+                again = await self.start_decision(started.body, started.deadline)
                 return await self.finish_decision(again, last_try=True)
             case ("unconfirmed" | "overloaded" | "stale", _):
                 metrics.traffic(bandit).unrecorded.inc()
@@ -154,7 +156,7 @@ class Decisions:
             lengths=(len(packed_draw), len(packed_ticket), len(logged)),
         )
         outcome = self.joiner.submit(request.bandit, call, packed_draw, packed_ticket, logged)
-        return StartedDecision(request, body, deadline, call.id, call.vector_length, draw, outcome)
+        return StartedDecision(request.bandit, body, deadline, call.id, call.vector_length, draw, outcome)
 
     def _on_reply(self, bandit: str, token: bytes) -> None:
         self.cache.observe(bandit, token)

@@ -7,6 +7,7 @@ a reward never overtakes a decision that this worker answered before Redis had c
 import asyncio
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import NamedTuple
 
 from driftarm.errors import Unavailable
@@ -32,9 +33,14 @@ class Joiner:
         self._queues: dict[str, list[_Waiting]] = {}
         self._senders: set[asyncio.Task[None]] = set()
 
+    @cached_property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        """Asking asyncio costs a system call."""
+        return asyncio.get_running_loop()
+
     def submit(self, bandit: str, call: Call, *attachments: bytes) -> asyncio.Future[Outcome]:
         """The call is sent even if the caller stops waiting for it, or settles the future itself."""
-        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        outcome: asyncio.Future[Outcome] = self.loop.create_future()
         queue = self._queues.get(bandit)
         if queue is None:
             queue = self._queues[bandit] = []
