@@ -31,7 +31,7 @@ def test_moments_match_numpy_even_far_from_zero():
     scalar, vector = Moments(), VectorMoments()
     for group in groups:
         scalar.observe(group[0, 0])
-        vector.observe(summarise(group, 3))
+        vector.observe(group[3:4], summarise(group, 3))
     assert scalar.deviation == approx(groups[:, 0, 0].std(), rel=1e-5)
     assert vector.table[:, 2] == approx(groups.std(axis=(0, 1)), rel=1e-5)
     assert vector.table[:, 1] == approx(groups.mean(axis=(0, 1)), abs=1e-4)

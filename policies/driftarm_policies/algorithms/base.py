@@ -24,7 +24,7 @@ State = TypeVar("State")
 Distribution = Array | Points | Corners  # over an offer's actions, or else over its region
 
 
-class Memo(Struct, array_like=True, frozen=True, gc=False):
+class Memo(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """What a policy noted when it decided. It learns from this, since its state has moved on since."""
 
     part: int | None = None  # the stage or base that chose

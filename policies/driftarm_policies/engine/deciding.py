@@ -103,8 +103,8 @@ def _ticket(
 ) -> Ticket:
     """`listed` has the chosen action at `index`. It is `offer` itself, unless that has a region."""
     choice = choose(listed.description, index, rng)
-    if isinstance(region := offer.region, Box | Ellipsoid):
-        choice = VectorChoice(np.array([listed.actions[index], region.center, region.deviation]))
+    if isinstance(choice, VectorChoice) and isinstance(region := offer.region, (Box, Ellipsoid)):
+        choice.summary = np.array([region.center - choice.row[0], region.deviation], np.float32)
     return Ticket(
         choice=choice,
         probability=probability,

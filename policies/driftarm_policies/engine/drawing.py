@@ -6,6 +6,7 @@ import numpy as np
 
 from driftarm_policies.algorithms.base import Component, Memo
 from driftarm_policies.arrays import Array
+from driftarm_policies.compiled import compiled
 from driftarm_policies.maths.regions import Corners, Points
 
 
@@ -42,5 +43,14 @@ def draw_point(
 
 
 def _draw(probabilities: Array, rng: np.random.Generator) -> int:
-    cumulative = probabilities.cumsum()
-    return int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))
+    return _place(probabilities, rng.random())
+
+
+@compiled
+def _place(probabilities: Array, quantile: float) -> int:
+    """Never one whose probability is 0, however the sum rounds."""
+    place, left = 0, quantile
+    for i in range(len(probabilities)):
+        if probabilities[i] > 0 and left >= 0:
+            place, left = i, left - probabilities[i]
+    return place

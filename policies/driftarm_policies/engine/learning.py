@@ -86,5 +86,5 @@ def _appraise(snapshot: Snapshot[Any], glimpse: Glimpse, progress: Progress) -> 
 def _note_size(snapshot: Snapshot[Any], ticket: Ticket) -> None:
     snapshot.most_actions = max(snapshot.most_actions, ticket.offered)
     if isinstance(ticket.choice, VectorChoice):
-        snapshot.vector_length = ticket.choice.rows.shape[1] - (ticket.payoff is not None)
+        snapshot.vector_length = ticket.choice.row.shape[1] - (ticket.payoff is not None)
     snapshot.dimension = snapshot.vector_length or max(len(snapshot.scaler.encoder.columns), 1)

@@ -61,11 +61,11 @@ def load_ticket(data: bytes) -> Ticket:
     return _ticket_decoder.decode(data)
 
 
-_DTYPES = {"f": np.dtype("<f8"), "i": np.dtype("<i8")}
+_DTYPES: dict[str, np.dtype[Any]] = {"f": np.dtype("<f8"), "s": np.dtype("<f4"), "i": np.dtype("<i8")}
 
 
 def _dump_array(array: np.ndarray[Any, Any]) -> object:
-    kind = array.dtype.kind
+    kind = "s" if array.itemsize == 4 else array.dtype.kind
     if not array.ndim:
         return array.item()
     return kind, array.shape, np.ascontiguousarray(array, _DTYPES[kind]).data

@@ -76,7 +76,7 @@ class ArmScaler(Struct):
     def learn(self, choice: Choice, reward: float, *, raw: bool) -> Example:
         self.rewards.observe(reward)
         if raw and isinstance(choice, VectorChoice):
-            return Example(_unscaled(choice.rows[:1]), reward, reward)
+            return Example(_unscaled(choice.row), reward, reward)
         design = self.encoder.learn(choice)
         self.most_terms = max(self.most_terms, len(design.columns))
         return Example(self._unit(design), reward, reward if raw else self.rewards.standardise(reward))

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from driftarm_policies.arrays import Array
+from driftarm_policies.arrays import Array, Singles
 from driftarm_policies.features.moments import summarise
 from driftarm_policies.protocol.offer import Description, Powers, Vectors
 from driftarm_policies.protocol.terms import Terms
@@ -21,7 +21,8 @@ class NamedChoice(Struct, tag=0, array_like=True, gc=False):
 
 
 class VectorChoice(Struct, tag=1, array_like=True, gc=False):
-    rows: Array  # the chosen vector, then the mean and the deviation of those offered
+    row: Array  # (1, length)
+    summary: Singles  # of those offered
 
 
 Choice = NamedChoice | VectorChoice | Powers
@@ -29,7 +30,7 @@ Choice = NamedChoice | VectorChoice | Powers
 
 def choose(description: Description, index: int, rng: np.random.Generator) -> Choice:
     if isinstance(description, Vectors):
-        return VectorChoice(summarise(description.rows, index))
+        return VectorChoice(description.rows[index : index + 1].copy(), summarise(description.rows, index))
     if isinstance(description, Powers):
         return replace(description, points=description.points[index : index + 1])
     sample = description.features[int(rng.random() * len(description.ids))]

@@ -1,5 +1,7 @@
 """The columns of a design matrix: one for each product of an action term and a context term."""
 
+from functools import cache
+
 import numpy as np
 from msgspec import Struct, field
 
@@ -45,7 +47,12 @@ class Columns(Struct):
         return self._factored(*_products(self.pairs, *actions, context.slots, context.values), now)
 
     def vectors(self, values: Array, now: int) -> Factored:
-        return self._factored(*_known_coordinates(self.coordinates, values), now)
+        count, width = values.shape
+        known = min(width, len(self.coordinates))
+        while known and self.coordinates[known - 1] == UNKNOWN:
+            known -= 1
+        novelty = np.zeros(count) if known == width else (values[:, known:] ** 2).sum(axis=1)
+        return self._factored(self.coordinates[:known], *_identity(known), values, novelty, now)
 
     def admit_products(self, action_slots: Indices, context_slots: Indices, now: int) -> None:
         wanted = action_slots, context_slots
@@ -123,16 +130,10 @@ def _products(
     return columns[:used], groups[:used], scales[:used], terms, novelty
 
 
-@compiled
-def _known_coordinates(coordinates: Indices, values: Array) -> tuple[Indices, Indices, Array, Array, Array]:
-    known = 0
-    while known < min(len(coordinates), values.shape[1]) and coordinates[known] != UNKNOWN:
-        known += 1
-    novelty = np.zeros(len(values))
-    for i in range(len(values)):
-        for j in range(known, values.shape[1]):
-            novelty[i] += values[i, j] ** 2
-    return coordinates[:known], np.arange(known), np.ones(known), values, novelty
+@cache
+def _identity(length: int) -> tuple[Indices, Array]:
+    """The groups and scales of a design that has no context."""
+    return np.arange(length), np.ones(length)
 
 
 @compiled

@@ -55,9 +55,9 @@ class Encoder(Struct):
         """Admit the terms of `choice`, and return its one row."""
         self.now += 1
         if isinstance(choice, VectorChoice):
-            self.vector_moments.observe(choice.rows)
-            self.columns.admit_vector(choice.rows.shape[1] + 1, self.now)
-            return self.columns.vectors(self._vector_terms(choice.rows[:1]), self.now).multiplied()
+            self.vector_moments.observe(choice.row, choice.summary)
+            self.columns.admit_vector(choice.row.shape[1] + 1, self.now)
+            return self.columns.vectors(self._vector_terms(choice.row), self.now).multiplied()
         self.context.observe(choice.context, self.now)
         if isinstance(choice, Powers):
             self.frame = Frame.round(choice, self.frame)
@@ -79,17 +79,17 @@ class Encoder(Struct):
         return [(ACTION_ID, action_id), *features]
 
     def _action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
-        return self.actions.encode(map(self._with_id, ids, features))
+        return self.actions.encode(map(self._with_id, ids, features), constant=None)
 
     def _power_terms(self, powers: Powers) -> Encoded:
         frame, count = Frame.round(powers, self.frame), len(powers.points)
-        slots = self.actions.encode([frame.terms(powers.degree)]).slots
+        slots = self.actions.encode([frame.terms(powers.degree)], constant=1.0).slots
         values = frame.basis(powers.points, powers.degree)
         values[:, 0] = self.CONSTANT_SIZE
         return Encoded(np.tile(slots, count), values.ravel(), len(slots) * np.arange(1, count + 1))
 
     def _context_terms(self, context: Terms) -> Encoded:
-        return self.context.encode([context])
+        return self.context.encode([context], constant=1.0)
 
     def _vector_terms(self, rows: Array) -> Array:
         return self.vector_moments.standardise(rows, constant=1.0, scale=1.0)

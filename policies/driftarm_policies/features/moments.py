@@ -5,7 +5,7 @@ import math
 import numpy as np
 from msgspec import Struct, field
 
-from driftarm_policies.arrays import Array
+from driftarm_policies.arrays import Array, Singles
 from driftarm_policies.compiled import compiled
 
 MEMORY = 10_000  # observations; older ones fade, so that a scale that has moved is followed
@@ -35,45 +35,45 @@ class VectorMoments(Struct, array_like=True):
 
     table: Array = field(default_factory=lambda: np.zeros((0, 3)))  # count, mean, deviation
 
-    def observe(self, summary: Array) -> None:
-        """Take in a group of vectors, given by `summarise`, as one observation."""
+    def observe(self, row: Array, summary: Singles) -> None:
+        """Take in a group of vectors, as `summarise` gives it around `row`, as one observation."""
         if (growth := summary.shape[1] - len(self.table)) > 0:
             self.table = np.pad(self.table, [(0, growth), (0, 0)])
-        _merge(self.table, summary)
+        _merge(self.table, row, summary)
 
     def standardise(self, rows: Array, *, constant: float, scale: float) -> Array:
         """Each row as `constant` followed by its standard scores times `scale`."""
         if rows.shape[1] <= len(self.table):
             return _scores(self.table, rows, constant, scale)
         own = VectorMoments()
-        own.observe(summarise(rows, 0))
+        own.observe(rows[:1], summarise(rows, 0))
         return _scores(own.table, rows, constant, scale)
 
 
 @compiled
-def summarise(rows: Array, chosen: int) -> Array:
-    """Three rows: the chosen one, each column's mean, and each column's deviation."""
+def summarise(rows: Array, chosen: int) -> Singles:
+    """Two rows: each column's mean less the chosen row, and its deviation. Neither needs many digits."""
     count, length = rows.shape
-    summary = np.empty((3, length))
+    summary = np.empty((2, length), np.float32)
     for j in range(length):
         total = squares = 0.0
         for i in range(count):
             offset = rows[i, j] - rows[chosen, j]  # keeps a constant column exact, however large
             total += offset
             squares += offset**2
-        summary[0, j] = rows[chosen, j]
-        summary[1, j] = rows[chosen, j] + total / count
-        summary[2, j] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+        summary[0, j] = total / count
+        summary[1, j] = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
     return summary
 
 
 @compiled
-def _merge(table: Array, summary: Array) -> None:
+def _merge(table: Array, row: Array, summary: Singles) -> None:
     for j in range(summary.shape[1]):
         table[j, 0] += 1
-        rate, gap = 1 / min(table[j, 0], MEMORY), summary[1, j] - table[j, 1]
+        rate, gap = 1 / min(table[j, 0], MEMORY), row[0, j] - table[j, 1] + summary[0, j]
         table[j, 1] += rate * gap
-        table[j, 2] = math.sqrt((1 - rate) * (table[j, 2] ** 2 + rate * gap**2) + rate * summary[2, j] ** 2)
+        within = np.float64(summary[1, j]) ** 2
+        table[j, 2] = math.sqrt((1 - rate) * (table[j, 2] ** 2 + rate * gap**2) + rate * within)
 
 
 @compiled

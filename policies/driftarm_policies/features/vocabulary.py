@@ -53,17 +53,18 @@ class Vocabulary(Struct):
     changed: int = 0  # the last round in which a slot was given out
 
     def encode(
-        self, lists: Iterable[Terms], *, constant: float = 1.0, scale: float = 1.0, curved: bool = False
+        self, lists: Iterable[Terms], *, constant: float | None, scale: float = 1.0, curved: bool = False
     ) -> Encoded:
-        """Each list is led by the constant term.
+        """Each list is led by the constant term, unless its size is None.
 
         A category that would get a slot at once is `UNKNOWN`. Other terms with none are left out.
         """
         slots, values, ends = [], [], []
         first, find = CONSTANT if self.slots else UNKNOWN, self.features.get
         for terms in lists:
-            slots.append(first)
-            values.append(constant)
+            if constant:
+                slots.append(first)
+                values.append(constant)
             for name, value in terms:
                 known = (feature := find(name, _UNSEEN)).slots
                 if isinstance(value, str):

@@ -34,7 +34,7 @@ class ModelEncoder(Encoder):
     def own_terms(self, context: Terms) -> tuple[Indices, Array]:
         """The slots and values that an id's own block sees: a constant, and the context."""
         scale = self._context_scale * (OWN_CONTEXT_GIVEN_FEATURES if self.actions.features else 1)
-        slots, values, _ = self.context.encode([context], scale=scale, curved=True)
+        slots, values, _ = self.context.encode([context], constant=1.0, scale=scale, curved=True)
         return slots[known := slots != UNKNOWN], values[known]
 
     @property
@@ -48,7 +48,7 @@ class ModelEncoder(Encoder):
         return self.actions.encode(features, constant=ACTION_CONSTANT, curved=True)
 
     def _context_terms(self, context: Terms) -> Encoded:
-        return self.context.encode([context], scale=SHARED_CONTEXT * self._context_scale)
+        return self.context.encode([context], constant=1.0, scale=SHARED_CONTEXT * self._context_scale)
 
     def _vector_terms(self, rows: Array) -> Array:
         return self.vector_moments.standardise(rows, constant=ACTION_CONSTANT, scale=rows.shape[1] ** -0.5)

@@ -4,7 +4,6 @@ import logging.config
 import os
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import tomllib
@@ -16,12 +15,12 @@ from typing import Annotated, Any
 from platformdirs import user_data_path
 from typer import Option
 
+from driftarm import footprint
 from driftarm.errors import CommandError
 from driftarm.logs import LogFormat, log_config
 from driftarm.settings import SETTINGS_VARIABLE, KeyKind, RedisSettings, Role, WorkerSettings
 from driftarm.store.keys import check_name
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.local.warm_up import is_cached
 
 DRAIN_SECONDS = 10
 KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they close first
@@ -96,7 +95,7 @@ def serve(
         os.environ[SETTINGS_VARIABLE] = settings.model_dump_json()
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
-        _compile_if_needed()
+        footprint.compile_elsewhere()
         uvicorn.run(
             "driftarm.http.app:from_environment",
             factory=True,
@@ -127,13 +126,6 @@ def read_bandits(path: Path) -> dict[str, dict[str, Any]]:
     except ValueError as error:
         raise CommandError(f"{where}: {error}") from None
     return bandits
-
-
-def _compile_if_needed() -> None:
-    """In a process of its own, since the compiler would leave a worker 100 MB larger."""
-    if not is_cached():
-        log.info("Compiling the policies. This happens once, and takes some seconds.")
-        subprocess.run([sys.executable, "-m", "driftarm_policies.local.warm_up"], check=False)
 
 
 def _digests(given: dict[KeyKind, list[str] | None]) -> dict[KeyKind, list[str]]:

@@ -1,10 +1,8 @@
 """The FastAPI application."""
 
-import gc
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from importlib.metadata import version
 
@@ -12,6 +10,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from driftarm import footprint
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.dashboard import dashboard_routes
 from driftarm.http.decisions import decision_routes
@@ -23,7 +22,6 @@ from driftarm.http.replies import explain
 from driftarm.http.transfers import transfer_routes
 from driftarm.settings import SETTINGS_VARIABLE, WorkerSettings
 from driftarm.worker import Worker
-from driftarm_policies.local.warm_up import warm_up
 from driftarm_policies.protocol.errors import Refusal
 
 
@@ -54,13 +52,9 @@ def create_app(worker: Worker) -> Gate:
 def from_environment() -> Gate:
     """What each process started by `driftarm serve` runs."""
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    # Numba imports scipy's BLAS if it can. No loop here calls that, and it would cost 30 MB.
-    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-    warm_up()
+    footprint.load_compiled_loops()
     app = create_app(Worker(WorkerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])))
-    # Full collections over what start-up made would dominate the slowest requests.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    footprint.calm_the_collector()
     return app
 
 
