@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import time
 
@@ -16,6 +17,11 @@ def embedded(data_dir):
 def server_pid(data_dir):
     with redis.from_url(f"unix://{data_dir}/valkey.sock") as store:
         return store.info()["process_id"]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def is_running(pid):
@@ -43,7 +49,7 @@ def test_stopping_and_starting_again_loses_nothing(tmp_path, ending):
 
 def test_the_embedded_server_is_guarded_restarted_and_never_orphaned(tmp_path_factory):
     data_dir = tmp_path_factory.mktemp("d")
-    with serving(*embedded(data_dir)) as service:
+    with serving(*embedded(data_dir), "--workers", 2) as service:
         second = run("serve", "--port", free_port(), *embedded(data_dir))
         assert second.returncode == 1 and f"Another driftarm is using {data_dir}" in second.stderr
 
@@ -54,16 +60,17 @@ def test_the_embedded_server_is_guarded_restarted_and_never_orphaned(tmp_path_fa
         pid = server_pid(data_dir)
         service.process.kill()
         eventually(lambda: not is_running(pid))
+        eventually(lambda: not listens(service.port))
 
 
 def test_a_config_file_creates_what_is_missing_and_warns_of_what_differs(
-    service, redis_url, new_bandit, tmp_path
+    service, redis_options, new_bandit, tmp_path
 ):
     existing, path = new_bandit(), tmp_path / "bandits.toml"
     path.write_text(
         f"[bandits.{existing}]\nmin_probability = 0.2\n[bandits.from-file.policy]\nkind = 'corral'"
     )
-    with serving(DRIFTARM_REDIS_URL=redis_url, DRIFTARM_CONFIG=str(path)) as started:
+    with serving(*redis_options, DRIFTARM_CONFIG=str(path)) as started:
         assert f"{existing} differs" in started.log()
     assert service.get(f"/bandits/{existing}").json()["config"]["min_probability"] == 0
     assert service.get("/bandits/from-file").json()["config"]["policy"]["kind"] == "corral"

@@ -1,7 +1,6 @@
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import eventually, serving
+from tests.support import serving
 
 
 @pytest.mark.parametrize(
@@ -45,27 +44,3 @@ def test_the_examples_in_the_docs_work_when_sent(own_redis_url):
                     assert reply.is_success, reply.text
                     sent += 1
         assert sent >= 8
-
-
-def metric(service, name, **labels):
-    samples = (
-        s for family in text_string_to_metric_families(service.get("/metrics").text) for s in family.samples
-    )
-    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
-
-
-def test_metrics_add_up_over_workers(own_redis_url):
-    with serving("--redis-url", own_redis_url, "--workers", 2) as service:
-        service.headers["Connection"] = "close"  # so that both workers get requests
-        service.put(
-            "/bandits/ads", json={"policy": {"kind": "squarecb", "restart": {"kind": "every", "rounds": 10}}}
-        )
-        for _ in range(30):
-            service.reward("ads", service.decide("ads")["id"], 1)
-        service.reward("ads", "unknown", 1)
-        service.reward("nobody", "unknown", 1)
-        eventually(lambda: metric(service, "driftarm_restarts_total", bandit="ads", reason="schedule") == 3)
-        assert metric(service, "driftarm_decisions_total", bandit="ads") == 30
-        assert metric(service, "driftarm_rewards_total", bandit="ads", outcome="accepted") == 30
-        assert metric(service, "driftarm_request_duration_seconds_count", route="/decide") == 30
-        assert "nobody" not in service.get("/metrics").text

@@ -24,15 +24,15 @@ State = TypeVar("State")
 Distribution = Array | Points | Corners  # over an offer's actions, or else over its region
 
 
-class Memo(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+class Memo(Struct, array_like=True, frozen=True, gc=False):
     """What a policy noted when it decided. It learns from this, since its state has moved on since."""
 
     part: int | None = None  # the stage or base that chose
-    share: float = 1.0  # that part's probability
-    weight: float = 1.0  # the weight of the reward in a regression
+    share: float = 1  # that part's probability
+    weight: float = 1  # the weight of the reward in a regression
 
 
-NO_MEMO = Memo()
+NO_MEMO = Memo()  # its numbers are whole, since those are stored in one byte and not nine
 
 
 class Component(Struct, gc=False):

@@ -5,6 +5,7 @@ MAX_ID_LENGTH = 256
 MAX_ACTIONS = 2_000
 MAX_VECTOR_LENGTH = 512
 MAX_FEATURES = 2_000  # in one context or one action, after flattening
+MAX_FEATURES_IN_ALL = 100_000  # over a request's actions
 MAX_NESTING = 16
 MAX_TEXT_LENGTH = 4_096  # a feature's value, or its whole dotted name
 MAX_REWARDS_PER_DECISION = 1_000

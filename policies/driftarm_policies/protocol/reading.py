@@ -8,6 +8,7 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL
 from driftarm_policies.protocol.messages import Action, Question
 from driftarm_policies.protocol.offer import Named, Offer, Vectors
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
@@ -47,7 +48,7 @@ def _read_list(ids: list[str], actions: list[Action], context: Terms) -> Offer:
     payoffs = _read_payoffs(actions)
     vectors = [action.features for action in actions if isinstance(action.features, list)]
     if not vectors:
-        return Offer(ids, Named(ids, context, [_read_named(*pair) for pair in enumerate(actions)]), payoffs)
+        return Offer(ids, Named(ids, context, _read_named(actions)), payoffs)
     if context or len(vectors) < len(actions):
         raise InvalidInput(
             "Vector `features` must be on every action, with no `context`. To combine a vector with other "
@@ -67,9 +68,14 @@ def _read_payoffs(actions: list[Action]) -> Array | None:
     return np.array(payoffs)
 
 
-def _read_named(index: int, action: Action) -> Terms:
-    features = action.features
-    terms = flatten(features, f"actions[{index}].features") if isinstance(features, dict) else []
-    if action.payoff is not None:
-        terms.append((PAYOFF, action.payoff))
-    return terms
+def _read_named(actions: list[Action]) -> list[Terms]:
+    described, count = [], 0
+    for index, action in enumerate(actions):
+        features = action.features
+        terms = flatten(features, f"actions[{index}].features") if isinstance(features, dict) else []
+        if action.payoff is not None:
+            terms.append((PAYOFF, action.payoff))
+        described.append(terms)
+        if (count := count + len(terms)) > MAX_FEATURES_IN_ALL:
+            raise InvalidInput(f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all.")
+    return described

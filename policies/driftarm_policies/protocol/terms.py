@@ -1,5 +1,7 @@
 """Flatten named features into terms: (name, number) or (name, category)."""
 
+from collections.abc import Iterator
+from itertools import count
 from operator import itemgetter
 from typing import Any
 
@@ -17,6 +19,7 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
     text is a set of categories under the list's own name.
     """
     terms: Terms = []
+    visited = count()
     try:
         for term in features.items():
             name, value = term
@@ -28,8 +31,8 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
             ):
                 terms.append(term)
             else:
-                _collect(terms, name, value, 1)
-        _check_count(terms)
+                _collect(terms, name, value, 1, visited)
+        _check_count(len(terms))
     except InvalidInput as error:
         raise InvalidInput(f"In `{where}`, {error}") from None
     terms.sort(key=_name)
@@ -48,7 +51,8 @@ def without_hidden(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _collect(terms: Terms, name: str, value: object, depth: int) -> None:
+def _collect(terms: Terms, name: str, value: object, depth: int, visited: Iterator[int]) -> None:
+    _check_count(next(visited) // MAX_NESTING)  # or empty lists could take any time
     if len(name) > MAX_TEXT_LENGTH:
         raise InvalidInput(f"the name `{name[:40]}...` is longer than {MAX_TEXT_LENGTH} characters.")
     if isinstance(value, str):
@@ -63,12 +67,12 @@ def _collect(terms: Terms, name: str, value: object, depth: int) -> None:
         terms.append((name, float(value)))
     elif value is not None:
         for inner_name, inner_value in _children(name, value, depth):
-            _collect(terms, inner_name, inner_value, depth + 1)
-    _check_count(terms)
+            _collect(terms, inner_name, inner_value, depth + 1, visited)
+    _check_count(len(terms))
 
 
-def _check_count(terms: Terms) -> None:
-    if len(terms) > MAX_FEATURES:
+def _check_count(features: int) -> None:
+    if features > MAX_FEATURES:
         raise InvalidInput(f"there are more than {MAX_FEATURES} features.")
 
 

@@ -1,5 +1,6 @@
 // Users' text reaches the page only as textContent, or escaped where Plotly would read it as markup.
 const REFRESH_MS = 2000;
+const TIME_FORMATS = { "10m": "%X", "6h": "%H:%M", "7d": "%a %H:%M" };
 const COLORS = ["#4e79d9", "#f29e4c", "#3fb08a", "#d9607a", "#9575d1", "#57b6d9"];
 
 const query = new URLSearchParams(location.search);
@@ -23,15 +24,15 @@ function item(text, swatch = "") {
 function chart(element, traces, restarts, yaxis) {
   const line = { color: theme("soft"), width: 1, dash: "dot" };
   const layout = {
-    margin: { l: 44, r: 8, t: 8, b: 34 },
+    margin: { l: 44, r: 8, t: 8, b: 22 },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     font: { color: theme("soft"), size: 11, family: "system-ui, sans-serif" },
     showlegend: false,
     hovermode: "x unified",
     hoverlabel: { bgcolor: theme("card"), namelength: 40 },
-    xaxis: { type: "date", showgrid: false, nticks: 4, fixedrange: true },
-    yaxis: { gridcolor: theme("line"), zerolinecolor: theme("line"), nticks: 5, fixedrange: true, ...yaxis },
+    xaxis: { type: "date", showgrid: false, nticks: 5, tickformat: TIME_FORMATS[span], hoverformat: "%b %e %X", fixedrange: true },
+    yaxis: { gridcolor: theme("line"), zerolinecolor: theme("line"), nticks: 5, ticklabelstandoff: 4, fixedrange: true, ...yaxis },
     shapes: dates(restarts).map((x) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line })),
   };
   Plotly.react(element, traces, layout, { displayModeBar: false, responsive: true });

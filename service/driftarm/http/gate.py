@@ -49,7 +49,9 @@ class Gate:
                 return await self.app(scope, receive, send)
             body = await self._admit(receive, int(headers.get(b"content-length", 0)))
             try:
-                status = await (_answer(handler, body, send) if handler else self._pass_on(scope, body, send))
+                status = await (
+                    _answer(handler, body, send) if handler else self._pass_on(scope, body, receive, send)
+                )
             finally:
                 self._requests -= 1
                 self._bytes -= len(body)
@@ -102,11 +104,11 @@ class Gate:
         if self._bytes + size > MAX_BYTES_IN_FLIGHT:
             raise _overloaded(f"{MAX_BYTES_IN_FLIGHT >> 20} MiB of bodies")
 
-    async def _pass_on(self, scope: Scope, body: bytes, send: Send) -> int:
-        status = 500
+    async def _pass_on(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> int:
+        status, unread = 500, [{"type": "http.request", "body": body}]
 
         async def receive_body() -> Message:
-            return {"type": "http.request", "body": body}
+            return unread.pop() if unread else await receive()
 
         async def note_status(message: Message) -> None:
             nonlocal status

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from secrets import token_hex
 
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 class Learner:
     def __init__(self, connection: Connection, bandit: str, turns: Turns) -> None:
         self._connection, self._bandit, self._turns = connection, bandit, turns
-        self._name = token_hex(8)
+        self._name = f"{os.getpid()} {token_hex(8)}"
         self._copy: Copy | None = None
         self._limit, self._interval = BATCH_SIZE, SWAP_INTERVAL_SECONDS
         self._crowded: set[str] = set()

@@ -28,7 +28,7 @@ LEAST_PROBABILITY = 1e-100  # squared weights must stay finite
 class Evaluation:
     def __init__(self, configs: Mapping[str, BanditConfig]) -> None:
         self._configs = configs
-        self._snapshots = [first_snapshot(config.policy, 0) for config in configs.values()]
+        self.snapshots = [first_snapshot(config.policy, 0) for config in configs.values()]
         self._rng = np.random.default_rng(0)
         self._sums = np.zeros((len(configs) + 2, SUMS))  # the logged policy, the configurations, uniform play
         # A constant action plays uniformly where it is not offered, so it is kept as a difference from that.
@@ -41,7 +41,7 @@ class Evaluation:
             raise InvalidInput("A continuous `action_set` cannot be evaluated. Give an interval a `step`.")
         if logged.probability < LEAST_PROBABILITY:
             raise InvalidInput(f"`probability` is below {LEAST_PROBABILITY:g}.")
-        players = list(zip(self._configs.values(), self._snapshots, strict=True))
+        players = list(zip(self._configs.values(), self.snapshots, strict=True))
         offers = [_as_seen_by(config, offer) for config, _ in players]
         mixtures = [
             deciding.probabilities(*player, seen) for player, seen in zip(players, offers, strict=True)
@@ -69,7 +69,7 @@ class Evaluation:
     def _score(self, logged: LoggedDecision, offer: Offer, policies: Array) -> None:
         (_, chosen), count = logged.find_action(offer), len(offer.actions)
         payoffs = np.ones(count) if offer.payoffs is None else offer.payoffs
-        forecast = self._snapshots[0].model.forecast(offer.description)
+        forecast = self.snapshots[0].model.forecast(offer.description)
         earned, predicted = logged.reward * payoffs[chosen], payoffs * (forecast.mean if forecast else 0.0)
         if logged.probabilities and len(logged.probabilities) != count:
             raise InvalidInput(f"There are {count} actions, but {len(logged.probabilities)} `probabilities`.")

@@ -1,0 +1,76 @@
+"""Checks the clients' history against the final state.
+
+The log says which rewards went to the learner. The stats, and the snapshot's own count, say that each of
+those was learned once.
+"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from chaos.system import BANDITS, WINDOW_SECONDS
+from tests.support import eventually
+
+
+@dataclass
+class Verdict:
+    accepted: int = 0
+    lost: list[str] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)  # learned twice, or otherwise impossible
+
+    def add(self, other):
+        self.accepted += other.accepted
+        self.lost += other.lost
+        self.wrong += other.wrong
+
+
+def check(service, history):
+    time.sleep(WINDOW_SECONDS)
+    verdict = Verdict()
+    if errors := {status: n for status, n in history.decide_statuses.items() if status not in (200, 404)}:
+        verdict.wrong.append(f"/decide was refused: {errors}")
+    for bandit in BANDITS:
+        stats, log = service.settled(bandit, 60), service.joined_log(bandit)
+        totals = len(log), sum(entry["reward"] for entry in log)
+        if (stats["learned"], stats["reward_sum"]) != totals or stats["set_aside"]:
+            verdict.wrong.append(f"{bandit} had {totals} to learn, and its stats are {stats}")
+        if (version := _version(service, bandit, stats["learned"])) != stats["learned"]:
+            verdict.wrong.append(f"the snapshot of {bandit} has learned {version}, and its stats are {stats}")
+        verdict.wrong += [
+            f"{id} was learned {n} times" for id, n in Counter(e["id"] for e in log).items() if n > 1
+        ]
+        _check_stories(bandit, history, {entry["id"]: entry["reward"] for entry in log}, verdict)
+    return verdict
+
+
+def _check_stories(bandit, history, learned, verdict):
+    reset_began, reset_ended = history.resets.get(bandit, (0, 0))
+    silence_counts = BANDITS[bandit].get("rewards", {}).get("window_seconds") == WINDOW_SECONDS
+    for id, story in history.stories.items():
+        if story.bandit != bandit:
+            continue
+        if story.recorded and story.answered_at < reset_began and id in learned:
+            verdict.wrong.append(f"{id} outlived a reset")
+        if story.asked_at < reset_ended:
+            continue
+        verdict.accepted += len(story.accepted)
+        if id not in learned:
+            if story.accepted or (silence_counts and story.recorded):
+                verdict.lost.append(id)
+        elif learned[id] not in _sums(story.accepted + story.uncertain):
+            verdict.wrong.append(f"{id} was learned as {learned[id]:.0f}, after {story}")
+        elif learned[id] - sum(story.accepted) not in _sums(story.uncertain):
+            verdict.lost.append(id)
+
+
+def _sums(values):
+    return {sum(some) for count in range(len(values) + 1) for some in combinations(values, count)}
+
+
+def _version(service, bandit, expected):
+    try:
+        eventually(lambda: service.decide(bandit, deferred=True)["version"] == expected, 2)
+    except AssertionError:
+        return service.decide(bandit, deferred=True)["version"]
+    return expected

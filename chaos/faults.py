@@ -1,0 +1,106 @@
+"""The faults. Each strikes while traffic flows, and returns once it has been mended."""
+
+import signal
+import time
+
+from chaos.system import BANDITS, WINDOW_SECONDS
+from driftarm.store.keys import key
+from driftarm.store.stream import LEASE_MS
+from tests.support import eventually
+
+
+def kill_worker(system, history, rng):
+    system.kill_and_restart(rng.choice(system.replicas))
+
+
+def kill_learner(system, history, rng):
+    system.kill_and_restart(_learner_at_work(system))
+
+
+def pause_learner(system, history, rng):
+    process = _learner_at_work(system).process
+    process.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(LEASE_MS / 1000 + 0.7)
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def keep_learners_away(system, history, rng):
+    for bandit in BANDITS:
+        system.redis.call("SET", key(bandit, "lease"), "nobody", "PX", round(2500 * WINDOW_SECONDS))
+    time.sleep(2.5 * WINDOW_SECONDS)
+
+
+def kill_redis(system, history, rng):
+    system.redis.kill()
+    time.sleep(rng.uniform(0, 0.5))
+    system.redis.start()
+
+
+def drop_replies(system, history, rng):
+    for _ in range(5):
+        system.proxy.dropping = True
+        time.sleep(rng.uniform(0.01, 0.05))
+        system.proxy.dropping = False
+        time.sleep(0.1)
+
+
+def delay_replies(system, history, rng):
+    system.proxy.delay_seconds = rng.choice([0.2, 2.2])  # past the patience of /decide, or of everything
+    time.sleep(0.6)
+    system.proxy.delay_seconds, left = 0, system.proxy.delay_seconds
+    time.sleep(left)
+
+
+def flush_scripts(system, history, rng):
+    system.redis.call("SCRIPT", "FLUSH")
+
+
+def fill_redis(system, history, rng):
+    system.redis.call("CONFIG", "SET", "maxmemory", 1)
+    time.sleep(rng.uniform(0.1, 0.5))
+    system.redis.call("CONFIG", "SET", "maxmemory", 0)
+
+
+def reconfigure(system, history, rng):
+    bandit = rng.choice(list(BANDITS))
+    _insist(system, rng, "PUT", f"/bandits/{bandit}", BANDITS[bandit] | {"min_probability": rng.random()})
+
+
+def reset(system, history, rng):
+    began = time.monotonic()
+    _insist(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
+    history.resets["volatile"] = began, time.monotonic()
+
+
+def delete(system, history, rng):
+    began = time.monotonic()
+    _insist(system, rng, "DELETE", "/bandits/volatile")
+    time.sleep(0.1)
+    _insist(system, rng, "PUT", "/bandits/volatile", BANDITS["volatile"])
+    history.resets["volatile"] = began, time.monotonic()
+    system.warm()
+
+
+def fail_over(system, history, rng):
+    system.watched.fail_over()
+
+
+# All but `fail_over`, which needs Sentinel and may lose rewards.
+LOSSLESS = [
+    *(kill_worker, kill_learner, pause_learner, keep_learners_away, kill_redis, drop_replies),
+    *(delay_replies, flush_scripts, fill_redis, reconfigure, reset, delete),
+]
+
+
+def _learner_at_work(system):
+    """Let a backlog build up, and return the replica that has just taken it on."""
+    lease = key("first", "lease")
+    system.redis.call("SET", lease, "nobody", "PX", 600)
+    pids = {b"%d" % replica.process.pid: replica for replica in system.replicas}
+    return eventually(lambda: pids.get((system.redis.call("GET", lease) or b"none").split()[0]), pause=0)
+
+
+def _insist(system, rng, method, path, body=None):
+    eventually(lambda: rng.choice(system.replicas).request(method, path, json=body).status_code < 500)

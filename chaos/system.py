@@ -1,0 +1,63 @@
+"""The system under test: two replicas, and either one Redis behind a proxy or a pair under Sentinel."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from chaos.proxy import Proxy
+from tests.redis_servers import Server, Watched
+from tests.support import free_port, serving
+
+WINDOW_SECONDS = 1.5
+BANDITS = {
+    "first": {"rewards": {"window_seconds": 600}},
+    "summed": {"rewards": {"window_seconds": WINDOW_SECONDS, "aggregation": "sum"}},
+    "clicks": {
+        "policy": {"kind": "corral"},
+        "rewards": {"window_seconds": WINDOW_SECONDS, "default_reward": 0},
+    },
+    "volatile": {},  # the only one that is reset or deleted, since that excuses its losses
+}
+
+
+class System:
+    def __init__(self, stack, *, sentinel, environment):
+        self._stack, self._environment = stack, environment
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if sentinel:
+            self.watched = Watched(stack, folder)
+            self._options = self.watched.options
+        else:
+            self.redis = stack.enter_context(Server(folder))
+            self.proxy = stack.enter_context(closing(Proxy(self.redis.port)))
+            self._options = "--redis-url", self.proxy.url
+        with ThreadPoolExecutor() as pool:
+            self.replicas = list(pool.map(self._start, [free_port(), free_port()]))
+
+    def reset_bandits(self):
+        for name, config in BANDITS.items():
+            self.replicas[0].put(f"/bandits/{name}?reset=true", json=config).raise_for_status()
+        self.warm()
+
+    def warm(self):
+        """A worker can decide through an outage only for a bandit that it has met."""
+        for replica in self.replicas:
+            for name in BANDITS:
+                replica.decide(name, deferred=True)
+
+    def kill_and_restart(self, replica):
+        replica.process.kill()
+        replica.process.wait()
+        self.replicas[self.replicas.index(replica)] = self._start(replica.port)
+        self.warm()
+
+    def _start(self, port):
+        settings = {"DRIFTARM_DECIDE_TIMEOUT_MS": "100", **self._environment}
+        return self._stack.enter_context(serving(*self._options, port=port, **settings))
+
+
+@contextmanager
+def system(*, sentinel=False, **environment):
+    with ExitStack() as stack:
+        yield System(stack, sentinel=sentinel, environment=environment)

@@ -1,0 +1,96 @@
+"""Clients that behave as the docs ask, and keep the history of what they were told."""
+
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import httpx
+
+from chaos.system import BANDITS
+from tests.support import AB
+
+CLIENTS = 4
+GIVE_UP_SECONDS = 60
+
+
+@dataclass
+class Story:
+    """What one client knows of one decision."""
+
+    bandit: str
+    asked_at: float
+    answered_at: float
+    recorded: bool
+    accepted: list[int] = field(default_factory=list)
+    uncertain: list[int] = field(default_factory=list)  # a try got no answer, and by the next the id was gone
+
+
+@dataclass
+class History:
+    stories: dict[str, Story] = field(default_factory=dict)
+    decide_statuses: Counter[int] = field(default_factory=Counter)
+    resets: dict[str, tuple[float, float]] = field(
+        default_factory=dict
+    )  # when a bandit's last began and ended
+
+
+@contextmanager
+def traffic(urls, seed):
+    history, stop = History(), threading.Event()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        clients = [pool.submit(_client, urls, f"{seed}-{i}", history, stop) for i in range(CLIENTS)]
+        try:
+            yield history
+        finally:
+            stop.set()
+        for client in clients:
+            client.result()
+
+
+def _client(urls, name, history, stop):
+    rng, owed = random.Random(name), []
+    with httpx.Client(timeout=1) as http:
+
+        def post(route, body):
+            try:
+                return http.post(rng.choice(urls) + route, json=body)
+            except httpx.TransportError:
+                return None
+
+        for number in range(10**6):
+            if stop.wait(0.005):
+                break
+            decision_id, bandit, asked_at = f"{name}-{number}", rng.choice(list(BANDITS)), time.monotonic()
+            body = {"bandit": bandit, "id": decision_id, "actions": AB, "context": {"x": rng.random()}}
+            if reply := post("/decide", body):
+                history.decide_statuses[reply.status_code] += 1
+            if reply and reply.is_success:
+                story = history.stories[decision_id] = Story(
+                    bandit, asked_at, time.monotonic(), reply.json()["recorded"]
+                )
+                owed += [(decision_id, story)] * rng.choice([0, 1, 2] if bandit == "summed" else [0, 1, 1])
+            # Late, and out of order.
+            while len(owed) > 5:
+                _reward(post, *owed.pop(rng.randrange(len(owed))), rng)
+
+
+def _reward(post, decision_id, story, rng):
+    """Send it until the answer is definite, and sometimes once more."""
+    value, in_doubt, give_up_at = rng.randrange(1, 10**9), False, time.monotonic() + GIVE_UP_SECONDS
+    body = {"bandit": story.bandit, "id": decision_id, "reward": value, "reward_id": str(value)}
+    while (reply := post("/reward", body)) is None or reply.status_code == 503:
+        assert time.monotonic() < give_up_at, "the service did not recover"
+        in_doubt = True
+        time.sleep(0.05)
+    if reply.is_success:
+        story.accepted.append(value)
+        if rng.random() < 0.2:
+            post("/reward", body)
+    else:
+        assert reply.status_code == 404, reply.text
+        if in_doubt and reply.json()["error"]["code"] != "window_closed":
+            story.uncertain.append(value)

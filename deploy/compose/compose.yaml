@@ -1,0 +1,62 @@
+# Two replicas behind a proxy, with durable Redis, Prometheus and Grafana. See docs/operations.md.
+name: driftarm
+
+x-replica: &replica
+  build: {context: ../.., dockerfile: deploy/Dockerfile}
+  environment:
+    DRIFTARM_REDIS_URL: redis://redis:6379
+    DRIFTARM_ADMIN_KEY: ${ADMIN_KEY:?Set ADMIN_KEY}
+    DRIFTARM_CLIENT_KEY: ${CLIENT_KEY:?Set CLIENT_KEY}
+    DRIFTARM_READ_KEY: ${READ_KEY:?Set READ_KEY}
+  depends_on:
+    redis: {condition: service_healthy}
+  stop_grace_period: 20s
+  restart: unless-stopped
+
+services:
+  replica-1: *replica
+  replica-2: *replica
+
+  proxy:
+    image: caddy:2-alpine
+    volumes: [./Caddyfile:/etc/caddy/Caddyfile:ro]
+    ports: ["127.0.0.1:8000:8000"]
+    depends_on: [replica-1, replica-2]
+    restart: unless-stopped
+
+  redis:
+    image: valkey/valkey:9.1-alpine
+    command: [valkey-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    volumes: [redis:/data]
+    healthcheck:
+      test: [CMD, valkey-cli, ping]
+      interval: 2s
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    volumes:
+      - ./prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ../prometheus/alerts.yaml:/etc/prometheus/alerts.yaml:ro
+      - prometheus:/prometheus
+    secrets: [read_key]
+    ports: ["127.0.0.1:9090:9090"]
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?Set GRAFANA_PASSWORD}
+    volumes:
+      - ../grafana/datasources.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
+      - ../grafana/dashboards.yaml:/etc/grafana/provisioning/dashboards/driftarm.yaml:ro
+      - ../grafana/driftarm.json:/var/lib/grafana/dashboards/driftarm.json:ro
+    ports: ["127.0.0.1:3000:3000"]
+    restart: unless-stopped
+
+secrets:
+  read_key: {environment: READ_KEY}
+
+volumes:
+  redis:
+  prometheus:

@@ -1,0 +1,122 @@
+"""Real Redis servers on loopback: one, a cluster, or a master and replica under Sentinel."""
+
+import subprocess
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlencode
+
+import redis
+import trustme
+
+from tests.support import eventually, free_port, redis_program
+
+PASSWORD = "open-sesame"
+MASTER = "Main"
+
+
+class Server:
+    """With `certificates`, it takes only TLS and needs a password."""
+
+    def __init__(self, folder, *settings, certificates=None, sentinel=False):
+        self.port, self.query = free_port(), ""
+        self.folder, self.prefix = folder / str(self.port), "redis://"
+        lines = [f"port {self.port}", "bind 127.0.0.1", *settings]
+        if not sentinel:
+            lines += ["appendonly yes", "appendfsync always", 'save ""', "repl-diskless-sync-delay 0"]
+        if certificates:
+            authority, own = certificates
+            self.prefix, self.query = f"rediss://:{PASSWORD}@", "?" + urlencode({"ssl_ca_certs": authority})
+            lines += [
+                "port 0",
+                f"tls-port {self.port}",
+                f"tls-ca-cert-file {authority}",
+                "tls-auth-clients no",
+            ]
+            lines += [f"tls-cert-file {own}", f"tls-key-file {own}", "tls-cluster yes", "tls-replication yes"]
+            lines += [f"requirepass {PASSWORD}", *[f"masterauth {PASSWORD}"] * (not sentinel)]
+        self.folder.mkdir(parents=True)
+        (self.folder / "server.conf").write_text("\n".join(lines) + "\n")
+        self._command = [redis_program(), self.folder / "server.conf", *["--sentinel"] * sentinel]
+        self.url = f"{self.prefix}127.0.0.1:{self.port}{self.query}"
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, cwd=self.folder, stdout=subprocess.DEVNULL)
+        eventually(self._answers, 60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def call(self, *command):
+        with redis.from_url(self.url, protocol=2) as client:
+            return client.execute_command(*command)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def _answers(self):
+        assert self.process.poll() is None, "the server did not start"
+        with suppress(redis.ConnectionError):
+            return self.call("PING")
+
+
+def certificates_in(folder):
+    authority, paths = trustme.CA(), (folder / "authority.pem", folder / "server.pem")
+    authority.cert_pem.write_to_path(paths[0])
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(paths[1])
+    return paths
+
+
+@contextmanager
+def cluster(folder, certificates=None):
+    with ExitStack() as stack:
+        nodes, buses = [], []
+        for first, last in [(0, 5460), (5461, 10922), (10923, 16383)]:
+            buses.append(free_port())
+            settings = "cluster-enabled yes", f"cluster-port {buses[-1]}"
+            nodes.append(stack.enter_context(Server(folder, *settings, certificates=certificates)))
+            nodes[-1].call("CLUSTER", "ADDSLOTSRANGE", first, last)
+            nodes[-1].call("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])
+        eventually(lambda: all(b"cluster_state:ok" in node.call("CLUSTER", "INFO") for node in nodes), 30)
+        yield nodes
+
+
+class Watched:
+    """A master and its replica, and the Sentinel that watches them."""
+
+    def __init__(self, stack, folder, certificates=None):
+        def start(*settings, **more):
+            return stack.enter_context(Server(folder, *settings, certificates=certificates, **more))
+
+        self.master = start()
+        self.replica = start(f"replicaof 127.0.0.1 {self.master.port}")
+        self._wait_for_replica()
+        settings = [
+            f"sentinel monitor {MASTER} 127.0.0.1 {self.master.port} 1",
+            f"sentinel down-after-milliseconds {MASTER} 1000",
+            f"sentinel failover-timeout {MASTER} 2000",
+            *[f"sentinel auth-pass {MASTER} {PASSWORD}"] * bool(certificates),
+        ]
+        self.sentinel = start(*settings, sentinel=True)
+        url = f"{self.master.prefix}{MASTER}{self.master.query}"
+        self.options = "--redis-url", url, "--sentinel", self.sentinel.url
+
+    def fail_over(self):
+        """Kill the master, wait for the replica to take over, and bring the old master back as a replica."""
+        eventually(
+            lambda: any(b"ok" in each for each in self.sentinel.call("SENTINEL", "REPLICAS", MASTER)), 30
+        )
+        self.master.kill()
+        self.master, self.replica = self.replica, self.master
+        address = [b"127.0.0.1", b"%d" % self.master.port]
+        eventually(lambda: self.sentinel.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", MASTER) == address, 60)
+        with (self.replica.folder / "server.conf").open("a") as settings:
+            settings.write(f"replicaof 127.0.0.1 {self.master.port}\n")
+        self.replica.start()
+        self._wait_for_replica()
+
+    def _wait_for_replica(self):
+        eventually(lambda: self.replica.call("INFO").get("master_link_status") == "up", 30)

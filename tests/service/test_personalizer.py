@@ -1,0 +1,76 @@
+"""Microsoft's two clients, unchanged."""
+
+import warnings
+
+import pytest
+
+with warnings.catch_warnings(action="ignore"):
+    from azure.ai.personalizer import PersonalizerClient as NewerClient
+    from azure.cognitiveservices.personalizer import PersonalizerClient as OlderClient
+    from azure.cognitiveservices.personalizer.models import RankRequest
+    from azure.core.credentials import AzureKeyCredential
+    from msrest.authentication import CognitiveServicesCredentials
+
+ACTIONS = [
+    {"id": name, "features": [{"kind": name}, {"_note": "ignored"}]} for name in ("app", "site", "banned")
+]
+
+
+def newer(endpoint):
+    client = NewerClient(endpoint, AzureKeyCredential("key"))
+    return client, client.rank, lambda id, value: client.reward(id, {"value": value}), client.activate
+
+
+def older(endpoint):
+    client = OlderClient(endpoint, CognitiveServicesCredentials("key"))
+
+    def rank(body):
+        response = client.rank(RankRequest.deserialize(body))
+        return response.serialize(keep_readonly=True)
+
+    return client, rank, lambda id, value: client.events.reward(id, value), client.events.activate
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("connect", [newer, older])
+def test_a_client_teaches_a_preference_that_depends_on_the_context(service, new_bandit, connect):
+    name, hits = new_bandit(), []
+    client, rank, reward, activate = connect(f"{service.url}/bandits/{name}")
+    with client:
+        for i in range(120):
+            device, event_id = ["mobile", "desktop"][i % 2], f"visit/{i}"
+            asked = {
+                "contextFeatures": [{"device": device}],
+                "actions": ACTIONS,
+                "excludedActions": ["banned"],
+            }
+            ranked = rank(asked | {"eventId": event_id, "deferActivation": i % 3 == 0})
+            assert ranked["eventId"] == event_id and ranked["ranking"][0]["id"] == ranked["rewardActionId"]
+            assert ranked["ranking"][-1] == {"id": "banned", "probability": 0}
+            hits.append(ranked["rewardActionId"] == ["app", "site"][i % 2])
+            reward(event_id, float(hits[-1]))
+            reward(event_id, 0.5)  # the earliest is kept
+            if i % 6 == 0:
+                activate(event_id)
+            if i % 10 == 0:
+                service.settled(name)
+    assert sum(hits[-40:]) >= 35
+    assert service.settled(name)["learned"] == 100  # all but those never activated
+    assert service.joined_log(name)[0]["actions"][0] == {"id": "app", "features": {"kind": "app"}}
+
+
+@pytest.mark.parametrize("prefix", ["/personalizer", "/personalizer/v1.0"])
+@pytest.mark.parametrize(
+    ("path", "body", "status", "code"),
+    [
+        ("/rank", '{"actions": []}', 400, "BadRequest"),
+        ("/rank", '{"actions": [{"id": "a"}], "excludedActions": ["a"]}', 400, "BadRequest"),
+        ("/rank", '{"actions": [{"id": "a", "features": [{"x": NaN}]}]}', 400, "BadRequest"),
+        ("/events/e/reward", '{"value": NaN}', 400, "BadRequest"),
+        ("/events/unknown/reward", '{"value": 1}', 404, "ResourceNotFound"),
+        ("/events/unknown/activate", "", 404, "ResourceNotFound"),
+    ],
+)
+def test_errors_are_personalizers(service, prefix, path, body, status, code):
+    reply = service.post(prefix + path, content=body)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (status, code)

@@ -1,0 +1,144 @@
+"""The join as a state machine, in process and over HTTP, against a model that is plain enough to trust."""
+
+from dataclasses import dataclass, field
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+from driftarm.store.keys import key
+from tests.support import AB
+from tests.test_join import Local, Remote, totals
+
+WINDOW = 1_000
+IDS = st.sampled_from("xy")
+
+# Redis's clock cannot be set, so the deadlines are moved instead.
+AGE = """
+local shift = ARGV[1] * 1e6
+for _, id in ipairs(redis.call('HKEYS', KEYS[1])) do
+  local record = {cmsgpack.unpack(redis.call('HGET', KEYS[1], id))}
+  record[5] = record[5] - shift
+  redis.call('HSET', KEYS[1], id, cmsgpack.pack(unpack(record)))
+  for i = 2, 3 do redis.call('ZADD', KEYS[i], 'XX', 'INCR', -shift, id) end
+end
+"""
+
+
+@dataclass
+class Event:
+    made_at: float
+    deferred: bool
+    active: bool
+    rewards: dict = field(default_factory=dict)
+
+
+class Model:
+    def __init__(self, aggregation, default_reward):
+        self.sums, self.now, self.events, self.latest = aggregation == "sum", 0, [], {}
+        self.silence = 0 if self.sums and default_reward is None else default_reward
+
+    def find(self, id):
+        """The event, if its id is still known, and whether its window is open."""
+        event = self.latest.get(id)
+        known = event and self.now < event.made_at + 2 * WINDOW
+        return (event, self.now < event.made_at + WINDOW) if known else (None, False)
+
+    def decide(self, id, deferred):
+        event, is_open = self.find(id)
+        if event:
+            return "id_reserved" if not is_open else "id_in_use" if deferred != event.deferred else "decided"
+        self.latest[id] = Event(self.now, deferred, active=not deferred)
+        self.events.append(self.latest[id])
+        return "decided"
+
+    def reward(self, id, reward, reward_id):
+        (event, is_open), slot = self.find(id), reward_id if self.sums else "only"
+        if not event:
+            return "unknown_decision"
+        if event.rewards.get(slot) == reward:
+            return "duplicate"
+        if not is_open or slot in event.rewards:
+            return "reward_conflict" if is_open else "window_closed"
+        event.rewards[slot] = reward
+        return "accepted"
+
+    def activate(self, id):
+        event, is_open = self.find(id)
+        if not event or event.active or not is_open:
+            return "unknown_decision" if not event else "duplicate" if event.active else "window_closed"
+        event.active = True
+        return "accepted"
+
+    def totals(self):
+        learned = [
+            sum(event.rewards.values()) if event.rewards else self.silence
+            for event in self.events
+            if event.active
+            and (event.rewards if self.silence is None else self.now >= event.made_at + WINDOW)
+        ]
+        return len(self.events), sum(len(event.rewards) for event in self.events), len(learned), sum(learned)
+
+
+class JoinMachine(RuleBasedStateMachine):
+    def __init__(self, make):
+        super().__init__()
+        self.make, self.model = make, None
+
+    @initialize(aggregation=st.sampled_from(["first", "sum"]), default_reward=st.sampled_from([None, -8]))
+    def start(self, **rules):
+        self.model, self.bandit = Model(**rules), self.make({"rewards": {"window_seconds": WINDOW, **rules}})
+
+    @rule(id=IDS, deferred=st.booleans())
+    def decide(self, **fields):
+        assert self.outcome("decide", actions=AB, **fields) == self.model.decide(**fields)
+
+    @rule(id=IDS, reward=st.sampled_from([1, 2]), reward_id=st.sampled_from("pq"))
+    def reward(self, **fields):
+        assert self.outcome("reward", **fields) == self.model.reward(**fields)
+
+    @rule(id=IDS)
+    def activate(self, id):
+        assert self.outcome("activate", id=id) == self.model.activate(id)
+
+    @rule()
+    def wait(self):
+        self.model.now += 0.7 * WINDOW
+        self.bandit.wait(0.7 * WINDOW)
+
+    def teardown(self):
+        assert not self.model or totals(self.bandit) == self.model.totals()
+
+    def outcome(self, route, **fields):
+        try:
+            result = self.bandit.call(route, **fields)
+        except ValueError as error:
+            return error.code
+        return "decided" if route == "decide" else result
+
+
+def test_in_process():
+    run_state_machine_as_test(lambda: JoinMachine(Local), settings=settings(max_examples=100))
+
+
+@pytest.fixture
+def make_remote(service, store, new_bandit):
+    def make(config):
+        bandit = Remote(service, new_bandit(config))
+
+        def wait(seconds):
+            store.eval(
+                AGE, 3, *(key(bandit.name, part) for part in ("records", "closing", "expiring")), seconds
+            )
+            bandit.stats()
+
+        bandit.wait = wait
+        return bandit
+
+    return make
+
+
+def test_over_http(make_remote):
+    few = settings(max_examples=25, stateful_step_count=25)
+    run_state_machine_as_test(lambda: JoinMachine(make_remote), settings=few)
