@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNTIME := .venv/installed-runtime
 INSTALLED := .venv/installed
+BENCH := .venv/installed-bench
+CONTRACT := tests/test_join.py tests/test_join_model.py tests/test_stored_format.py tests/service \
+	tests/cli/test_backup.py tests/cli/test_export.py tests/cli/test_warm_start.py
 
-.PHONY: run test lint benchmarks
+.PHONY: run demo test lint test-redis chaos fuzz loadtest benchmarks
 
-run: $(INSTALLED)
+run: $(RUNTIME)
 	$(BIN)/driftarm serve
 
+demo: $(RUNTIME)
+	$(BIN)/driftarm demo
+
 test: $(INSTALLED)
+	$(BIN)/python -m driftarm_policies.local.warm_up
 	$(BIN)/pytest -n 2 -q
 
 lint: $(INSTALLED)
@@ -15,15 +23,40 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-benchmarks: $(INSTALLED)
-	$(BIN)/pip install --quiet --editable '.[bench]'
+# The service's tests on a three-node cluster, and on the redis-server in your PATH.
+test-redis: $(INSTALLED)
+	TEST_CLUSTER=1 $(BIN)/pytest -n 2 -q $(CONTRACT)
+	TEST_REDIS_SERVER=$(or $(shell command -v redis-server),redis-server) $(BIN)/pytest -n 2 -q $(CONTRACT)
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m chaos.run
+
+fuzz: $(INSTALLED)
+	TEST_FUZZ_EXAMPLES=300 $(BIN)/pytest -qs tests/service/test_openapi.py
+
+# It needs Linux, two cores and wrk.
+loadtest: $(BENCH)
+	$(BIN)/python -m loadtest.scenarios
+	$(BIN)/python -m loadtest.speed
+	$(BIN)/python -m loadtest.costs
+
+benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png
 	$(BIN)/python -m benchmarks.robustness
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.estimate --plot docs/images/estimate.png
+	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.theory --plot docs/images/theory.png
 
-$(INSTALLED): pyproject.toml
+$(RUNTIME): pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(INSTALLED): $(RUNTIME)
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(BENCH): $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	touch $@

@@ -56,9 +56,8 @@ def test_the_page_draws_charts_and_keeps_markup_as_text(service, new_bandit):
         expect(section.locator(".legend li")).to_have_text(MARKUP, timeout=30_000)
         expect(section.locator("[data-text=decisions]")).to_have_text("10")
         expect(section.locator(".scatterlayer .trace")).to_have_count(3)
-        section.locator(".shares").evaluate(
-            "chart => Plotly.Fx.hover(chart, [{curveNumber: 0, pointNumber: 0}])"
-        )
+        hover = "chart => Plotly.Fx.hover(chart, {xval: chart.calcdata[0][0].x}, 'xy')"
+        section.locator(".shares").evaluate(hover)
         expect(section.locator(".shares .hoverlayer")).to_contain_text("<img src=x")
         assert section.locator("img, a").count() == 0 and page.title() == "driftarm"
     assert problems == [] and all(address.startswith(service.url) for address in addresses)

@@ -1,6 +1,7 @@
 """The `driftarm` command. Each subcommand imports what it needs when it runs, so that `serve` stays small."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -27,6 +28,8 @@ for command in (demo, replay, simulate, export, evaluate, warm_start, backup, re
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except (CommandError, Refusal, OSError) as error:

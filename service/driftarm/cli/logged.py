@@ -26,6 +26,7 @@ from driftarm_policies.config import BanditConfig
 
 if TYPE_CHECKING:
     from driftarm.offline.estimators import Estimate
+    from driftarm.offline.logs import Columns, LogFile
 
 STALL_SECONDS = 10
 
@@ -52,10 +53,10 @@ def evaluate(
 ) -> None:
     """Estimate what other configurations would have earned, from a log."""
     from driftarm.offline.evaluation import Evaluation
-    from driftarm.offline.logs import Columns, LogFile
+    from driftarm.offline.logs import Columns
 
     evaluation = Evaluation({each: BanditConfig.parse(parse_config(each)) for each in config or ["{}"]})
-    source = LogFile(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
+    source = _open(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
     for line, logged in with_progress(source, "Evaluating", source.count()):
         with source.blame(line):
             evaluation.add(logged)
@@ -66,7 +67,7 @@ def evaluate(
     if json:
         return print(msgspec.json.encode({"decisions": evaluation.count, "results": results}).decode())
 
-    titles = ("IPS", "Self-normalised", "Doubly robust", "Effective size")
+    titles = ("IPS", "Self-\nnormalised", "Doubly\nrobust", "Effective\nsize")
     table = Table(Column("Policy", overflow="fold"), *(Column(title, justify="right") for title in titles))
     for result in results:
         estimates = map(_shown, (result.ips, result.self_normalised, result.doubly_robust))
@@ -88,10 +89,10 @@ def warm_start(
 ) -> None:
     """Teach a bandit from a log. What it has already had of this log is passed over."""
     from driftarm.cli.remote import Remote, bandit_path
-    from driftarm.offline.logs import Columns, LogFile
+    from driftarm.offline.logs import Columns
     from driftarm.offline.warming import batches, check_log
 
-    source = LogFile(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
+    source = _open(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
     path, count = bandit_path(bandit), source.count()
     with closing(Remote(url, key)) as remote:
         config = BanditConfig.parse(remote.read(BanditInfo, "GET", path).config)
@@ -109,6 +110,15 @@ def warm_start(
                 break
             time.sleep(0.1)
     console().print(f"Taught {bandit} {count - known:,} decisions. It had already had {known:,}.")
+
+
+def _open(log: Path, columns: "Columns") -> "LogFile":
+    from driftarm.offline.logs import LogFile
+
+    source = LogFile(log, columns)
+    for doubt in source.doubts():
+        warn(doubt)
+    return source
 
 
 def _shown(estimate: "Estimate | None") -> str:

@@ -47,7 +47,8 @@ function drawCharts(section, panel) {
   chart(section.querySelector(".regret"), [regret], panel.restarts, { rangemode: "tozero" });
 
   const areas = panel.shares.map(([action, y], i) => ({
-    name: escaped(action), x, y, mode, stackgroup: "shares", stackgaps: "interpolate",
+    name: escaped(action), x, y, mode, hovertemplate: `${escaped(action)}: %{y}<extra></extra>`,
+    stackgroup: "shares", stackgaps: "interpolate",
     line: { color: COLORS[i], width: 0 }, fillcolor: `${COLORS[i]}d0`,
   }));
   chart(section.querySelector(".shares"), areas, panel.restarts, { range: [0, 1], tickformat: ".0%", dtick: 0.5 });

@@ -35,7 +35,8 @@ def embedded_server(program: Path, data_dir: Path) -> Iterator[str]:
         socket = data_dir / "valkey.sock"
         if len(bytes(socket)) > MAX_SOCKET_PATH:
             socket = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), socket.name)
-        supervisor = _Supervisor(program.resolve(), data_dir, socket, lock)
+        # Not resolved: Debian's is a link to a program that acts by the name it is called.
+        supervisor = _Supervisor(program.absolute(), data_dir, socket, lock)
         stack.callback(supervisor.stop)
         supervisor.wait_until_ready()
         yield supervisor.url

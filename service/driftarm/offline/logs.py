@@ -14,7 +14,7 @@ from driftarm.errors import CommandError
 from driftarm.offline import parquet
 from driftarm.offline.dsjson import from_dsjson
 from driftarm.offline.files import open_file
-from driftarm.offline.tables import Table, plain
+from driftarm.offline.tables import Table
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_NUMBER
 from driftarm_policies.protocol.logged import LoggedDecision
@@ -58,6 +58,9 @@ class LogFile:
             raise CommandError(f"{self._path} has no decisions.")
         return count
 
+    def doubts(self) -> list[str]:
+        return list(self._table.doubts(self._split(self._table)[1])) if self._table else []
+
     @contextmanager
     def blame(self, number: int) -> Iterator[None]:
         """Name the line in any refusal."""
@@ -95,11 +98,8 @@ class LogFile:
 
     def _rows(self, table: Table) -> Numbered:
         """Every row is taken to have offered every action that the file names."""
-        named = [table.column(name) for name in self._columns[:3]]
-        left_out = {*named, *map(table.column, self._columns.drop)}
-        features = [column for column in table.columns if column not in left_out]
-        actions = self._actions(table, named[0])
-        offered = list(actions.values())
+        named, features = self._split(table)
+        offered = self._actions(table, named[0])
         text = [*named, *map(table.column, self._columns.text)]
         for number, action, reward, propensity, *cells in table.numbered_rows([*named, *features], text=text):
             with self.blame(number):
@@ -108,22 +108,27 @@ class LogFile:
                 logged = LoggedDecision(
                     context=dict(zip(features, cells, strict=True)),
                     actions=offered,
-                    action=actions[plain(action)].id,
+                    action=action,
                     reward=self._number(reward, named[1], -MAX_NUMBER, MAX_NUMBER, "a number"),
                     probability=self._number(propensity, named[2], 1e-300, 1, "above 0 and at most 1"),
                 )
             yield number, logged
 
-    def _actions(self, table: Table, column: str) -> dict[str, Action]:
-        """Names that differ only in case or spacing are one action."""
+    def _split(self, table: Table) -> tuple[list[str], list[str]]:
+        """The columns of the action, the reward and the propensity; and those of the context."""
+        named = [table.column(name) for name in self._columns[:3]]
+        left_out = {*named, *map(table.column, self._columns.drop)}
+        return named, [column for column in table.columns if column not in left_out]
+
+    def _actions(self, table: Table, column: str) -> list[Action]:
         actions: dict[str, Action] = {}
         for number, name in table.numbered_rows([column], text=[column]):
-            if plain(name) not in actions:
+            if name not in actions:
                 with self.blame(number):
                     if len(actions) == MAX_ACTIONS:
                         raise InvalidInput(f"The column {column!r} names more than {MAX_ACTIONS} actions.")
-                    actions[plain(name)] = from_python({"id": name}, Action)
-        return actions
+                    actions[name] = from_python({"id": name}, Action)
+        return list(actions.values())
 
     def _number(self, cell: str | None, column: str, low: float, high: float, wanted: str) -> float:
         try:

@@ -1,11 +1,11 @@
 """A labelled table as a bandit problem: the actions are its classes, and the right one pays 1."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from driftarm.errors import CommandError
-from driftarm.offline.tables import Cell, Table, plain
+from driftarm.offline.tables import Cell, Table
 from driftarm_policies.simulation.play import Player
 
 
@@ -27,33 +27,23 @@ class Summary(NamedTuple):
 def read_cases(
     table: Table, *, label: str, drop: Sequence[str] = (), text: Sequence[str] = ()
 ) -> tuple[list[Case], list[str]]:
-    """The labelled rows, and notes on what may have been misread. Labels that differ in case are one."""
+    """The labelled rows, and notes on what may have been misread."""
     label = table.column(label)
     left_out = {label, *map(table.column, drop)}
     features = [column for column in table.columns if column not in left_out]
-    cases, unlabelled, spellings = [], 0, dict[str, str]()
+    cases, unlabelled = [], 0
     for answer, *cells in table.rows([label, *features], text=[label, *map(table.column, text)]):
         if isinstance(answer, str):
             context = dict(zip(features, cells, strict=True))
-            cases.append(Case(context, spellings.setdefault(plain(answer), answer)))
+            cases.append(Case(context, answer))
         else:
             unlabelled += 1
     if not cases:
         raise CommandError(f"No row has a value in the column {label!r}.")
     notes = [f"Rows passed over for having no label: {unlabelled:,}."] if unlabelled else []
-    return cases, notes + list(_doubts(cases))
-
-
-def _doubts(cases: list[Case]) -> Iterator[str]:
     if once := [label for label, count in Counter(case.label for case in cases).items() if count == 1]:
-        yield f"Labels that occur once, and may be mistyped: {', '.join(map(repr, once[:5]))}."
-    for column in cases[0].context:
-        values = {value for case in cases if isinstance(value := case.context[column], str)}
-        if len(values) > max(len(cases) / 2, 20):
-            yield (
-                f"The column {column!r} was read as categories, and teaches little, since most of its values "
-                "differ. If they are dates, write them as 2024-01-31 14:30:00."
-            )
+        notes.append(f"Labels that occur once, and may be mistyped: {', '.join(map(repr, once[:5]))}.")
+    return cases, [*notes, *table.doubts(features)]
 
 
 def play(player: Player, cases: Iterable[Case], classes: Sequence[str]) -> Summary:

@@ -19,16 +19,19 @@ from driftarm.offline.files import database, open_file
 Cell = float | str | None
 
 MAX_TITLE_ROWS = 10
+MAX_SPELLINGS = 5_000  # remembered for one column
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 _TYPES = ["DOUBLE", "DATE", "TIMESTAMP", "VARCHAR"]
 _DUCKDBS_OWN_OPTIONS = r"\n+(?:Possible|The search space)"
+_DATE = r"^(\d{1,4}\W+\w{1,9}|\pL{3,9}\W+\d{1,2})\W+\d{2,4}\b"
 _DIGITS_AND_DECORATION = r"[-+(\x{2212}]?[$€£]?\s?\d[\d.,'\s\x{a0}\x{202f}]*[%$€£)-]?"
 
 
 class Table:
     """A CSV file, gzipped or not, whose header is the first row that names the column `key`.
 
-    Dates are read as seconds. Rows and columns with no values are passed over.
+    Dates are read as seconds. Rows and columns with no values are passed over. In a column, text that
+    differs only in case or spacing takes its first spelling.
     """
 
     def __init__(self, path: Path, *, key: str, decimal_comma: bool = False) -> None:
@@ -60,8 +63,27 @@ class Table:
                 self._refuse_misread_numbers(column)
         cells = [self._cell(column, as_text=column in text) for column in columns]
         result = self._database.cursor().execute(f"SELECT row_number() OVER (), {', '.join(cells)} FROM rows")
-        while chunk := result.fetchmany(10_000):
-            yield from (row for row in chunk if any(cell is not None for cell in row[1:]))
+        spellings = [_Spellings() for _ in columns]
+        while chunk := result.fetchmany(2_000):
+            for number, *row in chunk:
+                if any(cell is not None for cell in row):
+                    pairs = zip(row, spellings, strict=True)
+                    yield number, *(usual[cell] if isinstance(cell, str) else cell for cell, usual in pairs)
+
+    def doubts(self, columns: Sequence[str]) -> Iterator[str]:
+        """Notes on those of `columns` that were read as categories, and perhaps should not have been."""
+        for column in columns:
+            if self._types[column] == "VARCHAR":
+                [(distinct, count, dates)] = self._query(
+                    "SELECT approx_count_distinct(cell), count(cell), avg(regexp_matches(cell, ?)::INT)"
+                    f" FROM (SELECT {self._cell(column, as_text=True)} AS cell FROM rows)",
+                    _DATE,
+                )
+                if distinct > max(count / 2, 20) or (dates or 0) > 0.5:
+                    yield (
+                        f"The column {column!r} was read as categories, and teaches little, since its values "
+                        "seldom repeat. If they are dates, write them as 2024-01-31 14:30:00."
+                    )
 
     def line_of(self, number: int) -> int:
         """Where a row is in the file. DuckDB does not say, and passes over blank lines."""
@@ -112,6 +134,14 @@ class Table:
             raise CommandError(
                 f"{self._path} is not a UTF-8 CSV file with even rows and one kind of line end. {cause}"
             ) from None
+
+
+class _Spellings(dict[str, str]):
+    def __missing__(self, text: str) -> str:
+        if len(self) >= MAX_SPELLINGS:
+            return text
+        self[text] = self.setdefault(plain(text), text)
+        return self[text]
 
 
 def plain(text: str) -> str:
