@@ -1,5 +1,7 @@
 """What sizing needs: freshness, the cost of actions and of idle bandits, and memory. It needs wrk."""
 
+import os
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ import numpy as np
 import redis
 import typer
 
+from driftarm.store.keys import key
 from loadtest import rig
 
 
@@ -20,7 +23,7 @@ def freshness():
     rng, delays = np.random.default_rng(0), []
     with rig.valkey() as url, rig.driftarm(url) as first, rig.driftarm(url) as second:
         full = rig.drive(first, rig.vectors, seconds=5).rounds
-        # One connection waits for each reply, which leaves the core about half idle.
+        # A few connections, each waiting for its reply, leave the core about half idle.
         with ThreadPoolExecutor(1) as pool:
             load = pool.submit(rig.drive, first, rig.vectors, seconds=30, connections=5)
             while not load.done():
@@ -90,6 +93,70 @@ def memory():
     )
 
 
+def ceiling():
+    """What limits one bandit, however many workers decide for it."""
+    for question in (rig.vectors, rig.named):
+        with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
+            store.set(key("default", "lease"), "nobody")
+            before = _processor_seconds(pid := store.info()["process_id"])
+            rig.drive(service, question, seconds=10)
+            backlog, started = service.stats("default")["pending"], time.perf_counter()
+            store.delete(key("default", "lease"))
+            service.settled("default", 120)
+            rate, cost = (
+                backlog / (time.perf_counter() - started),
+                (_processor_seconds(pid) - before) / backlog,
+            )
+        print(
+            f"{question.__name__}: a learner takes {rate:,.0f} a second; a round costs Redis {1e6 * cost:.0f} us"
+        )
+
+
+def neighbour():
+    """One bandit's latency while another, of the widest kind, learns a backlog in the same worker."""
+    with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
+        service.put("/bandits/light", json={})
+        store.set(key("default", "lease"), "nobody")
+        rig.drive(service, rig.named, seconds=10)
+        store.delete(key("default", "lease"))
+        times = []
+        while service.stats("default")["pending"]:
+            times.append(_milliseconds(lambda: service.decide("light")))
+    print(
+        "Beside a busy learner, /decide takes {:.0f} ms; p99 {:.0f} ms".format(
+            *np.percentile(times, [50, 99])
+        )
+    )
+
+
+def outage():
+    with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
+        service.decide("default")
+        os.kill(pid := store.info()["process_id"], signal.SIGSTOP)
+        try:
+            slowest = max(_milliseconds(lambda: service.decide("default")) for _ in range(100))
+        finally:
+            os.kill(pid, signal.SIGCONT)
+    print(f"With Redis hung, the slowest of 100 decisions takes {slowest:.0f} ms")
+
+
+def backup():
+    with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
+        requests = [rig.vectors(np.random.default_rng(0))] * 1_000
+        for _ in range(100):
+            service.post("/decide/batch", json={"requests": requests}).raise_for_status()
+        store.slowlog_reset()
+        service.get("/bandits/default/backup").raise_for_status()
+        pause = max(entry["duration"] for entry in store.slowlog_get(100)) / 1000
+    print(f"A backup of 100,000 pending decisions pauses Redis for {pause:.0f} ms")
+
+
+def _milliseconds(call):
+    started = time.perf_counter()
+    call()
+    return 1000 * (time.perf_counter() - started)
+
+
 def _dataset_bytes(store):
     time.sleep(3)  # for Redis to shrink its clients' buffers
     return store.info("memory")["used_memory"] - store.info("memory")["mem_not_counted_for_evict"]
@@ -99,7 +166,10 @@ def _processor_seconds(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-PARTS = {part.__name__: part for part in (freshness, actions, idle, pending, memory)}
+PARTS = {
+    part.__name__: part
+    for part in (freshness, actions, idle, pending, memory, ceiling, neighbour, outage, backup)
+}
 
 
 def main(parts: Annotated[list[str] | None, typer.Argument(help=f"Default: {' '.join(PARTS)}")] = None):
