@@ -107,9 +107,7 @@ def ceiling():
                 backlog / (time.perf_counter() - started),
                 (_processor_seconds(pid) - before) / backlog,
             )
-        print(
-            f"{question.__name__}: a learner takes {rate:,.0f} a second; a round costs Redis {1e6 * cost:.0f} us"
-        )
+        print(f"{question.__name__}: a learner takes {rate:,.0f} a second; Redis {1e6 * cost:.0f} us a round")
 
 
 def neighbour():

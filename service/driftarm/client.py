@@ -54,7 +54,7 @@ class Refused(ValueError):
 
 
 class Unreachable(ConnectionError):
-    """No try got an answer, so the outcome is unknown. The same call is safe to make again."""
+    """No try got an answer, so the outcome is unknown. To call again, reuse an `id` or `reward_id`."""
 
 
 class _Calls:

@@ -78,15 +78,30 @@ class Backlogs(Collector):
     """Gauges read from Redis at each scrape, so that they stay true when no learner is running."""
 
     def __init__(self, sizes_and_lags: Mapping[str, tuple[int, float]]) -> None:
-        self._bandits = sizes_and_lags
+        self.bandits = sizes_and_lags
 
     def collect(self) -> Iterable[Metric]:
         sizes = GaugeMetricFamily("driftarm_learner_backlog", "Rewards not yet learned.", labels=["bandit"])
         lags = GaugeMetricFamily("driftarm_learner_lag_seconds", "The age of the oldest.", labels=["bandit"])
-        for bandit, (size, lag) in self._bandits.items():
+        for bandit, (size, lag) in self.bandits.items():
             sizes.add_metric([bandit], size)
             lags.add_metric([bandit], lag)
         return sizes, lags
+
+
+class _OfLiveBandits(Collector):
+    """Leaves out the series of deleted bandits, which other workers cannot be made to forget."""
+
+    def __init__(self, registry: CollectorRegistry, backlogs: Backlogs) -> None:
+        self._registry, self._backlogs = registry, backlogs
+
+    def collect(self) -> Iterable[Metric]:
+        live = {None, *self._backlogs.bandits}
+        for family in self._registry.collect():
+            if self._backlogs.bandits:  # none are known while Redis is away
+                family.samples = [sample for sample in family.samples if sample.labels.get("bandit") in live]
+            yield family
+        yield from self._backlogs.collect()
 
 
 def exposition(backlogs: Backlogs) -> bytes:
@@ -94,4 +109,4 @@ def exposition(backlogs: Backlogs) -> bytes:
     registry = REGISTRY
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         multiprocess.MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
-    return generate_latest(registry) + generate_latest(backlogs)
+    return generate_latest(_OfLiveBandits(registry, backlogs))

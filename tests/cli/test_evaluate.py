@@ -7,6 +7,7 @@ from estimators.bandits import ips, snips
 from pytest import approx
 
 from benchmarks.coverage import covered
+from driftarm.offline.logs import Columns, LogFile
 from tests.support import AB, refused, succeed
 
 GOOD = {"actions": AB, "action": "a", "probability": 0.5, "reward": 1}
@@ -78,7 +79,7 @@ def test_a_csv_file_as_people_save_it(tmp_path):
         "Item;Click;Score;Region",
         "Hat;1;0,25;north",
         "",
-        "hat ;0;0,25;south",
+        "Hat ;0;0,25;south",
         "Cap;1;0,75;north",
     ]
     (tmp_path / "log.csv").write_text("\n".join(rows), "utf-8-sig")
@@ -90,4 +91,29 @@ def test_a_csv_file_as_people_save_it(tmp_path):
     (tmp_path / "log.csv").write_text("\n".join([*rows, "Cap;;0,75;north"]))
     assert "line 8: The column 'Click'" in refused(
         "evaluate", tmp_path / "log.csv", *columns, "--decimal-comma"
+    )
+
+
+def test_csv_ids_stay_as_written_and_the_context_reads_as_live_requests_do(tmp_path):
+    ids = ["120210000000000001", "120210000000000002", "9.90", "aB", "Ab"]
+    rows = [
+        f"{id},1,0.2,{flag},{city},007"
+        for id, flag, city in zip(ids, ["True", "FALSE"] * 3, ["Oslo", "oslo"] * 3, strict=False)
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["action,reward,propensity,vip,city,zip", *rows]))
+    log = LogFile(tmp_path / "log.csv", Columns(text=("zip",)))
+    assert [logged.action for _, logged in log] == ids and "'aB' and 'Ab'" in log.doubts()[0]
+    assert [logged.context for _, logged in log][:2] == [
+        {"vip": flag, "city": "Oslo", "zip": "007"} for flag in ("true", "false")
+    ]
+
+
+def test_lists_of_objects_in_dsjson_are_merged(tmp_path):
+    event = {"_label_cost": -1, "_label_probability": 1, "_labelIndex": 0, "a": [1]}
+    event["c"] = {"shared": [{"device": "m"}, {"age": 3}], "_multi": [{"_tag": "x", "j": [{"topic": "t"}]}]}
+    [(_, logged)] = LogFile(write(tmp_path / "log.json", [event]), Columns())
+    assert (logged.context, logged.action, logged.actions[0].features) == (
+        {"device": "m", "age": 3},
+        "x",
+        {"topic": "t"},
     )

@@ -6,6 +6,7 @@ import pytest
 import vowpalwabbit
 from pytest import approx
 
+from driftarm.offline.logs import Columns, LogFile
 from driftarm.store.keys import key
 from driftarm_policies.simulation.worlds import WORLDS
 from tests.support import AB, DRIFTARM, eventually, refused, succeed
@@ -70,6 +71,8 @@ def test_prices_and_vectors_survive_each_format(service, new_bandit, tmp_path, s
     play(service, name, "b", actions=[{"id": "v", "features": [1, 2], "payoff": 3}])
     export(service, name, path)
     assert json.loads(succeed("evaluate", path, "--json").stdout)["results"][0]["ips"]["value"] == 5
+    [_, (_, read)] = LogFile(path, Columns())
+    assert (read.actions[0].features, read.actions[0].payoff, read.reward) == ([1, 2], 3, 1)
 
 
 def test_a_second_run_adds_what_is_new_and_mends_a_cut_line(service, new_bandit, tmp_path):
@@ -78,6 +81,8 @@ def test_a_second_run_adds_what_is_new_and_mends_a_cut_line(service, new_bandit,
     export(service, name, path)
     with path.open("a") as file:
         file.write('{"id": "half a li')
+    bookmark = tmp_path / "log.jsonl.cursor"
+    bookmark.write_text(json.dumps(json.loads(bookmark.read_text()) | {"writing": True}))
     play(service, name, range(3, 5))
     assert "Warning" not in export(service, name, path).stderr
     assert [line["id"] for line in lines(path)] == list("01234")
@@ -85,6 +90,19 @@ def test_a_second_run_adds_what_is_new_and_mends_a_cut_line(service, new_bandit,
     (tmp_path / "log.jsonl.cursor").unlink()
     assert "exists" in refused("export", "--bandit", name, "--url", service.url, "-o", path)
     assert len(lines(path)) == 5
+
+
+def test_a_file_may_be_added_to_or_rotated(service, new_bandit, tmp_path):
+    name, path = new_bandit(), tmp_path / "log.jsonl"
+    for id, change in [
+        ("a", lambda: path.write_text(path.read_text() + '{"id": "mine"}\n')),
+        ("b", lambda: path.rename(tmp_path / "old")),
+        ("c", lambda: None),
+    ]:
+        play(service, name, id)
+        export(service, name, path)
+        change()
+    assert [line["id"] for line in lines(tmp_path / "old") + lines(path)] == ["a", "mine", "b", "c"]
 
 
 def test_the_log_is_bounded_and_says_when_it_has_outrun_an_export(service, store, new_bandit, tmp_path):

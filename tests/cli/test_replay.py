@@ -19,7 +19,7 @@ CASES = [
 def cases(tmp_path, content, *, text=(), **options):
     path = tmp_path / "table [1].csv"
     path.write_bytes(content.encode())
-    return read_cases(Table(path, key="Label", **options), label="Label", drop=[], text=text)[0]
+    return read_cases(Table(path, key="Label", text=text, **options), label="Label")[0]
 
 
 @pytest.mark.parametrize(

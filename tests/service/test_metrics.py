@@ -39,3 +39,10 @@ def test_the_backlog_is_reported_once_even_with_no_learner(service, replica, sto
     assert (
         0 < sum(each.metric("driftarm_learner_lag_seconds", bandit=name) for each in (service, replica)) < 60
     )
+
+
+def test_a_deleted_bandits_series_go(service, new_bandit):
+    service.decide(name := new_bandit())
+    assert name in service.get("/metrics").text
+    service.delete(f"/bandits/{name}")
+    assert name not in service.get("/metrics").text

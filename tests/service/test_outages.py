@@ -66,6 +66,15 @@ def test_decisions_go_on_rewards_are_told_to_retry_and_all_recovers(server, serv
     assert service.metric("driftarm_redis_errors_total") > 0
 
 
+def test_a_retry_that_redis_cannot_confirm_gets_the_same_action(server, service):
+    many = [{"id": f"{i}"} for i in range(100)]
+    service.put("/bandits/still", json={})
+    first = service.decide("still", many, id="retried")
+    with hung(server):
+        assert service.decide("still", many, id="retried") == first | {"recorded": False}
+    assert len({service.decide("still", many, id=f"{i}")["action"] for i in range(50)}) > 25
+
+
 def test_it_warns_of_a_redis_that_evicts(service):
     assert "volatile-lru" in service.log() and "append-only" not in service.log()
 

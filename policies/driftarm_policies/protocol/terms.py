@@ -1,6 +1,6 @@
 """Flatten named features into terms: (name, number) or (name, category)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from operator import itemgetter
 from typing import Any
@@ -40,6 +40,15 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
 
 
 _name = itemgetter(0)
+
+
+def merged(objects: Iterable[dict[str, Any] | None]) -> dict[str, Any] | None:
+    """Personalizer's list of objects, as one. A name that several have gets the list of their values."""
+    values: dict[str, list[Any]] = {}
+    for features in objects:
+        for name, value in without_hidden(features or {}).items():
+            values.setdefault(name, []).append(value)
+    return {name: each if len(each) > 1 else each[0] for name, each in values.items()} or None
 
 
 def without_hidden(value: Any, depth: int = 0) -> Any:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from driftarm.backup.archive import Header, Reader
 from driftarm.cli.options import LOCAL_URL, Key, Url, console
 from driftarm.errors import CommandError
-from driftarm.store.bandits import BanditPage
+from driftarm.store.bandits import BanditInfo, BanditPage
 from driftarm_policies.protocol.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -30,12 +30,13 @@ def backup(
     from driftarm.cli.remote import Remote, bandit_path
 
     with closing(Remote(url, key)) as remote:
-        for name in bandit or list(_names(remote)):
+        for name in bandit or [info.name for info in _bandits(remote)]:
             route, path = f"{bandit_path(name)}/backup", folder / f"{name}{SUFFIX}"
             folder.mkdir(parents=True, exist_ok=True)
             partial = path.with_suffix(
                 ".partial"
             )  # an older backup stays until this one is known to be whole
+            partial.touch(0o600)  # it holds users' features
             try:
                 with remote.stream("GET", route) as reply, partial.open("wb") as file:
                     file.writelines(reply.iter_bytes())
@@ -67,16 +68,22 @@ def restore(
     if len(set(names)) < len(names):
         raise CommandError(f"More than one of these files would become {max(names, key=names.count)!r}.")
     with closing(Remote(url, key)) as remote:
+        used = {info.name for info in _bandits(remote) if info.stats.decisions or info.stats.learned}
+        if not replace and (clashes := sorted(used.intersection(names))):
+            raise CommandError(
+                f"Restoring would lose what these have learned since: {', '.join(clashes)}. To accept that, "
+                "pass --replace. Nothing was restored."
+            )
         for name, path in zip(names, paths, strict=True):
             with remote.stream("PUT", f"{bandit_path(name)}/backup?replace={replace}", _chunks(path)):
                 console().print(f"Restored {name} from {path}.", soft_wrap=True)
 
 
-def _names(remote: "Remote") -> Iterator[str]:
+def _bandits(remote: "Remote") -> Iterator[BanditInfo]:
     after: str | None = ""
     while after is not None:
         page = remote.read(BanditPage, "GET", f"/bandits?after={after}")
-        yield from (info.name for info in page.bandits)
+        yield from page.bandits
         after = page.next
 
 

@@ -1,7 +1,7 @@
 """`driftarm export`."""
 
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +9,7 @@ from typer import Option
 
 from driftarm.cli.options import LOCAL_URL, Key, Url, console, warn
 from driftarm.errors import CommandError
+from driftarm.store.bandits import BanditInfo
 from driftarm.store.log import LogPage
 
 POLL_SECONDS = 0.5
@@ -34,7 +35,12 @@ def export(
     if format == "parquet" and (follow or not output):
         raise CommandError("A Parquet file cannot grow, so it needs --output and cannot take --follow.")
     route, end = f"{bandit_path(bandit)}/log", None
-    with closing(Remote(url, key)) as remote, open_output(output, format, bandit) as sink:
+    with closing(Remote(url, key)) as remote, ExitStack() as stack:
+        if not remote.read(BanditInfo, "GET", bandit_path(bandit)).config["log_megabytes"]:
+            raise CommandError(f"The bandit {bandit!r} keeps no log, since its `log_megabytes` is 0.")
+        sink = stack.enter_context(open_output(output, format, bandit))
+        if sink.cursor:
+            console(stderr=True).print(f"Going on from {output}.cursor. Delete both files to start again.")
         while True:
             try:
                 page = remote.read(LogPage, "GET", route + (f"?after={sink.cursor}" if sink.cursor else ""))

@@ -56,7 +56,9 @@ def evaluate(
     from driftarm.offline.logs import Columns
 
     evaluation = Evaluation({each: BanditConfig.parse(parse_config(each)) for each in config or ["{}"]})
-    source = _open(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
+    source = _open(
+        log, Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma)
+    )
     for line, logged in with_progress(source, "Evaluating", source.count()):
         with source.blame(line):
             evaluation.add(logged)
@@ -87,17 +89,23 @@ def warm_start(
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
-    """Teach a bandit from a log. What it has already had of this log is passed over."""
+    """Teach a bandit from a log. Run again, it teaches only the lines added at the end since."""
     from driftarm.cli.remote import Remote, bandit_path
     from driftarm.offline.logs import Columns
     from driftarm.offline.warming import batches, check_log
 
-    source = _open(log, Columns(action, reward, propensity, drop or [], text or [], decimal_comma))
+    source = _open(
+        log, Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma)
+    )
     path, count = bandit_path(bandit), source.count()
     with closing(Remote(url, key)) as remote:
         config = BanditConfig.parse(remote.read(BanditInfo, "GET", path).config)
         marks = remote.read(dict[str, set[str]], "GET", f"{path}/imports")["marks"]
         known, count = check_log(source, with_progress(source, "Checking", count), config, marks)
+        if marks and not known:
+            warn(
+                f"{bandit} has had other logs. Any decisions that this one shares with them are taught again."
+            )
         for batch in batches(with_progress(source, "Teaching", count), skip=known):
             remote.call("POST", f"{path}/imports", batch)
 

@@ -33,7 +33,7 @@ def replay(
     seed: Annotated[int, Option(min=0)] = 0,
     config: Config = None,
     url: Annotated[str | None, Option(help="Play against this service, not in process.")] = None,
-    bandit: Annotated[str | None, Option(help="With --url: teach this bandit, not a temporary one.")] = None,
+    bandit: Annotated[str | None, Option(help="With --url: teach this one, and give it --config.")] = None,
     key: Key = None,
 ) -> None:
     """Play a labelled table as a bandit problem, in which choosing a row's label pays 1."""
@@ -45,8 +45,8 @@ def replay(
     if bandit and not url:
         raise CommandError("--bandit names a bandit of a running service, so it needs --url.")
     fields = None if config is None else parse_config(config)
-    table = tables.Table(file, key=label, decimal_comma=decimal_comma)
-    cases, notes = read_cases(table, label=label, drop=drop or [], text=text or [])
+    table = tables.Table(file, key=label, text=text or [], decimal_comma=decimal_comma)
+    cases, notes = read_cases(table, label=label, drop=drop or [])
     for note in notes:
         warn(note)
     classes = list(dict.fromkeys(case.label for case in cases))

@@ -23,7 +23,7 @@ from driftarm_policies.protocol.messages import (
     from_json,
     from_python,
 )
-from driftarm_policies.protocol.terms import without_hidden
+from driftarm_policies.protocol.terms import merged
 from driftarm_policies.protocol.values import Id, Number
 
 Features = list[dict[str, Any] | None] | None
@@ -102,13 +102,13 @@ def personalizer_routes(decisions: Decisions) -> APIRouter:
 
 async def _rank(decisions: Decisions, bandit: str, asked: RankRequest) -> RankResponse:
     excluded = set(asked.excluded_actions or ())
-    actions = [Action(a.id, _merged(a.features)) for a in asked.actions if a.id not in excluded]
+    actions = [Action(a.id, merged(a.features or [])) for a in asked.actions if a.id not in excluded]
     if not actions:
         raise InvalidInput("`excludedActions` leaves no action to choose.")
     request = DecideRequest(
         bandit=bandit,
         id=asked.event_id or None,
-        context=_merged(asked.context_features),
+        context=merged(asked.context_features or []),
         actions=actions,
         deferred=bool(asked.defer_activation),
     )
@@ -117,15 +117,6 @@ async def _rank(decisions: Decisions, bandit: str, asked: RankRequest) -> RankRe
     ranking.sort(key=lambda ranked: (ranked.id != decision.action, -ranked.probability))
     ranking += [RankedAction(action.id, 0.0) for action in asked.actions if action.id in excluded]
     return RankResponse(ranking, decision.id, ranking[0].id)
-
-
-def _merged(objects: Features) -> dict[str, Any] | None:
-    """One object of named features. A name that several objects have gets the list of their values."""
-    values: dict[str, list[Any]] = {}
-    for features in objects or ():
-        for name, value in without_hidden(features or {}).items():
-            values.setdefault(name, []).append(value)
-    return {name: each if len(each) > 1 else each[0] for name, each in values.items()} or None
 
 
 def _bandit(request: Request) -> str:

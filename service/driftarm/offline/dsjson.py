@@ -10,8 +10,8 @@ from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import from_json, from_python
 from driftarm_policies.protocol.offer import Named, Powers
-from driftarm_policies.protocol.reading import read_offer
-from driftarm_policies.protocol.terms import Terms, without_hidden
+from driftarm_policies.protocol.reading import PAYOFF, read_offer
+from driftarm_policies.protocol.terms import Terms, merged, without_hidden
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
@@ -44,6 +44,10 @@ def to_dsjson(logged: LoggedDecision) -> bytes | None:
         actions = description.rows.tolist()
     context = _namespace(description.context) if isinstance(description, Named | Powers) else {}
     multi = [{"_tag": str(name), "A": action} for name, action in zip(offer.actions, actions, strict=True)]
+    if offer.payoffs is not None:
+        multi = [
+            each | {"_payoff": payoff} for each, payoff in zip(multi, offer.payoffs.tolist(), strict=True)
+        ]
     order = sorted(range(len(actions)), key=lambda i: i != chosen)
     event = Event(
         cost=-logged.reward * (1.0 if offer.payoffs is None else float(offer.payoffs[chosen])) + 0.0,
@@ -83,7 +87,10 @@ def from_dsjson(line: bytes) -> LoggedDecision | None:
         "probabilities": [masses.get(number + 1, 0.0) for number in range(len(multi))] if masses else None,
         "reward": -event.cost + 0.0,
     }
-    return from_python(fields, LoggedDecision)
+    logged = from_python(fields, LoggedDecision)
+    if logged.actions and (payoff := logged.actions[event.index].payoff):
+        logged.reward /= payoff
+    return logged
 
 
 class _Context(Struct):
@@ -103,7 +110,11 @@ def _action(number: int, given: dict[str, Any]) -> dict[str, Any]:
     features = _unwrapped(given, "A")
     own_id = features.pop("id", None) if isinstance(features, dict) else None
     name = next(each for each in (given.get("_tag"), own_id, number) if each not in (None, ""))
-    return {"id": str(name), "features": features or None}
+    if "_payoff" in given:  # it was written as a feature too
+        features = (
+            features[:-1] if isinstance(features, list) else {k: features[k] for k in features if k != PAYOFF}
+        )
+    return {"id": str(name), "features": features or None, "payoff": given.get("_payoff")}
 
 
 def _unwrapped(given: dict[str, Any], namespace: str) -> Any:
@@ -111,4 +122,11 @@ def _unwrapped(given: dict[str, Any], namespace: str) -> Any:
     alone = list(features) == [namespace]
     inner = features.get(namespace)
     is_vector = namespace == "A" and isinstance(inner, list) and all(type(x) in (int, float) for x in inner)
-    return inner if alone and (isinstance(inner, dict) or is_vector) else features
+    if alone and (isinstance(inner, dict) or is_vector):
+        return inner
+    # A list of objects is merged as the Personalizer routes merge it, so that the names match theirs.
+    objects: list[dict[str, Any]] = []
+    for name, value in features.items():
+        is_objects = isinstance(value, list) and all(isinstance(each, dict) for each in value)
+        objects += value if is_objects else [{name: value}]
+    return merged(objects) or {}

@@ -22,7 +22,8 @@ class Bookmark(Struct):
     bandit: str
     format: str
     cursor: str | None = None
-    size: int = 0  # of the file when `cursor` was reached; anything beyond is from a run that was cut short
+    size: int = 0  # of the file when `cursor` was reached
+    writing: bool = False  # if so, anything beyond that is from a run that was cut short
 
 
 class Sink:
@@ -37,15 +38,15 @@ class Sink:
     def write(self, decisions: Sequence[LoggedDecision], cursor: str) -> None:
         if cursor == self.cursor:
             return
-        if not self.cursor:
-            self._save_bookmark()
+        self._bookmark.writing = True
+        self._save_bookmark()
         encode = to_dsjson if self._bookmark.format == "dsjson" else msgspec.json.encode
         lines = [line + b"\n" for decision in decisions if (line := encode(decision))]
         self._file.writelines(lines)
         self._file.flush()
         self.written += len(lines)
         self.left_out += len(decisions) - len(lines)
-        self._bookmark.cursor = cursor
+        self._bookmark.cursor, self._bookmark.writing = cursor, False
         self._bookmark.size += sum(map(len, lines))
         self._save_bookmark()
 
@@ -92,12 +93,12 @@ def _resumed(path: Path, bookmark_path: Path, fresh: Bookmark) -> Bookmark:
         bookmark = msgspec.json.decode(bookmark_path.read_bytes(), type=Bookmark)
     except msgspec.DecodeError:
         raise CommandError(f"{bookmark_path} is damaged. Name another file.") from None
-    if not size:
-        return fresh
     if (bookmark.bandit, bookmark.format) != (fresh.bandit, fresh.format):
         raise CommandError(
             f"{path} holds {bookmark.format} of the bandit {bookmark.bandit!r}. Name another file."
         )
-    if size < bookmark.size:
+    if 0 < size < bookmark.size:
         raise CommandError(f"{path} has been cut since it was exported. Name another file.")
+    if not (size and bookmark.writing):
+        bookmark.size = size  # it may have been rotated, or added to
     return bookmark

@@ -2,7 +2,7 @@
 
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
@@ -14,7 +14,7 @@ from driftarm.errors import CommandError
 from driftarm.offline import parquet
 from driftarm.offline.dsjson import from_dsjson
 from driftarm.offline.files import open_file
-from driftarm.offline.tables import Table
+from driftarm.offline.tables import Table, plain
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_NUMBER
 from driftarm_policies.protocol.logged import LoggedDecision
@@ -31,8 +31,8 @@ class Columns(NamedTuple):
     action: str = "action"
     reward: str = "reward"
     propensity: str = "propensity"
-    drop: Sequence[str] = ()
-    text: Sequence[str] = ()
+    drop: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     decimal_comma: bool = False
 
 
@@ -43,23 +43,32 @@ class LogFile:
         self._path, self._columns = path, columns
         self._is_parquet = path.suffix.lower() == ".parquet"
         is_json = self._is_parquet or next(self._lines(), (0, b"{"))[1].startswith(b"{")
-        self._table = (
-            None if is_json else Table(path, key=columns.action, decimal_comma=columns.decimal_comma)
-        )
+        if is_json and columns != Columns():
+            raise CommandError(f"{path} is not a CSV file, so the options for columns do not apply.")
+        text, comma = [columns.reward, columns.propensity, *columns.text], columns.decimal_comma
+        self._table = None if is_json else Table(path, key=columns.action, text=text, decimal_comma=comma)
 
     def __iter__(self) -> Numbered:
         return self._rows(self._table) if self._table else self._events()
 
     def count(self) -> int:
-        """Of the lines that are not blank."""
-        table = self._table
-        count = sum(1 for _ in (table.rows(table.columns, text=table.columns) if table else self._lines()))
+        """About how many decisions there are."""
+        count = self._table.count() if self._table else sum(1 for _ in self._lines())
         if not count:
             raise CommandError(f"{self._path} has no decisions.")
         return count
 
     def doubts(self) -> list[str]:
-        return list(self._table.doubts(self._split(self._table)[1])) if self._table else []
+        if not self._table:
+            return []
+        (action, *_), features = self._split(self._table)
+        notes, spellings = list(self._table.doubts(features)), dict[str, str]()
+        for name in (each.id for each in self._actions(self._table, action)):
+            if (other := spellings.setdefault(plain(name), name)) != name:
+                notes.append(
+                    f"{other!r} and {name!r} are taken as two actions. If they are one, mend the file."
+                )
+        return notes
 
     @contextmanager
     def blame(self, number: int) -> Iterator[None]:
@@ -100,8 +109,8 @@ class LogFile:
         """Every row is taken to have offered every action that the file names."""
         named, features = self._split(table)
         offered = self._actions(table, named[0])
-        text = [*named, *map(table.column, self._columns.text)]
-        for number, action, reward, propensity, *cells in table.numbered_rows([*named, *features], text=text):
+        exact = [*named, *map(table.column, self._columns.text)]
+        for number, action, reward, propensity, *cells in table.rows([*named, *features], exact=exact):
             with self.blame(number):
                 if action is None:
                     raise InvalidInput(f"The column {named[0]!r} is empty.")
@@ -122,7 +131,7 @@ class LogFile:
 
     def _actions(self, table: Table, column: str) -> list[Action]:
         actions: dict[str, Action] = {}
-        for number, name in table.numbered_rows([column], text=[column]):
+        for number, name in table.rows([column], exact=[column]):
             if name not in actions:
                 with self.blame(number):
                     if len(actions) == MAX_ACTIONS:

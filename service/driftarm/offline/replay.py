@@ -24,15 +24,13 @@ class Summary(NamedTuple):
     best_class: str
 
 
-def read_cases(
-    table: Table, *, label: str, drop: Sequence[str] = (), text: Sequence[str] = ()
-) -> tuple[list[Case], list[str]]:
+def read_cases(table: Table, *, label: str, drop: Sequence[str] = ()) -> tuple[list[Case], list[str]]:
     """The labelled rows, and notes on what may have been misread."""
     label = table.column(label)
     left_out = {label, *map(table.column, drop)}
     features = [column for column in table.columns if column not in left_out]
     cases, unlabelled = [], 0
-    for answer, *cells in table.rows([label, *features], text=[label, *map(table.column, text)]):
+    for _, answer, *cells in table.rows([label, *features]):
         if isinstance(answer, str):
             context = dict(zip(features, cells, strict=True))
             cases.append(Case(context, answer))

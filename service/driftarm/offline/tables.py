@@ -4,7 +4,7 @@ import csv
 import glob
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from io import TextIOWrapper
 from itertools import islice
@@ -30,17 +30,21 @@ _DIGITS_AND_DECORATION = r"[-+(\x{2212}]?[$€£]?\s?\d[\d.,'\s\x{a0}\x{202f}]*[
 class Table:
     """A CSV file, gzipped or not, whose header is the first row that names the column `key`.
 
-    Dates are read as seconds. Rows and columns with no values are passed over. In a column, text that
-    differs only in case or spacing takes its first spelling.
+    Dates are read as seconds. Rows and columns with no values are passed over. `key` and the columns in
+    `text` are read as they are written, even if they look like numbers.
     """
 
-    def __init__(self, path: Path, *, key: str, decimal_comma: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, key: str, text: Sequence[str] = (), decimal_comma: bool = False
+    ) -> None:
         self._path, self._database = path, database()
-        self._skipped = self._title_rows(key)
+        self._skipped, self._header = self._find_header(key)
+        self._text = {self.column(name) for name in (key, *text)}
         self._query(
-            "CREATE TABLE rows AS FROM read_csv(?, header=true, skip=?, sample_size=-1, nullstr=?,"
+            "CREATE TABLE rows AS FROM read_csv(?, header=true, skip=?, sample_size=-1, nullstr=?, types=?,"
             " auto_type_candidates=?, decimal_separator=?, hive_partitioning=false)",
-            *(glob.escape(str(path)), self._skipped, _MISSING, _TYPES, "," if decimal_comma else "."),
+            *(glob.escape(str(path)), self._skipped, _MISSING, dict.fromkeys(self._text, "VARCHAR")),
+            *(_TYPES, "," if decimal_comma else "."),
         )
         self._types: dict[str, str] = {name: kind for name, kind, *_ in self._query("DESCRIBE rows")}
         [counts] = self._query("SELECT count(COLUMNS(*)) FROM rows")
@@ -48,35 +52,37 @@ class Table:
 
     def column(self, name: str) -> str:
         """The column that a user means by `name`, whatever its letter case and spacing."""
-        if found := _find(name, list(self._types)):
+        if found := _find(name, self._header):
             return found
-        raise CommandError(f"{self._path} has no column {name!r}. Its columns: {', '.join(self._types)}.")
+        raise CommandError(f"{self._path} has no column {name!r}. Its columns: {', '.join(self._header)}.")
 
-    def rows(self, columns: Sequence[str], *, text: Sequence[str] = ()) -> Iterator[tuple[Cell, ...]]:
-        """The cells of `columns`. Those in `text` are categories, even if they look like numbers."""
-        return (row[1:] for row in self.numbered_rows(columns, text=text))
+    def rows(self, columns: Sequence[str], *, exact: Collection[str] = ()) -> Iterator[tuple[Any, ...]]:
+        """The number that `line_of` takes, and then the cells of `columns`.
 
-    def numbered_rows(self, columns: Sequence[str], *, text: Sequence[str] = ()) -> Iterator[tuple[Any, ...]]:
-        """`rows`, each led by the number that `line_of` takes."""
+        Text that differs only in case or spacing takes its column's first spelling, except in `exact`.
+        """
         for column in columns:
-            if column not in text and self._types[column] == "VARCHAR":
+            if column not in self._text and self._types[column] == "VARCHAR":
                 self._refuse_misread_numbers(column)
-        cells = [self._cell(column, as_text=column in text) for column in columns]
+        cells = map(self._cell, columns)
         result = self._database.cursor().execute(f"SELECT row_number() OVER (), {', '.join(cells)} FROM rows")
-        spellings = [_Spellings() for _ in columns]
+        spellings = [_Spellings(0 if column in exact else MAX_SPELLINGS) for column in columns]
         while chunk := result.fetchmany(2_000):
             for number, *row in chunk:
                 if any(cell is not None for cell in row):
                     pairs = zip(row, spellings, strict=True)
                     yield number, *(usual[cell] if isinstance(cell, str) else cell for cell, usual in pairs)
 
+    def count(self) -> int:
+        return int(self._query("SELECT count(*) FROM rows")[0][0])
+
     def doubts(self, columns: Sequence[str]) -> Iterator[str]:
         """Notes on those of `columns` that were read as categories, and perhaps should not have been."""
         for column in columns:
-            if self._types[column] == "VARCHAR":
+            if self._types[column] == "VARCHAR" and column not in self._text:
                 [(distinct, count, dates)] = self._query(
                     "SELECT approx_count_distinct(cell), count(cell), avg(regexp_matches(cell, ?)::INT)"
-                    f" FROM (SELECT {self._cell(column, as_text=True)} AS cell FROM rows)",
+                    f" FROM (SELECT {self._cell(column)} AS cell FROM rows)",
                     _DATE,
                 )
                 if distinct > max(count / 2, 20) or (dates or 0) > 0.5:
@@ -93,31 +99,30 @@ class Table:
                 next(islice(filter(None, reader), number, None), None)
             return self._skipped + reader.line_num
 
-    def _title_rows(self, key: str) -> int:
+    def _find_header(self, key: str) -> tuple[int, list[str]]:
+        """How many lines come before it, and its names."""
         peek = "DESCRIBE FROM read_csv(?, header=true, skip=?, all_varchar=true, hive_partitioning=false)"
         headers: list[list[str]] = []
         for skip in range(MAX_TITLE_ROWS + 2):
             headers.append([name for name, *_ in self._query(peek, glob.escape(str(self._path)), skip)])
             # The same header is seen from each blank line above it, and those must be skipped too.
             if skip and _find(key, headers[-2]) and headers[-2] != headers[-1]:
-                return skip - 1
+                return skip - 1, headers[-2]
         hint = " Has every row the same number of cells?" if len(headers[0]) == 1 else ""
         raise CommandError(f"{self._path} has no column {key!r}. Its columns: {', '.join(headers[0])}.{hint}")
 
-    def _cell(self, column: str, *, as_text: bool) -> str:
+    def _cell(self, column: str) -> str:
         name, kind = '"' + column.replace('"', '""') + '"', self._types[column]
-        if kind == "DOUBLE":
-            return rf"regexp_replace({name}::VARCHAR, '\.0$', '')" if as_text else name
-        if kind == "VARCHAR" or as_text:
-            return f"nullif(trim(nfc_normalize({name}::VARCHAR)), '')"
-        return f"epoch({name})"
+        if kind == "VARCHAR":
+            return f"nullif(trim(nfc_normalize({name})), '')"
+        return name if kind == "DOUBLE" else f"epoch({name})"
 
     def _refuse_misread_numbers(self, column: str) -> None:
         """One odd cell turns a column of numbers into categories, which would quietly learn far less."""
         [(share, odd)] = self._query(
             "SELECT avg(regexp_full_match(cell, ?)::INT),"
             " first(cell) FILTER (NOT coalesce(isfinite(try_cast(cell AS DOUBLE)), false))"
-            f" FROM (SELECT {self._cell(column, as_text=True)} AS cell FROM rows) WHERE cell IS NOT NULL",
+            f" FROM (SELECT {self._cell(column)} AS cell FROM rows) WHERE cell IS NOT NULL",
             _DIGITS_AND_DECORATION,
         )
         if odd and share > 0.5:
@@ -137,8 +142,12 @@ class Table:
 
 
 class _Spellings(dict[str, str]):
+    def __init__(self, room: int) -> None:
+        super().__init__({"true": "true", "false": "false"} if room else {})  # as JSON's booleans are read
+        self._room = room
+
     def __missing__(self, text: str) -> str:
-        if len(self) >= MAX_SPELLINGS:
+        if len(self) >= self._room:
             return text
         self[text] = self.setdefault(plain(text), text)
         return self[text]

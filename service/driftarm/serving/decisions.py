@@ -5,6 +5,7 @@ The first two each come in two steps, so that a batch can start all its calls be
 
 import asyncio
 from collections.abc import Callable
+from hashlib import blake2b
 from secrets import token_urlsafe
 from typing import cast
 
@@ -64,7 +65,7 @@ class Decisions:
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
         self.patience = 0.8 * settings.decide_timeout_ms / 1000  # the rest is for answering
         self._wake = wake
-        self._rng = np.random.default_rng()
+        self._rng = np.random.Generator(np.random.PCG64())
 
     async def decide(self, body: bytes) -> Decision:
         """`body` is a `DecideRequest` as JSON, which is how the log keeps it."""
@@ -142,13 +143,19 @@ class Decisions:
     def _draw(
         self, copy: Copy, request: DecideRequest, body: bytes, offer: Offer, deadline: float
     ) -> StartedDecision:
-        draw, ticket = deciding.decide(copy.config, copy.snapshot, offer, self._rng)
+        decision_id, fingerprint = (
+            request.id or token_urlsafe(12),
+            offer.fingerprint(deferred=request.deferred),
+        )
+        # A retry that Redis cannot confirm still gets the same action, unless the snapshot has moved it.
+        rng = self._seeded(f"{copy.revision} {fingerprint} {decision_id}")
+        draw, ticket = deciding.decide(copy.config, copy.snapshot, offer, rng)
         packed_draw, packed_ticket = msgspec.msgpack.encode(draw), dump_ticket(ticket)
         logged = body if copy.config.log_megabytes else b""
         call = DecideCall(
-            id=request.id or token_urlsafe(12),
+            id=decision_id,
             revision=copy.revision,
-            fingerprint=offer.fingerprint(deferred=request.deferred),
+            fingerprint=fingerprint,
             action=action_key(draw.action),
             deferred=request.deferred,
             vector_length=offer.vector_length,
@@ -157,6 +164,17 @@ class Decisions:
         )
         outcome = self.joiner.submit(request.bandit, call, packed_draw, packed_ticket, logged)
         return StartedDecision(request.bandit, body, deadline, call.id, call.vector_length, draw, outcome)
+
+    def _seeded(self, text: str) -> np.random.Generator:
+        """Setting the state is many times quicker than making a generator."""
+        state = {"state": int.from_bytes(blake2b(text.encode(), digest_size=16).digest()), "inc": 1}
+        self._rng.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": state,
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
+        return self._rng
 
     def _on_reply(self, bandit: str, token: bytes) -> None:
         self.cache.observe(bandit, token)

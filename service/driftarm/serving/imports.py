@@ -18,6 +18,7 @@ from driftarm_policies.protocol.offer import wrong_vector_length
 from driftarm_policies.protocol.reading import read_offer
 
 MAX_IMPORT = 500
+MAX_BACKLOG = 20_000  # live rewards wait behind these, and must not be crowded out
 
 
 class Import(Struct, forbid_unknown_fields=True):
@@ -51,7 +52,7 @@ async def take_import(
         mark=batch.mark,
         revision=copy.revision,
         vector_length=length,
-        max_backlog=max_backlog,
+        max_backlog=min(max_backlog // 2 + 1, MAX_BACKLOG),
     )
     match outcome:
         case ("accepted", _):
