@@ -9,6 +9,7 @@ from driftarm_policies import Bandit
 from driftarm_policies.engine.storage import dump_snapshot, load_snapshot
 from driftarm_policies.model import blocks, kalman
 from driftarm_policies.model.kalman import FILTERS, GAUSSIAN, INTERCEPT_PRIOR, PROBIT
+from driftarm_policies.protocol.offer import Named
 from driftarm_policies.simulation.worlds import vector_actions
 
 NOTHING = (np.zeros(0, int), np.zeros(0))
@@ -127,3 +128,11 @@ def test_a_context_first_met_with_an_interval_widens_the_ids_blocks_too():
     for reward in (0, 1, 0):
         bandit.reward(bandit.decide(action_set=ticks, context={f"f{i}": "x" for i in range(40)}).id, reward)
     assert bandit._snapshot.model.own.width == 42
+
+
+def test_the_first_amount_of_money_is_not_lost_when_the_link_changes():
+    bandit = Bandit(seed=0)
+    for name, reward in [("first", 50), ("second", 20)]:
+        bandit.reward(bandit.decide(actions=[{"id": name}]).id, reward)
+    first, second = bandit._snapshot.model.forecast(Named(["first", "second"], [], [[], []])).mean
+    assert bandit._snapshot.model.filters.seen == 2 and first > second

@@ -58,6 +58,7 @@ class RewardModel(Struct):
     probit: bool = True
     origin: float = 0.0  # under probit, the reward that is not 0; otherwise what the filters call 0
     unit: float = 1.0
+    first_choice: Choice | None = None  # kept until the second reward
 
     def forecast(self, description: Description) -> Forecast | None:
         """None until two rewards have differed, since nothing has a scale before then."""
@@ -88,6 +89,14 @@ class RewardModel(Struct):
 
     def learn(self, choice: Choice, reward: float) -> bool:
         """Fold in one reward, and say whether it reveals a change in the world."""
+        is_first, waiting = self.first is None, self.first_choice
+        self.first_choice = choice if is_first else None
+        changed = self._update(choice, reward)
+        if waiting and self.first is not None and not self.probit:
+            self._update(waiting, self.first)  # it was taken for a click, and lost with the probit link
+        return changed
+
+    def _update(self, choice: Choice, reward: float) -> bool:
         y = self._link(reward)
         design, filters = self.encoder.learn(choice), self.filters
         if (growth := block_size(len(design.born) + 1) - filters.shared.shape[-1]) > 0:
