@@ -25,7 +25,7 @@ def freshness():
         full = rig.drive(first, rig.vectors, seconds=5).rounds
         # A few connections, each waiting for its reply, leave the core about half idle.
         with ThreadPoolExecutor(1) as pool:
-            load = pool.submit(rig.drive, first, rig.vectors, seconds=30, connections=5)
+            load = pool.submit(rig.drive, first, rig.vectors, seconds=30, connections=12)
             while not load.done():
                 first.reward("default", first.decide("default", **rig.vectors(rng))["id"], 1)
                 accepted_at, accepted = time.perf_counter(), first.stats("default")["rewards"]
@@ -42,11 +42,12 @@ def actions():
     times = []
     for count in (20, 200, 2_000):
         with rig.valkey() as url, rig.driftarm(url) as service:
-            times.append(
-                1e6
-                / rig.drive(service, partial(rig.vectors, actions=count), seconds=10, connections=8).rounds
-            )
-    print("A round of 20, 200 and 2,000 actions takes {:,.0f}, {:,.0f} and {:,.0f} us".format(*times))
+            before = _processor_seconds(service.process.pid)
+            load = rig.drive(service, partial(rig.vectors, actions=count), seconds=20)
+            times.append(1e6 * (_processor_seconds(service.process.pid) - before) / (20 * load.rounds))
+    print(
+        "A round of 20, 200 and 2,000 actions costs a worker {:,.0f}, {:,.0f} and {:,.0f} us".format(*times)
+    )
 
 
 def idle():
@@ -68,13 +69,12 @@ def pending():
     rng, count = np.random.default_rng(0), 50_000
     for question in (rig.vectors, rig.named):
         with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
-            service.put("/bandits/default", json={"log_megabytes": 0})
             rig.drive(service, question, seconds=2)
             service.settled("default")
-            requests, before = [question(rng) for _ in range(250)], _dataset_bytes(store)
+            requests, before = [question(rng) for _ in range(250)], _pending_bytes(store)
             for _ in range(count // len(requests)):
                 service.post("/decide/batch", json={"requests": requests}).raise_for_status()
-            print(f"Pending, {question.__name__}: {(_dataset_bytes(store) - before) / count:,.0f} bytes")
+            print(f"Pending, {question.__name__}: {(_pending_bytes(store) - before) / count:,.0f} bytes")
 
 
 def memory():
@@ -155,9 +155,8 @@ def _milliseconds(call):
     return 1000 * (time.perf_counter() - started)
 
 
-def _dataset_bytes(store):
-    time.sleep(3)  # for Redis to shrink its clients' buffers
-    return store.info("memory")["used_memory"] - store.info("memory")["mem_not_counted_for_evict"]
+def _pending_bytes(store):
+    return sum(store.memory_usage(key("default", part), samples=0) for part in ("records", "expiring"))
 
 
 def _processor_seconds(pid):
