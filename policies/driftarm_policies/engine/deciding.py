@@ -20,7 +20,7 @@ from driftarm_policies.protocol.messages import Decision
 from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.values import ActionValue
 
-GLIMPSE_RATE = 1 / 16
+GLIMPSE_RATE = 1 / 20
 WATCHFUL_GLIMPSE_RATE = 1 / 4  # where restarts depend on glimpses
 FIRST_GLIMPSES = 32  # a new block loses most, so its first decisions are all sampled
 MAX_SUPPORT_NUMBERS = 20_000
