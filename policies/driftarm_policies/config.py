@@ -14,11 +14,16 @@ Bounds = tuple[float, float]
 
 class BanditConfig(Settings):
     policy: AnyPolicy = DefaultPolicy()
-    min_probability: float = Field(0.0, ge=0, le=1)
-    """A floor on each offered action's probability, capped at uniform."""
+    min_probability: float = Field(
+        0.0, ge=0, le=1, description="A floor on each offered action's probability, capped at uniform."
+    )
     rewards: RewardRules = RewardRules()
-    log_megabytes: float = Field(64, ge=0, le=100_000)
-    """How much of the latest requests and outcomes the service keeps, for export."""
+    log_megabytes: float = Field(
+        64,
+        ge=0,
+        le=100_000,
+        description="How much of the latest requests and outcomes the service keeps, for export.",
+    )
 
     @classmethod
     def parse(cls, fields: Any) -> Self:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
+from pydantic import Field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.arms import Arms, Example
@@ -86,8 +87,10 @@ class Policy(Settings, Generic[State]):
 
     kind: str
     restart: AnyRestart = Never()
-    constants: Literal["practical", "theory"] = "practical"
-    """`theory` is the paper's algorithm unchanged. `practical` is tuned, and takes data of any scale."""
+    constants: Literal["practical", "theory"] = Field(
+        "practical",
+        description="`theory` is the paper unchanged. `practical` is tuned, and takes data of any scale.",
+    )
 
     @abstractmethod
     def start(self) -> State:

@@ -13,6 +13,7 @@ from functools import cache
 from typing import ClassVar, Literal
 
 from msgspec import Struct, field
+from pydantic import Field
 
 from driftarm_policies.algorithms import squarecb
 from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, Situation
@@ -34,8 +35,7 @@ class Corral(Policy[Herd]):
 
     kind: Literal["corral"] = "corral"
     restart: AnyRestart = OnDrift()
-    gamma_multiplier: Multiplier = 1.0
-    """Above 1 explores less."""
+    gamma_multiplier: Multiplier = Field(1.0, description="Above 1 explores less.")
 
     def start(self) -> Herd:
         return Herd(Master.over(1))

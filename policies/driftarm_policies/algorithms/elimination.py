@@ -52,8 +52,7 @@ class Contest(Struct):
 
 class Elimination(ExpertPolicy[Contest]):
     kind: Literal["elimination"] = "elimination"
-    delta: float = Field(0.05, ge=1e-12, lt=1)
-    """The probability of dropping the best expert."""
+    delta: float = Field(0.05, ge=1e-12, lt=1, description="The probability of dropping the best expert.")
 
     def start(self) -> Contest:
         n = len(self.experts)

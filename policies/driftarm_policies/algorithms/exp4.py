@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from pydantic import Field
 
 from driftarm_policies.algorithms.base import Component, Lesson, Situation
 from driftarm_policies.algorithms.experts import ExpertPolicy, outcome
@@ -27,8 +28,7 @@ class Ledger(Struct):
 
 class Exp4(ExpertPolicy[Ledger]):
     kind: Literal["exp4"] = "exp4"
-    rate_multiplier: Multiplier = 1.0
-    """Above 1 commits to a leader sooner."""
+    rate_multiplier: Multiplier = Field(1.0, description="Above 1 commits to a leader sooner.")
 
     def start(self) -> Ledger:
         return Ledger(np.zeros(len(self.experts)))

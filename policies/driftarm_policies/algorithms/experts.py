@@ -24,8 +24,9 @@ class ExpertPolicy(Policy[State]):
 
     reward_range: ClassVar[tuple[float, float] | None] = (0.0, 1.0)
 
-    experts: Annotated[list[Name], Field(min_length=1, max_length=MAX_EXPERTS), AfterValidator(_distinct)]
-    """Each request's `advice` has one entry for each of these."""
+    experts: Annotated[list[Name], Field(min_length=1, max_length=MAX_EXPERTS), AfterValidator(_distinct)] = (
+        Field(description="Each request's `advice` has one entry for each of these.")
+    )
 
     def check(self, offer: Offer) -> None:
         if missing := sorted({*self.experts} - {*offer.experts}):

@@ -69,18 +69,14 @@ class Sums(Struct, dict=True):
 
 class LinUCB(Policy[Ridge | Sums]):
     kind: Literal["linucb"] = "linucb"
-    window: int | None = Field(None, ge=1, le=100_000)
-    """Learn from only this many of the latest rewards."""
-    discount: float | None = Field(None, gt=0, lt=1)
-    """Multiply the past by this at each reward."""
-    penalty: float = Field(1.0, ge=1e-3, le=1e6)
-    """lambda."""
-    beta_multiplier: Multiplier = 1.0
-    """Above 1 explores more."""
-    noise: float = Field(1.0, ge=0, le=1e6)
-    """sigma: the noise in a reward, after any scaling."""
-    delta: float = Field(0.05, ge=1e-12, lt=1)
-    """The probability that the confidence set fails."""
+    window: int | None = Field(
+        None, ge=1, le=100_000, description="Learn from only this many of the latest rewards."
+    )
+    discount: float | None = Field(None, gt=0, lt=1, description="Multiply the past by this at each reward.")
+    penalty: float = Field(1.0, ge=1e-3, le=1e6, description="lambda.")
+    beta_multiplier: Multiplier = Field(1.0, description="Above 1 explores more.")
+    noise: float = Field(1.0, ge=0, le=1e6, description="sigma: the noise in a reward, after any scaling.")
+    delta: float = Field(0.05, ge=1e-12, lt=1, description="The probability that the confidence set fails.")
 
     def start(self) -> Ridge | Sums:
         return Sums(self.penalty) if self.window or self.discount else Ridge(self.penalty)

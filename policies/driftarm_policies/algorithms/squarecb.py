@@ -28,12 +28,12 @@ class SquareCB(Policy[Ridge]):
     takes_compact_sets: ClassVar[bool] = True
 
     kind: Literal["squarecb"] = "squarecb"
-    exploration: Literal["logdet", "inverse_gap"] = "logdet"
-    """`logdet` explores directions rather than actions, so its regret does not grow with their number."""
-    misspecification: float = Field(0.0, ge=0, le=1e6)
-    """eps: how far rewards may be from linear."""
-    gamma_multiplier: Multiplier = 1.0
-    """Above 1 explores less."""
+    exploration: Literal["logdet", "inverse_gap"] = Field(
+        "logdet",
+        description="`logdet` explores directions, so regret does not grow with the number of actions.",
+    )
+    misspecification: float = Field(0.0, ge=0, le=1e6, description="eps: how far rewards may be from linear.")
+    gamma_multiplier: Multiplier = Field(1.0, description="Above 1 explores less.")
 
     def start(self) -> Ridge:
         return new_oracle(theory=self.theory)

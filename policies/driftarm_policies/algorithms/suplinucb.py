@@ -36,12 +36,11 @@ class Stages(Struct):
 class SupLinUCB(Policy[Stages]):
     kind: Literal["suplinucb"] = "suplinucb"
     restart: AnyRestart = OnDrift()
-    beta_multiplier: Multiplier = 1.0
-    """Above 1 explores more."""
-    noise: float = Field(1.0, ge=0, le=1e6)
-    """sigma: the noise in a reward, after any scaling."""
-    delta: float = Field(0.05, ge=1e-12, lt=1)
-    """The probability that some confidence width fails."""
+    beta_multiplier: Multiplier = Field(1.0, description="Above 1 explores more.")
+    noise: float = Field(1.0, ge=0, le=1e6, description="sigma: the noise in a reward, after any scaling.")
+    delta: float = Field(
+        0.05, ge=1e-12, lt=1, description="The probability that some confidence width fails."
+    )
 
     def start(self) -> Stages:
         return Stages()

@@ -12,20 +12,22 @@ Rounds = Annotated[int, Field(ge=1, le=10**12)]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class RewardRules(Settings):
-    window_seconds: float = Field(600, ge=0.001, le=366 * 86_400)
-    """How long after a decision its rewards are taken."""
-    default_reward: Number | None = None
-    """What a decision with no reward earns. If null, such a decision is skipped."""
-    aggregation: Literal["first", "sum"] = "first"
-    """Whether a decision takes one reward, or the sum of several."""
-    range: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
-    """The lowest and highest reward of a decision. Others are refused."""
+    window_seconds: float = Field(
+        600, ge=0.001, le=366 * 86_400, description="How long after a decision its rewards are taken."
+    )
+    default_reward: Number | None = Field(
+        None, description="What a decision with no reward earns. If null, such a decision is skipped."
+    )
+    aggregation: Literal["first", "sum"] = Field(
+        "first", description="Whether a decision takes one reward, or the sum of several."
+    )
+    range: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="The lowest and highest reward of a decision. Others are refused."
+    )
 
     @property
     def silence(self) -> float | None:

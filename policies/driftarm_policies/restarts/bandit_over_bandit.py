@@ -36,8 +36,9 @@ class Episodes(Struct, tag=1):
 class BanditOverBandit(Restart[Episodes]):
     kind: Literal["bandit_over_bandit"] = "bandit_over_bandit"
     horizon: Rounds
-    noise: float = Field(1.0, ge=0, le=1e6)
-    """sigma, by which `theory` constants scale an episode's reward."""
+    noise: float = Field(
+        1.0, ge=0, le=1e6, description="sigma, by which `theory` constants scale an episode's reward."
+    )
 
     def start(self) -> Episodes:
         return Episodes()

@@ -43,10 +43,12 @@ class Every(Schedule):
 class PathLength(Schedule):
     kind: Literal["path_length"] = "path_length"
     horizon: Rounds
-    path_length: float = Field(ge=0)
-    """How far the true parameter, of length 1, travels in `horizon` rounds."""
-    multiplier: Multiplier = 1.0
-    """Scales the block length, which the analysis fixes only up to a constant."""
+    path_length: float = Field(
+        ge=0, description="How far the true parameter, of length 1, travels in `horizon` rounds."
+    )
+    multiplier: Multiplier = Field(
+        1.0, description="Scales the block length, which the analysis fixes only up to a constant."
+    )
 
     def block_length(self, factor: float) -> int:
         if not self.path_length:
