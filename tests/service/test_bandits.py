@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support import AB, eventually
@@ -28,6 +30,17 @@ def test_the_configuration_that_is_read_can_be_put_back(service, new_bandit):
     assert info["config"]["rewards"]["window_seconds"] == 600
     reply = service.put(f"/bandits/{name}", json=info["config"])
     assert (reply.status_code, reply.json()) == (200, info)
+
+
+def test_callers_that_all_put_one_configuration_disturb_no_decision(service, replica, new_bandit):
+    name = new_bandit()
+
+    def put_and_decide(_):
+        service.put(f"/bandits/{name}", json={}).raise_for_status()
+        return replica.decide(name)["recorded"]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(put_and_decide, range(100))) == 100
 
 
 def test_an_update_keeps_what_was_learned_on_every_replica(service, replica, new_bandit):
