@@ -12,9 +12,9 @@ BLOCK = {"kind": "every", "rounds": 1000}
 def test_with_theory_constants_only_the_base_that_chose_learns():
     bandit = make("corral", constants="theory", restart=BLOCK)
     bandit.reward(bandit.decide(actions=AB).id, 0.25)
-    herd = bandit._snapshot.state
-    [base] = herd.oracles
-    assert herd.master.losses == approx(np.eye(6)[base] * 0.75 * 6)  # floor(ln 1000) bases
+    state = bandit._snapshot.state
+    [base] = state.oracles
+    assert state.master.losses == approx(np.eye(6)[base] * 0.75 * 6)  # floor(ln 1000) bases
 
 
 def test_a_reward_from_an_ended_block_teaches_the_oracle_but_not_the_master():
@@ -22,8 +22,8 @@ def test_a_reward_from_an_ended_block_teaches_the_oracle_but_not_the_master():
     decision = bandit.decide(actions=AB)
     bandit.restart()
     bandit.reward(decision.id, 0.25)
-    herd = bandit._snapshot.state
-    assert len(herd.oracles) == 1 and not herd.master.losses.any()
+    state = bandit._snapshot.state
+    assert len(state.oracles) == 1 and not state.master.losses.any()
 
 
 def test_theory_constants_keep_each_oracle_in_the_unit_ball():

@@ -4,7 +4,7 @@ from pytest import approx
 from driftarm_policies.features.choice import NamedChoice
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.moments import Moments, VectorMoments, summarise
-from driftarm_policies.features.slots import PATIENCE, Slots
+from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.features.vocabulary import MAX_CATEGORIES, Vocabulary
 from driftarm_policies.protocol.offer import Named
 from driftarm_policies.protocol.terms import flatten
@@ -47,7 +47,7 @@ def test_a_recurring_category_enters_however_many_came_before():
 
 def test_one_feature_holds_a_bounded_share_and_gives_up_its_stalest():
     vocabulary = Vocabulary(Slots(256))
-    for now in range(1, 3 * PATIENCE):
+    for now in range(1, 3 * MIN_IDLE_ROUNDS):
         vocabulary.observe([("session", f"s{now // 4}")], now)
     held = vocabulary.features["session"].slots
     assert len(held) == MAX_CATEGORIES and "s0" not in held
@@ -55,7 +55,7 @@ def test_one_feature_holds_a_bounded_share_and_gives_up_its_stalest():
 
 def test_a_full_encoder_reuses_the_columns_of_actions_long_gone():
     encoder = SmallEncoder.empty()
-    for t in range(3 * PATIENCE):
+    for t in range(3 * MIN_IDLE_ROUNDS):
         design = encoder.learn(NamedChoice(f"ad{t // 200}", [("device", "mobile")], [], []))
     assert len(encoder.columns) == 20 and design.values.tolist() == [[1, 1]]
     gone = encoder.encode(Named(["ad0"], [("device", "mobile")], [[]]))

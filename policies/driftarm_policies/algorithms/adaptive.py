@@ -2,8 +2,8 @@
 
 This is our own design, and no regret bound is proved for it. With gap = the best index less an action's own,
 
-    index = mean + OPTIMISM * doubt
-    p  ~  (1 + (gap / (SPREAD * doubt))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
+    index = mean + OPTIMISM * exploration_std
+    p  ~  (1 + (gap / (SPREAD * exploration_std))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
 
 The first term shares traffic among actions that may be best, so exploration is spread while rewards are
 pending. The second is a thin tail that tries an id again once it has rested, in case it has improved unseen,
@@ -16,10 +16,10 @@ from typing import ClassVar, Literal
 import numpy as np
 from msgspec import Struct
 
-from driftarm_policies.algorithms.base import Component, Lesson, Policy, Situation
+from driftarm_policies.algorithms.base import Component, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array, Indices, uniform
 from driftarm_policies.compiled import compiled
-from driftarm_policies.model.kalman import HOPE, ROUND
+from driftarm_policies.model.kalman import ROUND, UPSIDE_CUSUM
 
 OPTIMISM = 1.1
 SPREAD = 0.12
@@ -41,32 +41,38 @@ class Adaptive(Policy[NoState]):
     def start(self) -> NoState:
         return NoState()
 
-    def distribution(self, state: NoState, situation: Situation) -> list[Component]:
-        offer, model = situation.offer, situation.model
+    def distribution(self, state: NoState, given: PolicyInput) -> list[Component]:
+        offer, model = given.offer, given.model
         forecast = model.forecast(offer.description)
         if forecast is None:
             return [Component(uniform(len(offer.actions)))]
-        mean, doubt, noise = forecast.mean, forecast.doubt, forecast.noise
+        mean, exploration_std, noise = forecast.mean, forecast.exploration_std, forecast.noise
         if offer.payoffs is not None:
-            mean, doubt = mean * offer.payoffs, doubt * offer.payoffs
+            mean, exploration_std = mean * offer.payoffs, exploration_std * offer.payoffs
             noise *= offer.payoffs[mean.argmax()]
-        return [Component(_spread(mean, doubt, noise, model.own.stamps, forecast.rows, model.encoder.now))]
+        return [
+            Component(
+                _spread(mean, exploration_std, noise, model.own.stamps, forecast.rows, model.encoder.now)
+            )
+        ]
 
-    def learn(self, state: NoState, lesson: Lesson) -> None:
+    def learn(self, state: NoState, feedback: Feedback) -> None:
         """The reward model has already seen it."""
 
 
 @compiled
-def _spread(mean: Array, doubt: Array, noise: float, stamps: Array, rows: Indices, now: int) -> Array:
+def _spread(
+    mean: Array, exploration_std: Array, noise: float, stamps: Array, rows: Indices, now: int
+) -> Array:
     count = len(mean)
-    index, p = mean + OPTIMISM * doubt, np.empty(count)
+    index, p = mean + OPTIMISM * exploration_std, np.empty(count)
     best = index.max()
     for a in range(count):
         gap = best - index[a]
-        p[a] = (1 + (gap / (SPREAD * doubt[a] + 1e-300)) ** 2) ** -2.0
+        p[a] = (1 + (gap / (SPREAD * exploration_std[a] + 1e-300)) ** 2) ** -2.0
         if len(rows):
             rested = min((now - stamps[rows[a], ROUND]) / REST, 1.0)
-            retry = min(RETRY / count * rested * math.exp(stamps[rows[a], HOPE]), 0.5)
+            retry = min(RETRY / count * rested * math.exp(stamps[rows[a], UPSIDE_CUSUM]), 0.5)
             p[a] += retry / (1 + (gap / (REACH * noise + 1e-300)) ** 2) ** 2
     p /= p.sum()
     return p

@@ -25,7 +25,7 @@ State = TypeVar("State")
 Distribution = Array | Points | Corners  # over an offer's actions, or else over its region
 
 
-class Memo(Struct, array_like=True, frozen=True, gc=False):
+class Attribution(Struct, array_like=True, frozen=True, gc=False):
     """What a policy noted when it decided. It learns from this, since its state has moved on since."""
 
     part: int | None = None  # the stage or base that chose
@@ -33,7 +33,7 @@ class Memo(Struct, array_like=True, frozen=True, gc=False):
     weight: float = 1  # the weight of the reward in a regression
 
 
-NO_MEMO = Memo()  # its numbers are whole, since those are stored in one byte and not nine
+NO_ATTRIBUTION = Attribution()  # its numbers are whole, since those are stored in one byte and not nine
 
 
 class Component(Struct, gc=False):
@@ -41,10 +41,10 @@ class Component(Struct, gc=False):
 
     distribution: Distribution
     weight: float = 1.0
-    memo: Memo | None = NO_MEMO
+    attribution: Attribution | None = NO_ATTRIBUTION
 
 
-class Counsel(Struct, array_like=True, gc=False):
+class ExpertRound(Struct, array_like=True, gc=False):
     """The advice behind a decision, and what puts its reward between 0 and 1."""
 
     advice: Advice
@@ -55,7 +55,7 @@ class Counsel(Struct, array_like=True, gc=False):
 
 
 @dataclass(slots=True)
-class Situation:
+class PolicyInput:
     """All that a policy may consult to decide. What is callable is worked out on demand."""
 
     offer: Offer
@@ -65,14 +65,14 @@ class Situation:
 
 
 @dataclass(slots=True)
-class Lesson:
+class Feedback:
     """All that a policy may consult to learn from one decision. Call `example` once at most."""
 
     reward: float
     earned: float  # the reward, times any payoff
     probability: float
-    counsel: Counsel | None
-    memo: Memo | None  # None if the floor under the probabilities chose, not the policy
+    expert_round: ExpertRound | None
+    attribution: Attribution | None  # None if the floor under the probabilities chose, not the policy
     late: bool  # the block of the decision has ended
     block: Block
     example: Callable[[], Example]
@@ -97,11 +97,11 @@ class Policy(Settings, Generic[State]):
         """The state at the start of a block."""
 
     @abstractmethod
-    def distribution(self, state: State, situation: Situation) -> list[Component]:
+    def distribution(self, state: State, given: PolicyInput) -> list[Component]:
         """The mixture to draw an action from. This must not change `state`."""
 
     @abstractmethod
-    def learn(self, state: State, lesson: Lesson) -> None:
+    def learn(self, state: State, feedback: Feedback) -> None:
         """Fold one reward into `state`."""
 
     def check(self, offer: Offer) -> None:

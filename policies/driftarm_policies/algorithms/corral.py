@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from pydantic import Field
 
 from driftarm_policies.algorithms import squarecb
-from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, Situation
+from driftarm_policies.algorithms.base import Attribution, Component, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.maths.tsallis import Master
@@ -25,23 +25,23 @@ from driftarm_policies.restarts import AnyRestart
 from driftarm_policies.restarts.on_drift import OnDrift
 
 
-class Herd(Struct):
+class CorralState(Struct):
     master: Master
     oracles: dict[int, Ridge] = field(default_factory=dict)  # made when a base gets its first reward
 
 
-class Corral(Policy[Herd]):
+class Corral(Policy[CorralState]):
     takes_compact_sets: ClassVar[bool] = True
 
     kind: Literal["corral"] = "corral"
     restart: AnyRestart = OnDrift()
     gamma_multiplier: Multiplier = Field(1.0, description="Above 1 explores less.")
 
-    def start(self) -> Herd:
-        return Herd(Master.over(1))
+    def start(self) -> CorralState:
+        return CorralState(Master.over(1))
 
-    def distribution(self, state: Herd, situation: Situation) -> list[Component]:
-        arms, n = situation.arms(), situation.block.horizon
+    def distribution(self, state: CorralState, given: PolicyInput) -> list[Component]:
+        arms, n = given.arms(), given.block.horizon
         master, explore = _master(state, n), squarecb.logdet_rule(arms)
         bases = len(master.q)
 
@@ -55,23 +55,25 @@ class Corral(Policy[Herd]):
             gamma = self._gamma(base, rho, arms.dimension, n)
             # The oracle's weight is gamma / q, relative to its value in the block's first round.
             weight = (gamma / q) / (self._gamma(base, bases, arms.dimension, n) * bases)
-            components.append(Component(explore(worth(self._owner(base)), gamma), q, Memo(base, q, weight)))
+            components.append(
+                Component(explore(worth(self._owner(base)), gamma), q, Attribution(base, q, weight))
+            )
         return components
 
-    def learn(self, state: Herd, lesson: Lesson) -> None:
-        example, memo, n = lesson.example(), lesson.memo, lesson.block.horizon
-        base = memo.part if memo else None
+    def learn(self, state: CorralState, feedback: Feedback) -> None:
+        example, attribution, n = feedback.example(), feedback.attribution, feedback.block.horizon
+        base = attribution.part if attribution else None
         if base is not None or not self.theory:
             oracle = state.oracles.setdefault(self._owner(base or 0), squarecb.new_oracle(theory=self.theory))
-            weight = memo.weight if memo and self.theory else 1.0
+            weight = attribution.weight if attribution and self.theory else 1.0
             squarecb.update_oracle(oracle, example, theory=self.theory, weight=weight)
 
         state.master = _master(state, n)
-        if memo and base is not None and base < len(state.master.q) and not lesson.late:
+        if attribution and base is not None and base < len(state.master.q) and not feedback.late:
             d = max(len(example.arm.born), 1)
             loss = 1 - min(max(example.scaled_reward, -1), 1)
             hedge = 1.5 * math.sqrt(d * n * squarecb.oracle_regret(d, n))
-            state.master.charge(base, loss / memo.share, xi=1 / math.sqrt(2 * n), hedge=hedge)
+            state.master.charge(base, loss / attribution.share, xi=1 / math.sqrt(2 * n), hedge=hedge)
 
     def _gamma(self, base: int, rho: float, d: int, n: int) -> float:
         eps = math.exp(-(base + 1))
@@ -82,7 +84,7 @@ class Corral(Policy[Herd]):
         return base if self.theory else 0
 
 
-def _master(state: Herd, n: int) -> Master:
+def _master(state: CorralState, n: int) -> Master:
     """The master for horizon n. A horizon that calls for another number of bases starts a new one."""
     bases = max(1, int(math.log(n)))
     return state.master if len(state.master.q) == bases else Master.over(bases)

@@ -16,7 +16,7 @@ import numpy as np
 from msgspec import Struct, field
 from pydantic import Field
 
-from driftarm_policies.algorithms.base import Component, Lesson, Memo, Situation
+from driftarm_policies.algorithms.base import Attribution, Component, Feedback, PolicyInput
 from driftarm_policies.algorithms.experts import ExpertPolicy, outcome
 from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.features.moments import Moments
@@ -42,7 +42,7 @@ class Epoch(Struct):
     actions: int = 0  # the sum of K
 
 
-class Contest(Struct):
+class EliminationState(Struct):
     epoch: Epoch
     alive: Array  # 1 or 0
     contexts: list[Advice] = []  # the latest
@@ -50,38 +50,42 @@ class Contest(Struct):
     rewards: Moments = field(default_factory=Moments)
 
 
-class Elimination(ExpertPolicy[Contest]):
+class Elimination(ExpertPolicy[EliminationState]):
     kind: Literal["elimination"] = "elimination"
     delta: float = Field(0.05, ge=1e-12, lt=1, description="The probability of dropping the best expert.")
 
-    def start(self) -> Contest:
+    def start(self) -> EliminationState:
         n = len(self.experts)
-        return Contest(Epoch(1, uniform(n), np.zeros(n), np.zeros((n, n)), np.zeros(n)), np.ones(n))
+        return EliminationState(Epoch(1, uniform(n), np.zeros(n), np.zeros((n, n)), np.zeros(n)), np.ones(n))
 
-    def distribution(self, state: Contest, situation: Situation) -> list[Component]:
-        assert situation.offer.advice
-        return [Component(self._w(state.epoch, situation.offer.advice), memo=Memo(state.epoch.number))]
+    def distribution(self, state: EliminationState, given: PolicyInput) -> list[Component]:
+        assert given.offer.advice
+        return [
+            Component(self._w(state.epoch, given.offer.advice), attribution=Attribution(state.epoch.number))
+        ]
 
-    def learn(self, state: Contest, lesson: Lesson) -> None:
-        (counsel, earned), epoch = outcome(lesson), state.epoch
-        if self.theory and (lesson.late or (lesson.memo and lesson.memo.part != epoch.number)):
+    def learn(self, state: EliminationState, feedback: Feedback) -> None:
+        (expert_round, earned), epoch = outcome(feedback), state.epoch
+        if self.theory and (
+            feedback.late or (feedback.attribution and feedback.attribution.part != epoch.number)
+        ):
             return  # its variance bound belongs to its own epoch
-        advice = counsel.advice
+        advice = expert_round.advice
         # Centring leaves each gap's mean as it is, and cuts its variance.
         centred = earned if self.theory else earned - state.rewards.mean
-        score = centred / lesson.probability * advice.support_for(counsel.chosen)
+        score = centred / feedback.probability * advice.support_for(expert_round.chosen)
         epoch.scores += score
         epoch.products += np.outer(score, score)
         epoch.variances += advice.expectation(1 / self._w(epoch, advice))
         epoch.learned, epoch.actions = epoch.learned + 1, epoch.actions + advice.offered
         state.rewards.observe(earned)
-        state.largest_stake = max(state.largest_stake, counsel.stake)
+        state.largest_stake = max(state.largest_stake, expert_round.stake)
         state.contexts.append(advice)
         del state.contexts[: -max(min(MAX_CONTEXT_NUMBERS // len(advice.masses), MAX_CONTEXTS), 1)]
         if epoch.learned >= self._length(state):
             self._end_epoch(state)
 
-    def standings(self, state: Contest, block: Block) -> dict[str, Standing]:
+    def standings(self, state: EliminationState, block: Block) -> dict[str, Standing]:
         standings = map(Standing, state.epoch.q.tolist(), (state.alive > 0).tolist())
         return dict(zip(sorted(self.experts), standings, strict=True))
 
@@ -95,13 +99,13 @@ class Elimination(ExpertPolicy[Contest]):
         mix = self._mix(epoch.number)
         return np.minimum((1 - mix) * advice.mixed(epoch.q) + mix / advice.offered, 1)
 
-    def _length(self, state: Contest) -> float:
+    def _length(self, state: EliminationState) -> float:
         epoch, j = state.epoch, state.epoch.number
         k, variance = epoch.actions / epoch.learned, (epoch.variances * state.alive).max() / epoch.learned
         confidence = math.log(2 * len(self.experts) * j * (j + 1) / self.delta)
         return float(LENGTH[self.theory] * max(k, variance / 2) * confidence / self._eps(j) ** 2)
 
-    def _end_epoch(self, state: Contest) -> None:
+    def _end_epoch(self, state: EliminationState) -> None:
         epoch = state.epoch
         best = np.where(state.alive > 0, epoch.scores, -np.inf).argmax()
         if self.theory:

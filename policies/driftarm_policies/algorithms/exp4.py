@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 from pydantic import Field
 
-from driftarm_policies.algorithms.base import Component, Lesson, Situation
+from driftarm_policies.algorithms.base import Component, Feedback, PolicyInput
 from driftarm_policies.algorithms.experts import ExpertPolicy, outcome
 from driftarm_policies.arrays import Array
 from driftarm_policies.protocol.messages import Standing
@@ -20,37 +20,37 @@ from driftarm_policies.protocol.settings import Multiplier
 from driftarm_policies.restarts.base import Block
 
 
-class Ledger(Struct):
+class Exp4State(Struct):
     losses: Array  # each expert's estimated total, less the least
     most_actions: int = 1
     largest_stake: float = 0.0
 
 
-class Exp4(ExpertPolicy[Ledger]):
+class Exp4(ExpertPolicy[Exp4State]):
     kind: Literal["exp4"] = "exp4"
     rate_multiplier: Multiplier = Field(1.0, description="Above 1 commits to a leader sooner.")
 
-    def start(self) -> Ledger:
-        return Ledger(np.zeros(len(self.experts)))
+    def start(self) -> Exp4State:
+        return Exp4State(np.zeros(len(self.experts)))
 
-    def distribution(self, state: Ledger, situation: Situation) -> list[Component]:
-        assert situation.offer.advice
-        return [Component(np.minimum(situation.offer.advice.mixed(self._weights(state, situation.block)), 1))]
+    def distribution(self, state: Exp4State, given: PolicyInput) -> list[Component]:
+        assert given.offer.advice
+        return [Component(np.minimum(given.offer.advice.mixed(self._weights(state, given.block)), 1))]
 
-    def learn(self, state: Ledger, lesson: Lesson) -> None:
-        counsel, earned = outcome(lesson)
-        loss = (counsel.stake - earned) / lesson.probability
-        state.losses += loss * counsel.advice.support_for(counsel.chosen)
+    def learn(self, state: Exp4State, feedback: Feedback) -> None:
+        expert_round, earned = outcome(feedback)
+        loss = (expert_round.stake - earned) / feedback.probability
+        state.losses += loss * expert_round.advice.support_for(expert_round.chosen)
         state.losses -= state.losses.min()
-        state.most_actions = max(state.most_actions, counsel.advice.offered)
-        state.largest_stake = max(state.largest_stake, counsel.stake)
+        state.most_actions = max(state.most_actions, expert_round.advice.offered)
+        state.largest_stake = max(state.largest_stake, expert_round.stake)
 
-    def standings(self, state: Ledger, block: Block) -> dict[str, Standing]:
+    def standings(self, state: Exp4State, block: Block) -> dict[str, Standing]:
         return dict(
             zip(sorted(self.experts), map(Standing, self._weights(state, block).tolist()), strict=True)
         )
 
-    def _weights(self, state: Ledger, block: Block) -> Array:
+    def _weights(self, state: Exp4State, block: Block) -> Array:
         n = len(self.experts)
         rate = min(1, math.sqrt(math.log(n) / (block.horizon * (min(state.most_actions, n) + 1))))
         weights = np.exp(-rate * self.rate_multiplier * state.losses / (state.largest_stake or 1))

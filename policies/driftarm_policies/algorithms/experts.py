@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from driftarm_policies.algorithms.base import Counsel, Lesson, Policy, State
+from driftarm_policies.algorithms.base import ExpertRound, Feedback, Policy, State
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_EXPERTS, MAX_ID_LENGTH
 from driftarm_policies.protocol.offer import Offer
@@ -38,8 +38,8 @@ class ExpertPolicy(Policy[State]):
         return super().state_meaning() | {"experts": sorted(self.experts)}
 
 
-def outcome(lesson: Lesson) -> tuple[Counsel, float]:
+def outcome(feedback: Feedback) -> tuple[ExpertRound, float]:
     """The advice behind a decision, and what it earned, from 0 to the round's stake."""
-    counsel = lesson.counsel
-    assert counsel, "`check` lets no decision through without advice"
-    return counsel, (lesson.earned - counsel.low) / (counsel.high - counsel.low)
+    expert_round = feedback.expert_round
+    assert expert_round, "`check` lets no decision through without advice"
+    return expert_round, (feedback.earned - expert_round.low) / (expert_round.high - expert_round.low)

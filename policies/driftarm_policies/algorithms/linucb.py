@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct, field
 from pydantic import Field, model_validator
 
-from driftarm_policies.algorithms.base import Component, Lesson, Policy, Situation
+from driftarm_policies.algorithms.base import Component, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array, Indices, no_indices, share_among_best
 from driftarm_policies.features.columns import Design
 from driftarm_policies.maths.ridge import Ridge
@@ -81,16 +81,16 @@ class LinUCB(Policy[Ridge | Sums]):
     def start(self) -> Ridge | Sums:
         return Sums(self.penalty) if self.window or self.discount else Ridge(self.penalty)
 
-    def distribution(self, state: Ridge | Sums, situation: Situation) -> list[Component]:
-        arms = situation.arms()
+    def distribution(self, state: Ridge | Sums, given: PolicyInput) -> list[Component]:
+        arms = given.arms()
         estimate, count = (
-            (state.solved, state.count) if isinstance(state, Sums) else (state, situation.block.learned)
+            (state.solved, state.count) if isinstance(state, Sums) else (state, given.block.learned)
         )
         width = self._beta(count, arms.dimension) * estimate.widths(arms.design) * arms.gain
         return [Component(share_among_best(arms.worth(estimate) + width))]
 
-    def learn(self, state: Ridge | Sums, lesson: Lesson) -> None:
-        example = lesson.example()
+    def learn(self, state: Ridge | Sums, feedback: Feedback) -> None:
+        example = feedback.example()
         if isinstance(state, Ridge):
             return state.update(example.arm, example.reward)
         columns, x = example.arm.columns, example.arm.values[0]

@@ -13,7 +13,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from driftarm_policies.algorithms.base import Component, Distribution, Lesson, Policy, Situation
+from driftarm_policies.algorithms.base import Component, Distribution, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.arms import Arms, Example
 from driftarm_policies.maths.barrier import affine_coordinates, inverse_gap, log_barrier, logdet_barrier
@@ -38,8 +38,8 @@ class SquareCB(Policy[Ridge]):
     def start(self) -> Ridge:
         return new_oracle(theory=self.theory)
 
-    def distribution(self, state: Ridge, situation: Situation) -> list[Component]:
-        arms, n = situation.arms(), situation.block.horizon
+    def distribution(self, state: Ridge, given: PolicyInput) -> list[Component]:
+        arms, n = given.arms(), given.block.horizon
         logdet = self.exploration == "logdet" or arms.region is not None
         size = arms.dimension if logdet else len(arms)
         gamma = math.sqrt(size * n / (oracle_regret(arms.dimension, n) + self.misspecification**2 * n))
@@ -49,8 +49,8 @@ class SquareCB(Policy[Ridge]):
             return [Component(logdet_rule(arms)(worth, gamma))]
         return [Component(inverse_gap(gamma * _gaps(worth)))]
 
-    def learn(self, state: Ridge, lesson: Lesson) -> None:
-        update_oracle(state, lesson.example(), theory=self.theory)
+    def learn(self, state: Ridge, feedback: Feedback) -> None:
+        update_oracle(state, feedback.example(), theory=self.theory)
 
 
 def new_oracle(*, theory: bool) -> Ridge:

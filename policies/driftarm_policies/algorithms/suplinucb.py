@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct, field
 from pydantic import Field
 
-from driftarm_policies.algorithms.base import Component, Lesson, Memo, Policy, Situation
+from driftarm_policies.algorithms.base import Attribution, Component, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array, share_among_best
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.settings import Multiplier
@@ -45,13 +45,13 @@ class SupLinUCB(Policy[Stages]):
     def start(self) -> Stages:
         return Stages()
 
-    def distribution(self, state: Stages, situation: Situation) -> list[Component]:
-        arms, n = situation.arms(), situation.block.horizon
+    def distribution(self, state: Stages, given: PolicyInput) -> list[Component]:
+        arms, n = given.arms(), given.block.horizon
         stages = max(1, math.ceil(math.log2(n) / 2))
         beta = self._beta(n, len(arms), stages)
         # The paper stops learning at this width. With many features and short blocks that is at once.
         negligible = beta * math.sqrt(arms.dimension / n) if self.theory else 0.0
-        caution = self._caution(situation.block, arms.dimension)
+        caution = self._caution(given.block, arms.dimension)
 
         candidates = np.ones(len(arms), bool)
         for stage in range(1, stages + 1):
@@ -63,14 +63,14 @@ class SupLinUCB(Policy[Stages]):
             if widest <= negligible:
                 break
             if widest * caution > threshold:
-                return [Component(_best_of(candidates, width), memo=Memo(stage))]
+                return [Component(_best_of(candidates, width), attribution=Attribution(stage))]
             candidates &= index >= index[candidates].max() - 2 * threshold
-        return [Component(_best_of(candidates, index), memo=Memo(None))]
+        return [Component(_best_of(candidates, index), attribution=Attribution(None))]
 
-    def learn(self, state: Stages, lesson: Lesson) -> None:
-        example = lesson.example()
+    def learn(self, state: Stages, feedback: Feedback) -> None:
+        example = feedback.example()
         # A uniform draw depends on no reward, so the first stage may have it.
-        stage = lesson.memo.part if lesson.memo else 1
+        stage = feedback.attribution.part if feedback.attribution else 1
         if stage is not None:
             state.regressions.setdefault(stage, self._new_regression()).update(example.arm, example.reward)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from driftarm_policies.algorithms.base import Component, Counsel, Policy, Situation
+from driftarm_policies.algorithms.base import Component, ExpertRound, Policy, PolicyInput
 from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.drawing import draw_action, draw_point
@@ -13,16 +13,16 @@ from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.choice import VectorChoice, choose
 from driftarm_policies.maths.regions import Box, Ellipsoid
-from driftarm_policies.model.appraisal import Glimpse
+from driftarm_policies.model.regret import SampledOffer
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Decision
 from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.values import ActionValue
 
-GLIMPSE_RATE = 1 / 20
-WATCHFUL_GLIMPSE_RATE = 1 / 4  # where restarts depend on glimpses
-FIRST_GLIMPSES = 32  # a new block loses most, so its first decisions are all sampled
+SAMPLING_RATE = 1 / 20
+ON_DRIFT_SAMPLING_RATE = 1 / 4  # where restarts depend on the sampled offers
+FULLY_SAMPLED_ROUNDS = 32  # a new block loses most, so its first decisions are all sampled
 MAX_SUPPORT_NUMBERS = 20_000
 
 
@@ -52,21 +52,21 @@ def decide(
 ) -> tuple[Draw, Ticket]:
     components, region = _mixture(config, snapshot, offer), offer.region
     if region:
-        memo, point, probability, support = draw_point(components, rng)
+        attribution, point, probability, support = draw_point(components, rng)
         listed, index, play = offer.at(point[None]), 0, point[None]
         draw = Draw(listed.actions[0], probability, [], snapshot.version)
         if support and support.points.size <= MAX_SUPPORT_NUMBERS:
             draw.support, draw.probabilities = support.points.tolist(), support.probabilities.tolist()
     else:
-        memo, index, play = draw_action(components, rng)
+        attribution, index, play = draw_action(components, rng)
         listed, masses = offer, play.tolist()
         draw = Draw(offer.actions[index], masses[index], masses, snapshot.version)
         draw.support = None if offer.form == "list" else list(offer.actions)
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
-    ticket.memo = memo
-    if rng.random() < (rate := _glimpse_rate(config, snapshot)):
-        ticket.glimpse = Glimpse.of(offer, play, 1 / rate)
+    ticket.attribution = attribution
+    if rng.random() < (rate := _sampling_rate(config, snapshot)):
+        ticket.sampled_offer = SampledOffer.of(offer, play, 1 / rate)
     return draw, ticket
 
 
@@ -110,10 +110,10 @@ def _ticket(
         probability=probability,
         offered=len(offer.actions),
         block=snapshot.block.number,
-        memo=None,
+        attribution=None,
         payoff=None if listed.payoffs is None else float(listed.payoffs[index]),
-        counsel=_counsel(config, offer, index),
-        glimpse=None,
+        expert_round=_expert_round(config, offer, index),
+        sampled_offer=None,
     )
 
 
@@ -127,10 +127,10 @@ def _mixture(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> lis
     """The policy's components, and a uniform one for any floor."""
     policy = config.policy
     _check(policy, snapshot, offer)
-    situation = Situation(
+    given = PolicyInput(
         offer, snapshot.block, snapshot.model, lambda: snapshot.scaler.arms(offer, raw=policy.theory)
     )
-    components = policy.distribution(snapshot.state, situation)
+    components = policy.distribution(snapshot.state, given)
     if not config.min_probability:
         return components
     if offer.region:
@@ -139,19 +139,19 @@ def _mixture(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> lis
             "Set that to 0, or send a polytope or an interval with a `step`."
         )
     floor = min(1.0, config.min_probability * len(offer.actions))
-    scaled = [Component(c.distribution, c.weight * (1 - floor), c.memo) for c in components]
-    return [*scaled, Component(uniform(len(offer.actions)), floor, memo=None)]
+    scaled = [Component(c.distribution, c.weight * (1 - floor), c.attribution) for c in components]
+    return [*scaled, Component(uniform(len(offer.actions)), floor, attribution=None)]
 
 
-def _counsel(config: BanditConfig, offer: Offer, index: int) -> Counsel | None:
+def _expert_round(config: BanditConfig, offer: Offer, index: int) -> ExpertRound | None:
     if offer.advice and (bounds := config.reward_bounds(offer)):
         stake = 1.0 if offer.payoffs is None else float(offer.payoffs.max())
-        return Counsel(offer.advice, index, *bounds, stake)
+        return ExpertRound(offer.advice, index, *bounds, stake)
     return None
 
 
-def _glimpse_rate(config: BanditConfig, snapshot: Snapshot[Any]) -> float:
-    least = WATCHFUL_GLIMPSE_RATE if config.policy.restart.reason == "drift" else GLIMPSE_RATE
+def _sampling_rate(config: BanditConfig, snapshot: Snapshot[Any]) -> float:
+    least = ON_DRIFT_SAMPLING_RATE if config.policy.restart.reason == "drift" else SAMPLING_RATE
     if not snapshot.model.varied:
         return least
-    return min(max(FIRST_GLIMPSES / (snapshot.block.learned + 1), least), 1.0)
+    return min(max(FULLY_SAMPLED_ROUNDS / (snapshot.block.learned + 1), least), 1.0)

@@ -4,33 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from driftarm_policies.algorithms.base import Component, Memo
+from driftarm_policies.algorithms.base import Attribution, Component
 from driftarm_policies.arrays import Array
 from driftarm_policies.compiled import compiled
 from driftarm_policies.maths.regions import Corners, Points
 
 
-def draw_action(components: list[Component], rng: np.random.Generator) -> tuple[Memo | None, int, Array]:
-    """The memo of the component drawn, the action's index, and every action's probability."""
+def draw_action(
+    components: list[Component], rng: np.random.Generator
+) -> tuple[Attribution | None, int, Array]:
+    """The attribution of the component drawn, the action's index, and every action's probability."""
     distributions: list[Any] = [component.distribution for component in components]
     drawn, marginal = 0, distributions[0]
     if len(components) > 1:
         weights = np.array([component.weight for component in components])
         drawn, marginal = _draw(weights, rng), np.minimum(weights @ np.array(distributions), 1)
-    return components[drawn].memo, _draw(distributions[drawn], rng), marginal
+    return components[drawn].attribution, _draw(distributions[drawn], rng), marginal
 
 
 def draw_point(
     components: list[Component], rng: np.random.Generator
-) -> tuple[Memo | None, Array, float, Points | None]:
-    """The memo of the component drawn, a point of the region, its mass, and the support if it is listed."""
+) -> tuple[Attribution | None, Array, float, Points | None]:
+    """The attribution of the component drawn, the point, its mass, and the support if that is listed."""
     weights = np.array([component.weight for component in components])
     distributions: list[Any] = [component.distribution for component in components]
     drawn = _draw(weights, rng)
-    memo, own = components[drawn].memo, distributions[drawn]
+    attribution, own = components[drawn].attribution, distributions[drawn]
     if isinstance(own, Corners):
         corner = own.draw(rng)
-        return memo, corner, min(float(weights @ [each.mass(corner) for each in distributions]), 1.0), None
+        return (
+            attribution,
+            corner,
+            min(float(weights @ [each.mass(corner) for each in distributions]), 1.0),
+            None,
+        )
 
     # Components share some points, such as an interval's ends, and those add up.
     points, places = np.unique(np.concatenate([d.points for d in distributions]), axis=0, return_inverse=True)
@@ -39,7 +46,7 @@ def draw_point(
     )
     marginal = np.minimum(np.bincount(places, masses), 1.0)
     place = places[sum(len(d.points) for d in distributions[:drawn]) + _draw(own.probabilities, rng)]
-    return memo, points[place], float(marginal[place]), Points(points, marginal)
+    return attribution, points[place], float(marginal[place]), Points(points, marginal)
 
 
 def _draw(probabilities: Array, rng: np.random.Generator) -> int:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from driftarm_policies.algorithms.base import Lesson, Policy
+from driftarm_policies.algorithms.base import Feedback, Policy
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import Example
 from driftarm_policies.features.choice import VectorChoice
-from driftarm_policies.model.appraisal import Appraisal, Glimpse, appraise
-from driftarm_policies.restarts.base import Block, News, Restart, RestartReason
+from driftarm_policies.model.regret import RegretEstimate, SampledOffer, estimate_regret
+from driftarm_policies.restarts.base import Block, Restart, RestartReason, RestartSignal
 
 
 class Progress(Struct):
@@ -22,7 +22,7 @@ class Progress(Struct):
     reward_sum: float = 0.0
     losses: float = 0.0  # the negative rewards in that sum, negated
     estimated_regret: float = 0.0
-    appraised: float = 0.0  # the decisions that the glimpses stand for
+    appraised: float = 0.0  # the decisions that the sampled offers stand for
     explored: float = 0.0  # those of them that went to an action not thought best
     late: int = 0  # rewards that came after their block had ended
     set_aside: int = 0
@@ -40,10 +40,12 @@ def learn(
         return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
 
     earned, block = reward if ticket.payoff is None else reward * ticket.payoff, snapshot.block
-    appraisal = _appraise(snapshot, ticket.glimpse, progress) if ticket.glimpse else None
+    estimate = _estimate_regret(snapshot, ticket.sampled_offer, progress) if ticket.sampled_offer else None
     changed = snapshot.model.learn(ticket.choice, reward)
-    lesson = Lesson(reward, earned, ticket.probability, ticket.counsel, ticket.memo, late, block, example)
-    policy.learn(snapshot.state, lesson)
+    feedback = Feedback(
+        reward, earned, ticket.probability, ticket.expert_round, ticket.attribution, late, block, example
+    )
+    policy.learn(snapshot.state, feedback)
     _note_size(snapshot, ticket)
     snapshot.version += 1
     progress.learned += 1
@@ -53,13 +55,13 @@ def learn(
 
     block.learned += 1
     factor = policy.block_factor(snapshot.most_actions, snapshot.dimension)
-    news = News(
-        earned, changed, None if late else appraisal, snapshot.dimension, factor, policy.theory, snapshot.seed
+    signal = RestartSignal(
+        earned, changed, None if late else estimate, snapshot.dimension, factor, policy.theory, snapshot.seed
     )
     rule: Restart[Any] = policy.restart
     if type(fresh := rule.start()) is not type(snapshot.memory):  # the configuration has changed
         snapshot.memory = fresh
-    if rule.is_due(snapshot.memory, block, news):
+    if rule.is_due(snapshot.memory, block, signal):
         restart(policy, snapshot, rule.reason, progress)
     elif changed and policy.decides_by_model:
         progress.restarts["drift"] += 1  # the model has already restarted its slow filters
@@ -74,13 +76,17 @@ def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason,
     progress.restarts[reason] += 1
 
 
-def _appraise(snapshot: Snapshot[Any], glimpse: Glimpse, progress: Progress) -> Appraisal | None:
-    appraisal = appraise(snapshot.model, glimpse, np.random.default_rng([snapshot.seed, snapshot.version]))
-    if appraisal:
-        progress.estimated_regret += appraisal.weight * appraisal.regret
-        progress.appraised += appraisal.weight
-        progress.explored += appraisal.weight * appraisal.explored
-    return appraisal
+def _estimate_regret(
+    snapshot: Snapshot[Any], sampled_offer: SampledOffer, progress: Progress
+) -> RegretEstimate | None:
+    estimate = estimate_regret(
+        snapshot.model, sampled_offer, np.random.default_rng([snapshot.seed, snapshot.version])
+    )
+    if estimate:
+        progress.estimated_regret += estimate.weight * estimate.regret
+        progress.appraised += estimate.weight
+        progress.explored += estimate.weight * estimate.explored
+    return estimate
 
 
 def _note_size(snapshot: Snapshot[Any], ticket: Ticket) -> None:

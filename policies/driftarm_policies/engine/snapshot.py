@@ -8,7 +8,7 @@ from driftarm_policies.algorithms.base import Policy, State
 from driftarm_policies.features.arms import ArmScaler
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.protocol.messages import Standing
-from driftarm_policies.restarts import AnyMemory
+from driftarm_policies.restarts import AnyRestartState
 from driftarm_policies.restarts.base import Block
 
 
@@ -22,7 +22,7 @@ class Status(Struct):
 class Snapshot(Struct, Generic[State]):
     state: State  # the policy's; a restart replaces this and `block`, and keeps the rest
     block: Block
-    memory: AnyMemory  # the restart rule's
+    memory: AnyRestartState  # the restart rule's
     seed: int  # of the learner's own random draws
     model: RewardModel = field(default_factory=RewardModel)
     scaler: ArmScaler = field(default_factory=ArmScaler)

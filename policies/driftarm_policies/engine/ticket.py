@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from driftarm_policies.algorithms.base import Counsel, Memo
+from driftarm_policies.algorithms.base import Attribution, ExpertRound
 from driftarm_policies.features.choice import Choice
-from driftarm_policies.model.appraisal import Glimpse
+from driftarm_policies.model.regret import SampledOffer
 
 
 class Ticket(Struct, array_like=True, gc=False):
@@ -12,7 +12,7 @@ class Ticket(Struct, array_like=True, gc=False):
     probability: float
     offered: int  # how many actions there were
     block: int
-    memo: Memo | None
+    attribution: Attribution | None
     payoff: float | None
-    counsel: Counsel | None
-    glimpse: Glimpse | None
+    expert_round: ExpertRound | None
+    sampled_offer: SampledOffer | None

@@ -1,4 +1,4 @@
-"""What a ticket keeps of an offer: the chosen action's raw features, and a glimpse of the others.
+"""What a ticket keeps of an offer: the chosen action's raw features, and a sample of the others.
 
 Scales learned from chosen actions alone would collapse once a policy settles on one price.
 """

@@ -5,7 +5,7 @@ from msgspec import Struct, field
 
 from driftarm_policies.arrays import Indices, no_indices
 
-PATIENCE = 1_000  # rounds; reusing a slot sooner would keep an overfull pool from learning anything
+MIN_IDLE_ROUNDS = 1_000  # rounds; reusing a slot sooner would keep an overfull pool from learning anything
 
 
 class Slots(Struct):
@@ -22,7 +22,7 @@ class Slots(Struct):
 
     def has_room(self, now: int) -> bool:
         seen = self.seen  # argmin is several times quicker than min
-        return len(seen) < self.capacity or bool(seen[seen.argmin()] < now - PATIENCE)
+        return len(seen) < self.capacity or bool(seen[seen.argmin()] < now - MIN_IDLE_ROUNDS)
 
     def take(self, count: int, now: int) -> Indices:
         """Up to `count` slots: new ones, and then those unseen for longest."""
@@ -30,6 +30,8 @@ class Slots(Struct):
         if added := min(count, self.capacity - size):
             self.seen, self.born = np.pad(self.seen, (0, added)), np.pad(self.born, (0, added))
         oldest = np.argsort(self.seen[:size], kind="stable")[: count - added]
-        taken = np.concatenate([np.arange(size, size + added), oldest[self.seen[oldest] < now - PATIENCE]])
+        taken = np.concatenate(
+            [np.arange(size, size + added), oldest[self.seen[oldest] < now - MIN_IDLE_ROUNDS]]
+        )
         self.seen[taken] = self.born[taken] = now
         return taken

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features.moments import Moments
-from driftarm_policies.features.slots import PATIENCE, Slots
+from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.protocol.terms import Terms
 
 UNKNOWN = -1  # the slot of a term that has not been learned yet
@@ -137,7 +137,7 @@ class Vocabulary(Struct):
         if len(feature.slots) < MAX_CATEGORIES or name == ACTION_ID:
             return int(self.slots.take(1, now)[0]) if self.slots.has_room(now) else None
         oldest = min(feature.slots.values(), key=self.slots.seen.__getitem__)
-        if self.slots.seen[oldest] >= now - PATIENCE:
+        if self.slots.seen[oldest] >= now - MIN_IDLE_ROUNDS:
             return None
         self.slots.seen[oldest] = self.slots.born[oldest] = now
         return oldest

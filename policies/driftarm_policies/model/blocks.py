@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.model.kalman import FILTERS, HOPE, ROUND
+from driftarm_policies.model.kalman import FILTERS, ROUND, UPSIDE_CUSUM
 
 MAX_IDS = 20_000
 MIN_IDS = 32  # kept however wide the context is
@@ -20,7 +20,7 @@ def block_size(width: int) -> int:
 
 def empty_blocks(count: int, width: int) -> tuple[Array, Array]:
     """Blocks of `width` weights that know nothing, and their stamps."""
-    return np.zeros((count, FILTERS, block_size(width))), np.zeros((count, HOPE + 1))
+    return np.zeros((count, FILTERS, block_size(width))), np.zeros((count, UPSIDE_CUSUM + 1))
 
 
 class StoredBlock(Struct, array_like=True):

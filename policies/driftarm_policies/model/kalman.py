@@ -46,13 +46,13 @@ INTERCEPT_PRIOR = 2.5  # in the shared block, where it does not drift
 TAIL = 10.0  # degrees of freedom of the Student-t by which Gaussian filters are scored
 NOISE_RATE = 0.003  # at which the estimate of the noise forgets
 NEGLIGIBLE = 0.05  # of the best filter's weight; lighter ones are left out of a forecast
-TIMIDITY = 0.5  # for exploring, a probit filter's variance is divided by 1 + its size / this
+VARIANCE_DAMPING = 0.5  # for exploring, a probit filter's variance is divided by 1 + its size / this
 
 # The rows of a bank's table, which has a column for each filter. A filter's clock is its total drift.
 WEIGHT, NOISE, CLOCK = range(3)
 # A block's stamp: each filter's clock when the block last learned, then the round, then the block's hope.
-ROUND, HOPE = FILTERS, FILTERS + 1
-MAX_HOPE = 8.0
+ROUND, UPSIDE_CUSUM = FILTERS, FILTERS + 1
+MAX_UPSIDE_CUSUM = 8.0
 
 Bank = tuple[bool, Array, int]  # whether the link is probit; the table; the round
 Stack = tuple[Array, Array, Indices]  # blocks, by row and filter; their stamps; when each slot was born
@@ -91,7 +91,7 @@ def forecast(
             sums[0, a] += gap * weight / total
             sums[1, a] += weight * gap**2 * max(1 - weight / total, 0.0)
             sums[2, a] += weight * variance
-            sums[3, a] += weight * variance / (1 + size / TIMIDITY if probit else 1)
+            sums[3, a] += weight * variance / (1 + size / VARIANCE_DAMPING if probit else 1)
     return sums[0], np.sqrt((sums[1] + sums[2]) / total), np.sqrt((sums[1] + sums[3]) / total), noise / total
 
 
@@ -178,7 +178,7 @@ def update(
         _stamp(own[1][row], table, now)
         # Hope is a CUSUM of the evidence that this id pays one noise deviation more than predicted.
         evidence = math.log(surprise / (table[WEIGHT] * likelihood).sum()) if probit else surprise - 0.5
-        own[1][row, HOPE] = min(max(own[1][row, HOPE] + evidence, 0.0), MAX_HOPE)
+        own[1][row, UPSIDE_CUSUM] = min(max(own[1][row, UPSIDE_CUSUM] + evidence, 0.0), MAX_UPSIDE_CUSUM)
     return likelihood
 
 

@@ -18,7 +18,7 @@ from driftarm_policies.model.packed import Factors
 from driftarm_policies.protocol.offer import Description, Named
 
 WARM_UP = 30  # rewards before there can be an alarm
-ECHO = 15  # rewards; an alarm this soon after another has the same cause
+REPEAT_ALARM_WINDOW = 15  # rewards; an alarm this soon after another has the same cause
 SETTLED = 50  # rewards on which the slow filters must have led, for an alarm to be reported as a change
 
 # By whether the link is probit: how many filters count as slow, and how many are too slow to recover unaided.
@@ -32,7 +32,7 @@ class Forecast(Struct, gc=False):
 
     mean: Array
     deviation: Array  # of the mean
-    doubt: Array  # the deviation to explore by; smaller where the probit link overstates it
+    exploration_std: Array  # the deviation to explore by; smaller where the probit link overstates it
     noise: float  # the deviation of one reward
     rows: Indices  # of the actions' own blocks; empty unless they are named
 
@@ -66,15 +66,19 @@ class RewardModel(Struct):
             return None
         bank, shared, own = self._state()
         action, context, rows = self._encode(description)
-        mean, deviation, doubt, noise = kalman.forecast(bank, shared, action, own, context, rows)
+        mean, deviation, exploration_std, noise = kalman.forecast(bank, shared, action, own, context, rows)
         if not self.probit:
             unit = self.unit
             return Forecast(
-                self.origin + unit * mean, unit * deviation, unit * doubt, unit * noise**0.5, rows
+                self.origin + unit * mean, unit * deviation, unit * exploration_std, unit * noise**0.5, rows
             )
         best, unit = float(mean.max() if self.origin > 0 else mean.min()), abs(self.origin)
         return Forecast(
-            self.origin * mean, unit * deviation, unit * doubt, unit * abs(best * (1 - best)) ** 0.5, rows
+            self.origin * mean,
+            unit * deviation,
+            unit * exploration_std,
+            unit * abs(best * (1 - best)) ** 0.5,
+            rows,
         )
 
     def sample(self, description: Description, count: int, spread: float, rng: np.random.Generator) -> Array:
@@ -140,11 +144,14 @@ class RewardModel(Struct):
         """React to an alarm, and say whether it marks a change."""
         filters = self.filters
         # If the slow filters never fitted, the fault may be the model's and not the world's.
-        is_change, is_echo = filters.settled >= SETTLED, filters.seen - filters.alarmed_at <= ECHO
+        is_change, is_repeat = (
+            filters.settled >= SETTLED,
+            filters.seen - filters.alarmed_at <= REPEAT_ALARM_WINDOW,
+        )
         filters.settled, filters.alarmed_at, filters.cusums[:] = 0, filters.seen, 0
         filters.table[WEIGHT] = (filters.table[WEIGHT] + 1 / FILTERS) / 2
         filters.table[CLOCK, : _STILL[self.probit]] += 1
-        if is_echo and not self.probit:
+        if is_repeat and not self.probit:
             # Ageing did not help, so the rewards have moved far beyond the priors: start again around them.
             self.filters, self.origin = Filters(), reward
             self.own.clear()

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from driftarm_policies.restarts.bandit_over_bandit import BanditOverBandit, Episodes
-from driftarm_policies.restarts.on_drift import OnDrift, Watch
-from driftarm_policies.restarts.schedules import Every, Never, NoMemory, PathLength
+from driftarm_policies.restarts.on_drift import OnDrift, OnDriftState
+from driftarm_policies.restarts.schedules import Every, Never, PathLength, ScheduleState
 
 AnyRestart = Annotated[Never | Every | PathLength | BanditOverBandit | OnDrift, Field(discriminator="kind")]
-AnyMemory = NoMemory | Episodes | Watch
+AnyRestartState = ScheduleState | Episodes | OnDriftState

@@ -15,7 +15,7 @@ from pydantic import Field
 from driftarm_policies.arrays import Array, no_values
 from driftarm_policies.features.moments import Moments
 from driftarm_policies.protocol.settings import Rounds
-from driftarm_policies.restarts.base import Block, News, Restart
+from driftarm_policies.restarts.base import Block, Restart, RestartSignal
 
 PRACTICAL_SHORTEST = 16  # rounds for each dimension
 
@@ -43,39 +43,45 @@ class BanditOverBandit(Restart[Episodes]):
     def start(self) -> Episodes:
         return Episodes()
 
-    def is_due(self, memory: Episodes, block: Block, news: News) -> bool:
+    def is_due(self, memory: Episodes, block: Block, signal: RestartSignal) -> bool:
         # With named features the dimension grows as they are met.
-        if memory.horizon != self.horizon or news.dimension >= 2 * memory.dimension:
-            self._plan(memory, news)
-            self._begin_episode(memory, block, news)
+        if memory.horizon != self.horizon or signal.dimension >= 2 * memory.dimension:
+            self._plan(memory, signal)
+            self._begin_episode(memory, block, signal)
         memory.learned += 1
-        memory.earned += news.earned
-        memory.rewards.observe(news.earned)
+        memory.earned += signal.earned
+        memory.rewards.observe(signal.earned)
         if memory.learned < memory.lengths[-1]:
             return block.is_over
 
         step = self._mix(memory) / (len(memory.lengths) * memory.probability)
-        memory.log_weights[memory.chosen] += step * self._episode_reward(memory, theory=news.theory)
+        memory.log_weights[memory.chosen] += step * self._episode_reward(memory, theory=signal.theory)
         memory.finished += 1
         if memory.finished * memory.lengths[-1] >= self.horizon:
-            self._plan(memory, news)
-        self._begin_episode(memory, block, news)
+            self._plan(memory, signal)
+        self._begin_episode(memory, block, signal)
         return True
 
-    def _plan(self, memory: Episodes, news: News) -> None:
-        h = min(max(int(news.dimension * math.sqrt(self.horizon)), 1), self.horizon)
-        if news.theory:
+    def _plan(self, memory: Episodes, signal: RestartSignal) -> None:
+        h = min(max(int(signal.dimension * math.sqrt(self.horizon)), 1), self.horizon)
+        if signal.theory:
             steps = max(1, math.ceil(math.log(h)))
             lengths = {int(h ** (j / steps)) for j in range(steps)}
         else:
-            lengths = {h >> j for j in range(h.bit_length()) if h >> j >= PRACTICAL_SHORTEST * news.dimension}
-        memory.horizon, memory.dimension, memory.lengths = self.horizon, news.dimension, sorted(lengths | {h})
+            lengths = {
+                h >> j for j in range(h.bit_length()) if h >> j >= PRACTICAL_SHORTEST * signal.dimension
+            }
+        memory.horizon, memory.dimension, memory.lengths = (
+            self.horizon,
+            signal.dimension,
+            sorted(lengths | {h}),
+        )
         memory.log_weights, memory.finished = np.zeros(len(memory.lengths)), 0
 
-    def _begin_episode(self, memory: Episodes, block: Block, news: News) -> None:
+    def _begin_episode(self, memory: Episodes, block: Block, signal: RestartSignal) -> None:
         mix, weights = self._mix(memory), np.exp(memory.log_weights - memory.log_weights.max())
         p = (1 - mix) * weights / weights.sum() + mix / len(weights)
-        memory.chosen = int(np.random.default_rng([news.seed, block.number]).choice(len(p), p=p))
+        memory.chosen = int(np.random.default_rng([signal.seed, block.number]).choice(len(p), p=p))
         memory.probability, memory.learned, memory.earned = float(p[memory.chosen]), 0, 0.0
         block.length = memory.lengths[memory.chosen]
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from driftarm_policies.model.appraisal import Appraisal
+from driftarm_policies.model.regret import RegretEstimate
 from driftarm_policies.protocol.settings import Settings
 
 FIRST_HORIZON = 256
@@ -31,10 +31,10 @@ class Block(Struct):
 
 
 @dataclass(slots=True)
-class News:
+class RestartSignal:
     earned: float
     changed: bool  # the reward model has detected a change
-    appraisal: Appraisal | None  # if this decision was sampled, and made in the current block
+    estimate: RegretEstimate | None  # if this decision was sampled, and made in the current block
     dimension: int
     block_factor: float
     theory: bool
@@ -52,7 +52,7 @@ class Restart(Settings, Generic[Memory]):
     def start(self) -> Memory: ...
 
     @abstractmethod
-    def is_due(self, memory: Memory, block: Block, news: News) -> bool:
+    def is_due(self, memory: Memory, block: Block, signal: RestartSignal) -> bool:
         """Take in one reward, set the block's length, and say whether to restart now."""
 
     def block_length(self, factor: float) -> int | None:

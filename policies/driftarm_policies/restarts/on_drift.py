@@ -10,14 +10,14 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from driftarm_policies.restarts.base import Block, News, Restart, RestartReason
+from driftarm_policies.restarts.base import Block, Restart, RestartReason, RestartSignal
 
 MARGIN = 1.2  # times the block's average loss
 TOLERANCE = 2.0  # the excess to put up with, in rounds of uniform play for each dimension
-MIN_GLIMPSES = 8  # before there is an average to go by
+MIN_SAMPLES = 8  # before there is an average to go by
 
 
-class Watch(Struct, tag=2):
+class OnDriftState(Struct, tag=2):
     block: int = 0
     glimpses: int = 0
     rounds: float = 0.0
@@ -26,22 +26,22 @@ class Watch(Struct, tag=2):
     excess: float = 0.0  # a CUSUM
 
 
-class OnDrift(Restart[Watch]):
+class OnDrift(Restart[OnDriftState]):
     reason: ClassVar[RestartReason] = "drift"
 
     kind: Literal["on_drift"] = "on_drift"
 
-    def start(self) -> Watch:
-        return Watch()
+    def start(self) -> OnDriftState:
+        return OnDriftState()
 
-    def is_due(self, memory: Watch, block: Block, news: News) -> bool:
+    def is_due(self, memory: OnDriftState, block: Block, signal: RestartSignal) -> bool:
         block.length = None
         if memory.block != block.number:
             memory.block, memory.glimpses = block.number, 0
             memory.rounds = memory.loss = memory.uniform_loss = memory.excess = 0.0
-        if not (seen := news.appraisal) or not seen.uniform_shortfall:
-            return news.changed
-        if memory.glimpses >= MIN_GLIMPSES:
+        if not (seen := signal.estimate) or not seen.uniform_shortfall:
+            return signal.changed
+        if memory.glimpses >= MIN_SAMPLES:
             usual = MARGIN * memory.loss / memory.uniform_loss * seen.uniform_shortfall
             memory.excess = max(memory.excess + seen.weight * (seen.shortfall - usual), 0.0)
         memory.glimpses += 1
@@ -49,5 +49,6 @@ class OnDrift(Restart[Watch]):
         memory.loss += seen.weight * seen.shortfall
         memory.uniform_loss += seen.weight * seen.uniform_shortfall
         return (
-            news.changed or memory.excess > TOLERANCE * news.dimension * memory.uniform_loss / memory.rounds
+            signal.changed
+            or memory.excess > TOLERANCE * signal.dimension * memory.uniform_loss / memory.rounds
         )

@@ -12,19 +12,19 @@ from msgspec import Struct
 from pydantic import Field
 
 from driftarm_policies.protocol.settings import Multiplier, Rounds
-from driftarm_policies.restarts.base import Block, News, Restart
+from driftarm_policies.restarts.base import Block, Restart, RestartSignal
 
 
-class NoMemory(Struct, tag=0):
+class ScheduleState(Struct, tag=0):
     pass
 
 
-class Schedule(Restart[NoMemory]):
-    def start(self) -> NoMemory:
-        return NoMemory()
+class Schedule(Restart[ScheduleState]):
+    def start(self) -> ScheduleState:
+        return ScheduleState()
 
-    def is_due(self, memory: NoMemory, block: Block, news: News) -> bool:
-        block.length = self.block_length(news.block_factor)
+    def is_due(self, memory: ScheduleState, block: Block, signal: RestartSignal) -> bool:
+        block.length = self.block_length(signal.block_factor)
         return block.is_over
 
 

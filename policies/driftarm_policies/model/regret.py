@@ -1,7 +1,7 @@
 """What the reward model makes of a decision, whichever policy made it.
 
 That needs the whole offer, which is too large to keep for every decision. So a sample of tickets carry a
-glimpse of it, and the learner appraises those.
+copy of it, and the learner estimates the regret of those.
 """
 
 from typing import Self
@@ -18,18 +18,18 @@ DRAWS = 4
 SPREAD = 0.8
 
 
-class Glimpse(Struct, array_like=True, gc=False):
+class SampledOffer(Struct, array_like=True, gc=False):
     offer: Offer
     play: Array  # each action's probability; or, in a region, just the point played
     weight: float  # how many decisions it stands for
 
     @classmethod
     def of(cls, offer: Offer, play: Array, weight: float) -> Self:
-        """Only as much of `offer` as an appraisal needs."""
+        """Only as much of `offer` as an estimate needs."""
         return cls(Offer([], offer.description, offer.payoffs, offer.form, offer.region), play, weight)
 
 
-class Appraisal(Struct, gc=False):
+class RegretEstimate(Struct, gc=False):
     regret: float  # expected under the posterior
     shortfall: float  # by the posterior's mean alone
     uniform_shortfall: float  # the same, for uniform play
@@ -37,11 +37,13 @@ class Appraisal(Struct, gc=False):
     weight: float
 
 
-def appraise(model: RewardModel, glimpse: Glimpse, rng: np.random.Generator) -> Appraisal | None:
+def estimate_regret(
+    model: RewardModel, sampled_offer: SampledOffer, rng: np.random.Generator
+) -> RegretEstimate | None:
     """None while the model has no forecast."""
-    offer, probabilities = glimpse.offer, glimpse.play
+    offer, probabilities = sampled_offer.offer, sampled_offer.play
     if (worth := _worth(model, offer)) is not None and offer.region:
-        offer = offer.at(np.array([*offer.region.probes(), offer.region.best(worth), *glimpse.play]))
+        offer = offer.at(np.array([*offer.region.probes(), offer.region.best(worth), *sampled_offer.play]))
         worth, probabilities = _worth(model, offer), np.eye(len(offer.actions))[-1]
     if worth is None:
         return None
@@ -49,8 +51,8 @@ def appraise(model: RewardModel, glimpse: Glimpse, rng: np.random.Generator) -> 
     draws = model.sample(offer.description, DRAWS, SPREAD, rng) * _payoffs(offer)
     regret = float((draws.max(axis=1) - draws @ probabilities).sum()) / DRAWS
     explored = float(probabilities @ (gaps > 1e-9 * gaps.max()))
-    return Appraisal(
-        max(regret, 0.0), float(probabilities @ gaps), float(gaps.mean()), explored, glimpse.weight
+    return RegretEstimate(
+        max(regret, 0.0), float(probabilities @ gaps), float(gaps.mean()), explored, sampled_offer.weight
     )
 
 
