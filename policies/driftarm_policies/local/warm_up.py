@@ -1,27 +1,28 @@
 """Compiles or loads every compiled loop, so that no request has to wait for that."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from driftarm_policies.compiled import cache_folder
 from driftarm_policies.local.bandit import Bandit
-from driftarm_policies.model import kalman
+
+_DONE = cache_folder(Path(__file__)) / "warmed-up"
 
 
 def warm_up() -> None:
-    for kind in ("adaptive", "linucb"):
+    for kind in ("adaptive", "linucb", "squarecb"):
         for features in ({"number": 1.0}, [1.0]):
             bandit = Bandit({"policy": {"kind": kind}}, seed=0)
             for reward in (0.0, 1.0, 2.0, 3.0):
                 bandit.reward(bandit.decide(actions=[{"id": "a", "features": features}]).id, reward)
+    with suppress(OSError):  # with nowhere to cache, each start compiles
+        _DONE.parent.mkdir(parents=True, exist_ok=True)
+        _DONE.touch()
 
 
 def is_cached() -> bool:
     """Whether `warm_up` will be quick."""
-    loop: Any = kalman.sample
-    written = Path(kalman.__file__).stat().st_mtime
-    return any(
-        index.stat().st_mtime > written for index in Path(loop.stats.cache_path).glob("kalman.sample*.nbi")
-    )
+    return _DONE.exists()
 
 
 if __name__ == "__main__":
