@@ -3,13 +3,12 @@
 import numpy as np
 
 from driftarm.offline.evaluation import Evaluation
-from driftarm_policies import Bandit
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine import deciding, learning
+from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import from_python
+from driftarm_policies.protocol.messages import Question, from_python
 from driftarm_policies.protocol.reading import read_offer
-from driftarm_policies.simulation.play import play
 from driftarm_policies.simulation.worlds import WORLDS
 
 
@@ -39,15 +38,27 @@ def covered(seed, rounds=2_000):
     ]
 
 
-def regrets_warm_and_cold(seed):
-    """Over the 1,000 rounds that follow a log of 10,000."""
-    rounds, warm = list(WORLDS["treatments"].rounds(seed, 11_000)), Bandit(seed=seed)
-    config, snapshot, rng = warm._config, warm._snapshot, np.random.default_rng(seed)
-    for event in logged_play(rounds[:10_000], seed):
+def regret_after(history, rounds, seed):
+    """The default policy's regret over `rounds`, once it has learned from a log of `history`."""
+    config, rng, regret = BanditConfig(), np.random.default_rng(seed), 0.0
+    snapshot = first_snapshot(config.policy, seed)
+    for event in logged_play(history, seed):
         logged = from_python(event, LoggedDecision)
         ticket = deciding.logged_ticket(config, snapshot, read_offer(logged), logged, rng)
         learning.learn(config.policy, snapshot, ticket, logged.reward, learning.Progress())
-    return [sum(play(bandit, rounds[10_000:])) for bandit in (warm, Bandit(seed=seed))]
+    for context, actions, means, rewards, _ in rounds:
+        offer = read_offer(from_python({"context": context, "actions": actions}, Question))
+        draw, ticket = deciding.decide(config, snapshot, offer, rng)
+        chosen = offer.actions.index(draw.action)
+        learning.learn(config.policy, snapshot, ticket, rewards[chosen], learning.Progress())
+        regret += means.max() - means[chosen]
+    return regret
+
+
+def regrets_warm_and_cold(seed):
+    """Over the 1,000 rounds that follow a log of 10,000."""
+    rounds = list(WORLDS["treatments"].rounds(seed, 11_000))
+    return [regret_after(history, rounds[10_000:], seed) for history in (rounds[:10_000], [])]
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-Singles = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
 

@@ -1,7 +1,12 @@
 """Every kind of policy, and how the tests make a bandit of each."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from driftarm_policies import Bandit
 from driftarm_policies.config import BanditConfig
+from driftarm_policies.local.saving import read_bandit
+from driftarm_policies.storage.snapshots import load_snapshot
 
 _SCHEMA = BanditConfig.model_json_schema()
 _DEFINITIONS = {
@@ -32,12 +37,28 @@ def advice_for(kind, actions, context=None):
     return {"advice": advice | ({"second": dict.fromkeys(ids, 0.5)} if len(ids) == 2 else {})}
 
 
-class Advised(Bandit):
-    def decide(self, *, actions, context=None, **fields):
-        advice = advice_for(self._config.policy.kind, actions, context)
-        return super().decide(actions=actions, context=context, **fields, **advice)
+def with_advice(bandit, kind):
+    """`bandit`, made to add the advice that `kind` needs to each request."""
+    if kind in EXPERT_KINDS:
+        plain = bandit.decide
+        bandit.decide = lambda actions, context=None, **fields: plain(
+            actions=actions, context=context, **fields, **advice_for(kind, actions, context)
+        )
+    return bandit
 
 
 def make(kind, *, min_probability=0.0, **settings):
     config = {"policy": policy_of(kind, **settings), "min_probability": min_probability}
-    return (Advised if kind in EXPERT_KINDS else Bandit)(config, seed=0)
+    return with_advice(Bandit(config, seed=0), kind)
+
+
+def saved(bandit):
+    """What `bandit.save` writes."""
+    with TemporaryDirectory() as folder:
+        bandit.save(path := Path(folder, "bandit"))
+        return read_bandit(path)
+
+
+def snapshot_of(bandit):
+    stored = saved(bandit)
+    return load_snapshot(stored.snapshot, BanditConfig.parse(stored.config).policy)

@@ -7,6 +7,7 @@ import pytest
 
 from driftarm_policies import Bandit
 from driftarm_policies.local import bandit as module
+from tests.policies.kinds import saved
 from tests.support import AB
 
 
@@ -54,4 +55,37 @@ def test_decisions_never_rewarded_are_forgotten():
     bandit = Bandit({"rewards": {"window_seconds": 50}}, clock=lambda: next(seconds))
     for _ in range(1000):
         bandit.decide(actions=AB)
-    assert len(bandit._join._records) == 100
+    assert len(saved(bandit).records) == 99  # saving reads the clock once more
+
+
+def test_a_loaded_bandit_keeps_its_stats_and_its_open_decisions(tmp_path):
+    now = [1000.0]
+    bandit = Bandit({"rewards": {"window_seconds": 50}}, clock=lambda: now[0])
+    rewarded, early = bandit.decide(actions=AB), bandit.decide(actions=AB)
+    bandit.reward(rewarded.id, 3)
+    now[0] += 30
+    late = bandit.decide(actions=AB)
+    bandit.save(tmp_path / "bandit")
+
+    now[0] = 0.0
+    loaded = Bandit.load(str(tmp_path / "bandit"), clock=lambda: now[0])
+    assert loaded.stats == bandit.stats and loaded.reward(rewarded.id, 3) == "duplicate"
+    now[0] += 30
+    assert loaded.reward(late.id, 1) == "accepted" and loaded.stats.reward_sum == 4
+    with pytest.raises(ValueError, match="has closed"):
+        loaded.reward(early.id, 1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda data: data[:-1], "cut short"),
+        (lambda data: b"", "not a file that"),
+        (lambda data: data.replace(b"bandit 2", b"bandit 99", 1), "Upgrade"),
+    ],
+)
+def test_a_spoiled_file_is_refused_by_its_cause(tmp_path, spoil, cause):
+    Bandit().save(path := tmp_path / "bandit")
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=cause):
+        Bandit.load(path)

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from driftarm_policies.engine.storage import dump_snapshot
 from driftarm_policies.maths import regions
 from driftarm_policies.maths.barrier import affine_coordinates, logdet_barrier
 from driftarm_policies.simulation.compact import compact_worlds
-from tests.policies.kinds import EXPERT_KINDS, KINDS, make
+from tests.policies.kinds import EXPERT_KINDS, KINDS, make, saved
 from tests.support import AB
 
 PRICES = {"kind": "interval", "low": 10, "high": 50, "degree": 2}
@@ -85,7 +84,7 @@ def test_the_action_is_in_the_set_and_has_its_reported_mass(kind, constants, nam
             assert sum(decision.probabilities) == approx(1) and all(map(holds, decision.support[::7]))
             assert decision.probabilities[decision.support.index(decision.action)] == decision.probability
         assert bandit.reward(decision.id, rng.random(), action=decision.action) == "accepted"
-    assert dump_snapshot(bandit._snapshot)
+    assert saved(bandit).snapshot
 
 
 @pytest.mark.parametrize("name", ["ball", "box", "price"])

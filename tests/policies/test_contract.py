@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from driftarm_policies.engine.storage import dump_snapshot, load_snapshot
+from driftarm_policies import Bandit
 from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import WORLDS, vector_actions
-from tests.policies.kinds import EXPERT_KINDS, KINDS, make
+from tests.policies.kinds import EXPERT_KINDS, KINDS, make, saved, snapshot_of, with_advice
 
 any_constants = pytest.mark.parametrize("constants", ["practical", "theory"])
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -122,27 +122,25 @@ def test_a_restart_before_any_reward(kind, constants):
         ("treatments", {"kind": "on_drift"}),
     ],
 )
-def test_saving_and_loading_every_round_changes_nothing(kind, constants, world, restart):
+def test_saving_and_loading_every_round_changes_nothing(kind, constants, world, restart, tmp_path):
     twin, reloaded = (make(kind, constants=constants, restart=restart) for _ in "ab")
-    parts = {}
     for context, actions, _, rewards, _ in WORLDS[world].rounds(3, 60):
         decisions = [bandit.decide(actions=actions, context=context) for bandit in (twin, reloaded)]
         assert decisions[0].probabilities == approx(decisions[1].probabilities, abs=1e-12)
         for bandit in (twin, reloaded):
             bandit.reward(decisions[0].id, float(rewards[0] > 0))
-        parts |= dump_snapshot(reloaded._snapshot)
-        reloaded._snapshot = load_snapshot(parts, reloaded._config.policy)
+        reloaded.save(tmp_path / "bandit")
+        reloaded = with_advice(Bandit.load(tmp_path / "bandit"), kind)
 
 
 def test_deciding_changes_nothing(kind):
     bandit = make(kind)
     teach(bandit, 10, lambda t: {"actions": ids("a", "b"), "context": {"n": t}}, lambda t, action: t % 2)
-    dump_snapshot(bandit._snapshot)
-    before = dump_snapshot(bandit._snapshot)
+    before = saved(bandit).snapshot
     bandit.decide(
         actions=[{"id": "new", "features": {"size": 4}}, {"id": "a"}], context={"n": 99, "new": "x"}
     )
-    assert dump_snapshot(bandit._snapshot) == before
+    assert saved(bandit).snapshot == before
 
 
 def test_rewards_in_reverse_across_a_restart_are_each_learned_from_their_own_ticket(kind):
@@ -174,7 +172,7 @@ def test_the_largest_and_smallest_numbers_allowed(kind, constants):
         decision = bandit.decide(**named if t % 2 else {"actions": vector_actions(x.clip(-largest, largest))})
         assert sum(decision.probabilities) == approx(1) and decision.probability > 0
         bandit.reward(decision.id, rng.choice(extremes[2:] if kind in EXPERT_KINDS else extremes))
-    assert dump_snapshot(bandit._snapshot)
+    assert saved(bandit).snapshot
 
 
 def test_the_payoff_is_weighed_against_the_conversion(kind):
@@ -223,10 +221,10 @@ def test_a_new_user_id_in_every_context(kind):
             },
             lambda t, action: float(action == "ab"[t % 2]),
         )
-        sizes.append(len(dump_snapshot(bandit._snapshot)[b"core"]))
+        sizes.append(sum(map(len, saved(bandit).snapshot.values())))
     assert np.mean([action == "ab"[t % 2] for t, action in enumerate(chosen)]) > 0.9
     assert sizes[1] < 1.4 * sizes[0]
-    assert bandit._snapshot.status(bandit._config.policy).crowded_features == ["user_id"]
+    assert snapshot_of(bandit).model.crowded_features() == ["user_id"]
 
 
 def test_it_follows_a_drifting_world(kind):

@@ -9,6 +9,7 @@ from driftarm_policies.protocol.messages import DecideRequest, from_python
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.simulation.play import play
 from driftarm_policies.simulation.worlds import WORLDS
+from tests.policies.kinds import snapshot_of
 
 
 @pytest.mark.parametrize("world", ["jumps", "treatments"])
@@ -33,8 +34,8 @@ def test_draws_have_the_mean_and_the_deviation_of_the_forecast(world):
     *rounds, last = WORLDS[world].rounds(0, 200)
     sum(play(bandit, rounds))
     offer = read_offer(from_python({"actions": last.actions, "context": last.context}, DecideRequest))
-    model = bandit._snapshot.model
-    model.filters.table[0] = np.eye(12)[1] / 2 + np.eye(12)[4] / 2
+    model = snapshot_of(bandit).model
+    model.bank.filters.detector.weights = np.eye(12)[1] / 2 + np.eye(12)[4] / 2
     draws = np.concatenate([model.sample(offer.description, 10, 1.0, rng) for _ in range(2_000)])
     forecast = model.forecast(offer.description)
     assert (abs(draws.mean(axis=0) - forecast.mean) < 0.1 * forecast.deviation).all()

@@ -6,9 +6,14 @@ from pytest import approx
 
 from driftarm_policies import Bandit
 from driftarm_policies.algorithms.elimination import low_variance
-from driftarm_policies.engine.storage import dump_snapshot
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.engine.deciding import decide
+from driftarm_policies.engine.learning import Progress, learn
+from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.protocol.advice import read_advice
-from tests.policies.kinds import EXPERT_KINDS
+from driftarm_policies.protocol.messages import DecideRequest, from_python
+from driftarm_policies.protocol.reading import read_offer
+from tests.policies.kinds import EXPERT_KINDS, snapshot_of
 from tests.support import AB
 
 SIDES = {"x": "a", "y": "b"}
@@ -55,13 +60,14 @@ def test_exp4_stays_within_its_bound(adversary):
 
 
 def test_an_expert_that_has_won_a_million_rounds():
-    bandit = following("exp4")
-    bandit._snapshot.state.losses[:] = [0, 1e6]
-    bandit._snapshot.block.learned = 10**6
+    config = BanditConfig.parse({"policy": {"kind": "exp4", "experts": list(SIDES)}})
+    snapshot, rng = first_snapshot(config.policy, 0), np.random.default_rng(0)
+    snapshot.state.losses[:], snapshot.counters.block.learned = [0, 1e6], 10**6
+    offer = read_offer(from_python({"actions": AB, "advice": SIDES}, DecideRequest))
     for _ in range(100):
-        bandit.reward(bandit.decide(actions=AB, advice=SIDES).id, 1)
-    assert bandit.decide(actions=AB, advice=SIDES).probabilities == approx([1, 0])
-    assert dump_snapshot(bandit._snapshot)
+        draw, ticket = decide(config, snapshot, offer, rng)
+        learn(config.policy, snapshot, ticket, 1, Progress())
+    assert draw.probabilities == approx([1, 0]) and np.isfinite(snapshot.state.losses).all()
 
 
 @pytest.mark.parametrize("constants", ["practical", "theory"])
@@ -80,7 +86,7 @@ def test_the_papers_elimination_drops_a_reward_from_an_ended_epoch():
     length = math.ceil(96 * 2 * math.log(2 * 2 * 2 / 0.05))
     for decision in [bandit.decide(actions=AB, advice=SIDES) for _ in range(length + 5)]:
         bandit.reward(decision.id, 1)
-    epoch = bandit._snapshot.state.epoch
+    epoch = snapshot_of(bandit).state.epoch
     assert (epoch.number, epoch.learned) == (2, 0)
 
 

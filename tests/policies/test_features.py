@@ -1,12 +1,11 @@
 import numpy as np
 from pytest import approx
 
-from driftarm_policies.features.choice import NamedChoice
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.moments import Moments, VectorMoments, summarise
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.features.vocabulary import MAX_CATEGORIES, Vocabulary
-from driftarm_policies.protocol.offer import Named
+from driftarm_policies.forms import Named, NamedChoice
 from driftarm_policies.protocol.terms import flatten
 
 
@@ -58,7 +57,7 @@ def test_a_full_encoder_reuses_the_columns_of_actions_long_gone():
     for t in range(3 * MIN_IDLE_ROUNDS):
         design = encoder.learn(NamedChoice(f"ad{t // 200}", [("device", "mobile")], [], []))
     assert len(encoder.columns) == 20 and design.values.tolist() == [[1, 1]]
-    gone = encoder.encode(Named(["ad0"], [("device", "mobile")], [[]]))
+    gone = Named(["ad0"], [("device", "mobile")], [[]]).encode(encoder)
     assert len(gone.columns) == 0
 
 

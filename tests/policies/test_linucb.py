@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from driftarm_policies.algorithms.linucb import LinUCB
 from driftarm_policies.simulation.worlds import vector_actions
 from tests.policies.kinds import make
 
@@ -31,7 +32,7 @@ def test_it_plays_the_largest_index_of_its_paper(forgetting):
 
 def test_a_discount_never_winds_up():
     """An intercept and one-hot arms are collinear, and two arms are seldom played."""
-    sums = make("linucb", discount=0.98)._snapshot.state
+    sums = LinUCB(discount=0.98).start()
     sums.squares, sums.b, sums.born = np.zeros((2, 4, 4)), np.zeros((4, 2)), np.ones(4, int)
     for arm in np.random.default_rng(0).choice(3, 100_000, p=[0.9, 0.05, 0.05]):
         sums.fade(0.98)

@@ -6,31 +6,40 @@ from pytest import approx
 from scipy import stats
 
 from driftarm_policies import Bandit
-from driftarm_policies.engine.storage import dump_snapshot, load_snapshot
-from driftarm_policies.model import blocks, kalman
-from driftarm_policies.model.kalman import FILTERS, GAUSSIAN, INTERCEPT_PRIOR, PROBIT
-from driftarm_policies.protocol.offer import Named
+from driftarm_policies.forms import Named
+from driftarm_policies.model.dense import action_weights, kalman
+from driftarm_policies.model.dense.packed import Factors, Row, packed_size
+from driftarm_policies.model.dense.priors import FILTERS, new_priors
 from driftarm_policies.simulation.worlds import vector_actions
+from tests.policies.kinds import snapshot_of
 
-NOTHING = (np.zeros(0, int), np.zeros(0))
+NOTHING = Row(np.zeros(0, int), np.zeros(0))
 
 
 class Bank:
     """The filters over one shared block, of a passing level and `length` weights."""
 
     def __init__(self, probit, length):
-        self.probit, self.slots, self.now = probit, np.arange(length), 0
-        self.table = np.array([np.full(FILTERS, 1 / FILTERS), np.ones(FILTERS), np.zeros(FILTERS)])
-        self.stack = (*blocks.empty_blocks(1, length + 1), np.zeros(length, int))
+        self.priors, self.slots, self.now = new_priors(probit=probit), np.arange(length), 0
+        self.weights, self.noise, self.clocks = (
+            np.full(FILTERS, 1 / FILTERS),
+            np.ones(FILTERS),
+            np.zeros(FILTERS),
+        )
+        packed, stamps = np.zeros((1, FILTERS, packed_size(length + 1))), np.zeros((1, kalman.STAMP_LENGTH))
+        self.stack = kalman.Stack(packed, stamps, np.zeros(length, int))
+
+    def state(self):
+        priors = self.priors.probit, self.priors.filters, self.priors.intercept
+        return kalman.Bank(*priors, self.weights, self.noise, self.clocks, self.now)
 
     def update(self, x, y):
         self.now += 1
-        bank = (self.probit, self.table, self.now)
-        kalman.update(bank, self.stack, (self.slots, x), self.stack, NOTHING, 0, y, self.now)
+        kalman.update(self.state(), self.stack, Row(self.slots, x), self.stack, NOTHING, 0, y, self.now)
 
     def posterior(self, m):
-        size, _, _, level, _ = (PROBIT if self.probit else GAUSSIAN)[m]
-        prior = np.diag([level, INTERCEPT_PRIOR, *[size] * (len(self.slots) - 1)])
+        size, _, _, level, _ = self.priors.filters[m]
+        prior = np.diag([level, self.priors.intercept, *[size] * (len(self.slots) - 1)])
         lines = np.split(self.stack[0][0, m], np.cumsum(np.arange(2, len(prior) + 1)))
         known = np.array([np.pad(line[:-1], (0, len(prior) + 1 - len(line))) for line in lines])
         return np.array([line[-1] for line in lines]), prior - known - np.tril(known, -1).T
@@ -39,7 +48,7 @@ class Bank:
 @pytest.mark.parametrize("m", range(FILTERS))
 def test_each_gaussian_filter_is_a_kalman_filter(m):
     rng, bank = np.random.default_rng(m), Bank(False, 4)
-    _, drift, _, _, level_drift = GAUSSIAN[m]
+    _, drift, _, _, level_drift = bank.priors.filters[m]
     mean, prior = bank.posterior(m)
     mean, covariance = mean.copy(), prior
     decay = np.diag(np.exp(-np.array([level_drift, 0, drift, drift, drift]) / 2))
@@ -56,11 +65,11 @@ def test_a_forecast_from_factors_is_that_of_the_rows_multiplied_out():
     rng, bank, m = np.random.default_rng(0), Bank(False, 7), 4
     for x, y in zip(rng.normal(size=(30, 7)), rng.normal(size=30), strict=True):
         bank.update(x, y)
-    bank.table[:2] = np.eye(FILTERS)[m], np.ones(FILTERS)
+    bank.weights, bank.noise = np.eye(FILTERS)[m], np.ones(FILTERS)
     columns, groups, scales = np.array([5, 0, 2, 6, 3]), np.array([0, 0, 1, 2, 2]), rng.normal(size=5)
     terms, rows = rng.normal(size=(4, 3)), np.zeros((4, 8))
     rows[:, 0], rows[:, columns + 1] = 1, terms[:, groups] * scales
-    design, state = (columns, groups, scales, terms, np.zeros(4)), (False, bank.table, bank.now)
+    design, state = Factors(columns, groups, scales, terms, np.zeros(4)), bank.state()
     means, deviations, _, _ = kalman.forecast(state, bank.stack, design, bank.stack, NOTHING, NOTHING[0])
     mean, covariance = bank.posterior(m)
     assert means == approx(rows @ mean) and deviations**2 == approx(np.diag(rows @ covariance @ rows.T))
@@ -71,7 +80,7 @@ def test_a_probit_update_has_the_moments_of_the_exact_posterior(y):
     bank = Bank(True, 1)
     bank.update(np.array([0.7]), y)
     w = np.linspace(-15, 15, 30_001)
-    density = stats.norm.pdf(w, scale=INTERCEPT_PRIOR**0.5) * stats.norm.cdf(y * 0.7 * w)
+    density = stats.norm.pdf(w, scale=bank.priors.intercept**0.5) * stats.norm.cdf(y * 0.7 * w)
     exact_mean = np.average(w, weights=density)
     mean, covariance = bank.posterior(0)
     assert (mean[1], covariance[1, 1]) == approx(
@@ -93,23 +102,15 @@ def test_no_wind_up_when_one_of_three_one_hot_arms_is_nearly_always_played(probi
         assert np.isfinite(mean).all() and eigenvalues[0] > 0 and eigenvalues[-1] <= 50
 
 
-def test_ids_beyond_the_budget_give_way_and_a_copy_fed_only_changes_keeps_up(monkeypatch):
-    monkeypatch.setattr(blocks, "MAX_BYTES", 10_000)
-    monkeypatch.setattr(blocks, "MIN_IDS", 4)
-    bandit, rng, stored, copy = Bandit(seed=0), np.random.default_rng(0), {}, None
+def test_ids_beyond_the_budget_give_way_to_the_most_recent(monkeypatch):
+    monkeypatch.setattr(action_weights, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(action_weights, "MIN_IDS", 4)
+    bandit, rng = Bandit(seed=0), np.random.default_rng(0)
     for t in range(300):
-        actions = [{"id": f"ad{i}"} for i in rng.choice(60, 3, replace=False)]
-        context = {f"f{i}": rng.random() for i in range(t // 80)}  # blocks widen, so fewer fit
-        bandit.reward(bandit.decide(actions=actions, context=context).id, rng.integers(2 if t < 200 else 3))
-        if t % 7 == 0:
-            changes = dump_snapshot(bandit._snapshot)
-            stored = {part: data for part, data in (stored | changes).items() if data}
-            copy = load_snapshot(changes, bandit._config.policy, copy)
-            own = bandit._snapshot.model.own
-            for loaded in (copy, load_snapshot(stored, bandit._config.policy)):
-                assert loaded.model.own.rows(own.ids).tolist() == list(range(len(own.ids)))
-                assert np.array_equal(loaded.model.own.weights[: len(own.ids)], own.weights[: len(own.ids)])
-    assert len(stored) == 1 + 4
+        context = {f"f{i}": rng.random() for i in range(t // 80)}  # the rows widen, so fewer fit
+        bandit.reward(bandit.decide(actions=[{"id": f"ad{t}"}], context=context).id, t % 2)
+    rows = snapshot_of(bandit).model.bank.own.rows([f"ad{t}" for t in range(295, 300)])
+    assert rows[0] == 0 and sorted(rows[1:]) == [1, 2, 3, 4]
 
 
 def test_a_restart_with_rewards_of_the_other_kind_pending():
@@ -127,12 +128,12 @@ def test_a_context_first_met_with_an_interval_widens_the_ids_blocks_too():
     bandit, ticks = Bandit(seed=0), {"kind": "interval", "low": 0, "high": 1, "step": 0.5}
     for reward in (0, 1, 0):
         bandit.reward(bandit.decide(action_set=ticks, context={f"f{i}": "x" for i in range(40)}).id, reward)
-    assert bandit._snapshot.model.own.width == 42
+    assert snapshot_of(bandit).model.bank.own.width == 42
 
 
 def test_the_first_amount_of_money_is_not_lost_when_the_link_changes():
     bandit = Bandit(seed=0)
     for name, reward in [("first", 50), ("second", 20)]:
         bandit.reward(bandit.decide(actions=[{"id": name}]).id, reward)
-    first, second = bandit._snapshot.model.forecast(Named(["first", "second"], [], [[], []])).mean
-    assert bandit._snapshot.model.filters.seen == 2 and first > second
+    first, second = snapshot_of(bandit).model.forecast(Named(["first", "second"], [], [[], []])).mean
+    assert snapshot_of(bandit).model.bank.filters.detector.seen == 2 and first > second

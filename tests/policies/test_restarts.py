@@ -6,7 +6,7 @@ from pytest import approx
 from driftarm_policies.restarts.base import Block
 from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import WORLDS
-from tests.policies.kinds import make
+from tests.policies.kinds import make, snapshot_of
 from tests.support import AB
 
 
@@ -24,7 +24,7 @@ def test_block_length_from_the_path_length(kind, path_length, expected):
     restart = {"kind": "path_length", "horizon": 100_000, "path_length": path_length}
     bandit = make(kind, constants="theory", restart=restart)
     list(play(bandit, WORLDS["still"].rounds(0, 1)))  # 20 actions of 8 numbers
-    assert bandit._snapshot.block.length == expected
+    assert snapshot_of(bandit).counters.block.length == expected
 
 
 def test_blocks_count_learned_rewards_and_a_restart_forgets():
@@ -44,7 +44,7 @@ def test_an_open_block_doubles_its_horizon():
 def test_bandit_over_bandit_has_the_papers_episodes_and_update():
     bandit = make("linucb", constants="theory", restart={"kind": "bandit_over_bandit", "horizon": 100_000})
     list(play(bandit, WORLDS["still"].rounds(0, 2529)))
-    episodes = bandit._snapshot.memory
+    episodes = snapshot_of(bandit).restart_state
     assert episodes.lengths == [1, 2, 7, 18, 50, 133, 356, 949, 2529] and episodes.finished == 1
     mix = math.sqrt(9 * math.log(9) / ((math.e - 1) * 40))
     y = 0.5 + bandit.stats.reward_sum / (2 * 2529 + 4 * math.sqrt(2529 * math.log(100_000 / math.sqrt(2529))))

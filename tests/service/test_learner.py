@@ -30,15 +30,15 @@ def test_a_snapshot_of_an_unknown_format_pauses_learning_and_loses_nothing(servi
     meta, snapshot = (f"driftarm:{{{name}}}:{part}" for part in ("meta", "snapshot"))
     service.reward(name, service.decide(name)["id"], 1)
     service.settled(name)
-    pending, core = service.decide(name), store.hget(snapshot, "core")
-    store.hset(snapshot, "core", msgspec.msgpack.encode([99, "from a later release"]))
+    pending, core = service.decide(name), store.hget(snapshot, "manifest")
+    store.hset(snapshot, "manifest", msgspec.msgpack.encode({"format": 99}))
     store.hset(meta, "token", "later")
     store.delete(f"driftarm:{{{name}}}:history")  # so that no learner's copy will do
     service.reward(name, pending["id"], 1)
     eventually(lambda: store.exists(f"driftarm:{{{name}}}:lease"))
     assert service.decide(name)["recorded"]
     assert (service.stats(name)["pending"], service.stats(name)["set_aside"]) == (1, 0)
-    store.hset(snapshot, "core", core)
+    store.hset(snapshot, "manifest", core)
     assert service.settled(name)["learned"] == 2
 
 

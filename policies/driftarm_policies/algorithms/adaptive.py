@@ -14,12 +14,11 @@ import math
 from typing import ClassVar, Literal
 
 import numpy as np
-from msgspec import Struct
 
 from driftarm_policies.algorithms.base import Component, Feedback, Policy, PolicyInput
-from driftarm_policies.arrays import Array, Indices, uniform
+from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.compiled import compiled
-from driftarm_policies.model.kalman import ROUND, UPSIDE_CUSUM
+from driftarm_policies.state import Stored
 
 OPTIMISM = 1.1
 SPREAD = 0.12
@@ -28,7 +27,7 @@ REACH = 3.9
 REST = 100  # rounds after which an id gets its full share of the tail
 
 
-class NoState(Struct):
+class NoState(Stored):
     """All that this policy knows is in the reward model."""
 
 
@@ -50,29 +49,23 @@ class Adaptive(Policy[NoState]):
         if offer.payoffs is not None:
             mean, exploration_std = mean * offer.payoffs, exploration_std * offer.payoffs
             noise *= offer.payoffs[mean.argmax()]
-        return [
-            Component(
-                _spread(mean, exploration_std, noise, model.own.stamps, forecast.rows, model.encoder.now)
-            )
-        ]
+        return [Component(_spread(mean, exploration_std, noise, forecast.idle_rounds, forecast.upside))]
 
     def learn(self, state: NoState, feedback: Feedback) -> None:
         """The reward model has already seen it."""
 
 
 @compiled
-def _spread(
-    mean: Array, exploration_std: Array, noise: float, stamps: Array, rows: Indices, now: int
-) -> Array:
+def _spread(mean: Array, exploration_std: Array, noise: float, idle_rounds: Array, upside: Array) -> Array:
     count = len(mean)
     index, p = mean + OPTIMISM * exploration_std, np.empty(count)
     best = index.max()
     for a in range(count):
         gap = best - index[a]
         p[a] = (1 + (gap / (SPREAD * exploration_std[a] + 1e-300)) ** 2) ** -2.0
-        if len(rows):
-            rested = min((now - stamps[rows[a], ROUND]) / REST, 1.0)
-            retry = min(RETRY / count * rested * math.exp(stamps[rows[a], UPSIDE_CUSUM]), 0.5)
+        if len(upside):
+            rested = min(idle_rounds[a] / REST, 1.0)
+            retry = min(RETRY / count * rested * math.exp(upside[a]), 0.5)
             p[a] += retry / (1 + (gap / (REACH * noise + 1e-300)) ** 2) ** 2
     p /= p.sum()
     return p

@@ -26,14 +26,14 @@ Distribution = Array | Points | Corners  # over an offer's actions, or else over
 
 
 class Attribution(Struct, array_like=True, frozen=True, gc=False):
-    """What a policy noted when it decided. It learns from this, since its state has moved on since."""
+    """Which part of a policy made a decision. It is kept because the policy's state moves on meanwhile."""
 
     part: int | None = None  # the stage or base that chose
-    share: float = 1  # that part's probability
-    weight: float = 1  # the weight of the reward in a regression
+    share: float = 1.0  # that part's probability
+    weight: float = 1.0  # the weight of the reward in a regression
 
 
-NO_ATTRIBUTION = Attribution()  # its numbers are whole, since those are stored in one byte and not nine
+NO_ATTRIBUTION = Attribution()
 
 
 class Component(Struct, gc=False):
@@ -45,7 +45,7 @@ class Component(Struct, gc=False):
 
 
 class ExpertRound(Struct, array_like=True, gc=False):
-    """The advice behind a decision, and what puts its reward between 0 and 1."""
+    """The advice behind a decision, and the bounds by which its reward is scaled to between 0 and 1."""
 
     advice: Advice
     chosen: int
@@ -56,7 +56,7 @@ class ExpertRound(Struct, array_like=True, gc=False):
 
 @dataclass(slots=True)
 class PolicyInput:
-    """All that a policy may consult to decide. What is callable is worked out on demand."""
+    """All that a policy may consult to decide. `arms` is computed only if it is called."""
 
     offer: Offer
     block: Block
@@ -79,7 +79,7 @@ class Feedback:
 
 
 class Policy(Settings, Generic[State]):
-    """`State` must be a `msgspec.Struct` of plain values and arrays: that is all a snapshot needs."""
+    """`State` must be a `Stored` structure of plain values and arrays: that is all a snapshot needs."""
 
     decides_by_model: ClassVar[bool] = False  # if so, a restart clears the reward model too
     takes_compact_sets: ClassVar[bool] = False

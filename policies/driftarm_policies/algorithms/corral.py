@@ -12,7 +12,7 @@ import math
 from functools import cache
 from typing import ClassVar, Literal
 
-from msgspec import Struct, field
+from msgspec import field
 from pydantic import Field
 
 from driftarm_policies.algorithms import squarecb
@@ -23,9 +23,10 @@ from driftarm_policies.maths.tsallis import Master
 from driftarm_policies.protocol.settings import Multiplier
 from driftarm_policies.restarts import AnyRestart
 from driftarm_policies.restarts.on_drift import OnDrift
+from driftarm_policies.state import Stored
 
 
-class CorralState(Struct):
+class CorralState(Stored):
     master: Master
     oracles: dict[int, Ridge] = field(default_factory=dict)  # made when a base gets its first reward
 

@@ -13,7 +13,7 @@ import math
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 from pydantic import Field
 
 from driftarm_policies.algorithms.base import Attribution, Component, Feedback, PolicyInput
@@ -23,8 +23,9 @@ from driftarm_policies.features.moments import Moments
 from driftarm_policies.protocol.advice import Advice
 from driftarm_policies.protocol.messages import Standing
 from driftarm_policies.restarts.base import Block
+from driftarm_policies.state import Stored
 
-# By whether the constants are the theory's.
+# Each has its value under `theory` constants (True) and under `practical` ones (False).
 SHRINK = {True: 2.0, False: 1.1}  # of eps, from one epoch to the next
 LENGTH = {True: 96.0, False: 1.0}
 MIX = {True: 0.5, False: 0.05}  # times eps
@@ -32,7 +33,7 @@ MAX_CONTEXTS = 256
 MAX_CONTEXT_NUMBERS = 50_000
 
 
-class Epoch(Struct):
+class Epoch(Stored):
     number: int
     q: Array  # zero for those eliminated
     scores: Array  # sums of importance-weighted rewards
@@ -42,10 +43,10 @@ class Epoch(Struct):
     actions: int = 0  # the sum of K
 
 
-class EliminationState(Struct):
+class EliminationState(Stored):
     epoch: Epoch
     alive: Array  # 1 or 0
-    contexts: list[Advice] = []  # the latest
+    contexts: list[Advice] = field(default_factory=list)  # the latest
     largest_stake: float = 0.0
     rewards: Moments = field(default_factory=Moments)
 
@@ -69,7 +70,7 @@ class Elimination(ExpertPolicy[EliminationState]):
         if self.theory and (
             feedback.late or (feedback.attribution and feedback.attribution.part != epoch.number)
         ):
-            return  # its variance bound belongs to its own epoch
+            return  # the bound on this reward's variance holds only in the epoch of its decision
         advice = expert_round.advice
         # Centring leaves each gap's mean as it is, and cuts its variance.
         centred = earned if self.theory else earned - state.rewards.mean

@@ -9,7 +9,6 @@ import math
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct
 from pydantic import Field
 
 from driftarm_policies.algorithms.base import Component, Feedback, PolicyInput
@@ -18,9 +17,10 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.protocol.messages import Standing
 from driftarm_policies.protocol.settings import Multiplier
 from driftarm_policies.restarts.base import Block
+from driftarm_policies.state import Stored
 
 
-class Exp4State(Struct):
+class Exp4State(Stored):
     losses: Array  # each expert's estimated total, less the least
     most_actions: int = 1
     largest_stake: float = 0.0

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 from pydantic import Field, model_validator
 
 from driftarm_policies.algorithms.base import Component, Feedback, Policy, PolicyInput
@@ -18,18 +18,19 @@ from driftarm_policies.arrays import Array, Indices, no_indices, share_among_bes
 from driftarm_policies.features.columns import Design
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.settings import Multiplier
+from driftarm_policies.state import Stored
 
 PRACTICAL_BETA = 0.2  # times the formula's
 
 
-class Observation(Struct, array_like=True, gc=False):
+class Observation(Stored, array_like=True, gc=False):
     columns: list[int]
     x: list[float]
     reward: float
     synced: int
 
 
-class Sums(Struct, dict=True):
+class Sums(Stored, dict=True):
     """Forgetting is no rank-one change, so V is kept, and inverted when it is next needed."""
 
     penalty: float
@@ -37,7 +38,7 @@ class Sums(Struct, dict=True):
     b: Array = field(default_factory=lambda: np.zeros((0, 2)))  # b, and the b of rewards of 1
     born: Indices = field(default_factory=no_indices)
     count: float = 0.0  # of observations, each weighted as it is in W
-    recent: list[Observation] = []  # those in the window
+    recent: list[Observation] = field(default_factory=list)  # those in the window
 
     @cached_property
     def solved(self) -> Ridge:

@@ -11,7 +11,7 @@ import math
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 from pydantic import Field
 
 from driftarm_policies.algorithms.base import Attribution, Component, Feedback, Policy, PolicyInput
@@ -21,6 +21,7 @@ from driftarm_policies.protocol.settings import Multiplier
 from driftarm_policies.restarts import AnyRestart
 from driftarm_policies.restarts.base import Block
 from driftarm_policies.restarts.on_drift import OnDrift
+from driftarm_policies.state import Stored
 
 PRACTICAL_BETA = 0.05  # times the formula's
 PRACTICAL_THRESHOLD = 2.0  # times beta 2^-s
@@ -29,7 +30,7 @@ PRACTICAL_BLOCK = 2.0  # times the formula's length
 PRACTICAL_PENALTY = 0.1  # the ridge penalty, in place of 1
 
 
-class Stages(Struct):
+class Stages(Stored):
     regressions: dict[int, Ridge] = field(default_factory=dict)  # made when a stage gets its first reward
 
 

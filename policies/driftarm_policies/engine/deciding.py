@@ -11,13 +11,13 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.drawing import draw_action, draw_point
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
-from driftarm_policies.features.choice import VectorChoice, choose
+from driftarm_policies.forms import VectorChoice
 from driftarm_policies.maths.regions import Box, Ellipsoid
 from driftarm_policies.model.regret import SampledOffer
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Decision
-from driftarm_policies.protocol.offer import Offer, wrong_vector_length
+from driftarm_policies.protocol.offer import Offer, check_vector_length
 from driftarm_policies.protocol.values import ActionValue
 
 SAMPLING_RATE = 1 / 20
@@ -27,7 +27,7 @@ MAX_SUPPORT_NUMBERS = 20_000
 
 
 class Draw(Struct, array_like=True, gc=False):
-    """A decision, less what only the caller knows."""
+    """A decision without its id, which only the caller knows."""
 
     action: ActionValue
     probability: float
@@ -54,13 +54,13 @@ def decide(
     if region:
         attribution, point, probability, support = draw_point(components, rng)
         listed, index, play = offer.at(point[None]), 0, point[None]
-        draw = Draw(listed.actions[0], probability, [], snapshot.version)
+        draw = Draw(listed.actions[0], probability, [], snapshot.counters.version)
         if support and support.points.size <= MAX_SUPPORT_NUMBERS:
             draw.support, draw.probabilities = support.points.tolist(), support.probabilities.tolist()
     else:
         attribution, index, play = draw_action(components, rng)
         listed, masses = offer, play.tolist()
-        draw = Draw(offer.actions[index], masses[index], masses, snapshot.version)
+        draw = Draw(offer.actions[index], masses[index], masses, snapshot.counters.version)
         draw.support = None if offer.form == "list" else list(offer.actions)
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
@@ -102,25 +102,22 @@ def _ticket(
     rng: np.random.Generator,
 ) -> Ticket:
     """`listed` has the chosen action at `index`. It is `offer` itself, unless that has a region."""
-    choice = choose(listed.description, index, rng)
+    choice = listed.description.choose(index, rng)
     if isinstance(choice, VectorChoice) and isinstance(region := offer.region, (Box, Ellipsoid)):
-        choice.summary = np.array([region.center - choice.row[0], region.deviation], np.float32)
+        choice.summary = np.array([region.center - choice.raw_row[0], region.deviation])
     return Ticket(
         choice=choice,
         probability=probability,
         offered=len(offer.actions),
-        block=snapshot.block.number,
-        attribution=None,
+        block=snapshot.counters.block.number,
         payoff=None if listed.payoffs is None else float(listed.payoffs[index]),
         expert_round=_expert_round(config, offer, index),
-        sampled_offer=None,
     )
 
 
 def _check(policy: Policy[Any], snapshot: Snapshot[Any], offer: Offer) -> None:
     policy.check(offer)
-    if (length := offer.vector_length) and snapshot.vector_length not in (0, length):
-        raise wrong_vector_length(length, snapshot.vector_length)
+    check_vector_length(offer.vector_length, snapshot.counters.vector_length)
 
 
 def _mixture(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> list[Component]:
@@ -128,7 +125,7 @@ def _mixture(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> lis
     policy = config.policy
     _check(policy, snapshot, offer)
     given = PolicyInput(
-        offer, snapshot.block, snapshot.model, lambda: snapshot.scaler.arms(offer, raw=policy.theory)
+        offer, snapshot.counters.block, snapshot.model, lambda: snapshot.scaler.arms(offer, raw=policy.theory)
     )
     components = policy.distribution(snapshot.state, given)
     if not config.min_probability:
@@ -154,4 +151,4 @@ def _sampling_rate(config: BanditConfig, snapshot: Snapshot[Any]) -> float:
     least = ON_DRIFT_SAMPLING_RATE if config.policy.restart.reason == "drift" else SAMPLING_RATE
     if not snapshot.model.varied:
         return least
-    return min(max(FULLY_SAMPLED_ROUNDS / (snapshot.block.learned + 1), least), 1.0)
+    return min(max(FULLY_SAMPLED_ROUNDS / (snapshot.counters.block.learned + 1), least), 1.0)

@@ -1,7 +1,6 @@
 """Learning: fold a ticket and its reward into a snapshot, and restart the policy when its block ends."""
 
-from collections import Counter
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from msgspec import Struct, field
@@ -10,7 +9,6 @@ from driftarm_policies.algorithms.base import Feedback, Policy
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import Example
-from driftarm_policies.features.choice import VectorChoice
 from driftarm_policies.model.regret import RegretEstimate, SampledOffer, estimate_regret
 from driftarm_policies.restarts.base import Block, Restart, RestartReason, RestartSignal
 
@@ -26,20 +24,23 @@ class Progress(Struct):
     explored: float = 0.0  # those of them that went to an action not thought best
     late: int = 0  # rewards that came after their block had ended
     set_aside: int = 0
-    restarts: Counter[RestartReason] = field(default_factory=Counter)
+    restarts: dict[RestartReason, int] = field(
+        default_factory=lambda: dict.fromkeys(get_args(RestartReason), 0)
+    )
 
 
 def learn(
     policy: Policy[Any], snapshot: Snapshot[Any], ticket: Ticket, reward: float, progress: Progress
 ) -> None:
+    counters = snapshot.counters
     # A reward whose block has ended goes to the current one. A busy bandit's window can be longer than a
     # whole block, so dropping such rewards would learn nothing.
-    late = ticket.block != snapshot.block.number
+    late = ticket.block != counters.block.number
 
     def example() -> Example:
         return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
 
-    earned, block = reward if ticket.payoff is None else reward * ticket.payoff, snapshot.block
+    earned, block = reward if ticket.payoff is None else reward * ticket.payoff, counters.block
     estimate = _estimate_regret(snapshot, ticket.sampled_offer, progress) if ticket.sampled_offer else None
     changed = snapshot.model.learn(ticket.choice, reward)
     feedback = Feedback(
@@ -47,41 +48,40 @@ def learn(
     )
     policy.learn(snapshot.state, feedback)
     _note_size(snapshot, ticket)
-    snapshot.version += 1
+    counters.version += 1
     progress.learned += 1
     progress.late += late
     progress.reward_sum += earned
     progress.losses += max(-earned, 0.0)
 
     block.learned += 1
-    factor = policy.block_factor(snapshot.most_actions, snapshot.dimension)
+    factor = policy.block_factor(counters.most_actions, counters.dimension)
     signal = RestartSignal(
-        earned, changed, None if late else estimate, snapshot.dimension, factor, policy.theory, snapshot.seed
+        earned, changed, None if late else estimate, counters.dimension, factor, policy.theory, counters.seed
     )
     rule: Restart[Any] = policy.restart
-    if type(fresh := rule.start()) is not type(snapshot.memory):  # the configuration has changed
-        snapshot.memory = fresh
-    if rule.is_due(snapshot.memory, block, signal):
+    if type(fresh := rule.start()) is not type(snapshot.restart_state):  # the configuration has changed
+        snapshot.restart_state = fresh
+    if rule.is_due(snapshot.restart_state, block, signal):
         restart(policy, snapshot, rule.reason, progress)
     elif changed and policy.decides_by_model:
         progress.restarts["drift"] += 1  # the model has already restarted its slow filters
 
 
 def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason, progress: Progress) -> None:
-    snapshot.state = policy.start()
+    counters, snapshot.state = snapshot.counters, policy.start()
     if policy.decides_by_model:
         snapshot.model.forget()
-    snapshot.block = Block(snapshot.block.number + 1, length=snapshot.block.length)
-    snapshot.version += reason == "manual"
+    counters.block = Block(counters.block.number + 1, length=counters.block.length)
+    counters.version += reason == "manual"
     progress.restarts[reason] += 1
 
 
 def _estimate_regret(
     snapshot: Snapshot[Any], sampled_offer: SampledOffer, progress: Progress
 ) -> RegretEstimate | None:
-    estimate = estimate_regret(
-        snapshot.model, sampled_offer, np.random.default_rng([snapshot.seed, snapshot.version])
-    )
+    rng = np.random.default_rng([snapshot.counters.seed, snapshot.counters.version])
+    estimate = estimate_regret(snapshot.model, sampled_offer, rng)
     if estimate:
         progress.estimated_regret += estimate.weight * estimate.regret
         progress.appraised += estimate.weight
@@ -90,7 +90,8 @@ def _estimate_regret(
 
 
 def _note_size(snapshot: Snapshot[Any], ticket: Ticket) -> None:
-    snapshot.most_actions = max(snapshot.most_actions, ticket.offered)
-    if isinstance(ticket.choice, VectorChoice):
-        snapshot.vector_length = ticket.choice.row.shape[1] - (ticket.payoff is not None)
-    snapshot.dimension = snapshot.vector_length or max(len(snapshot.scaler.encoder.columns), 1)
+    counters = snapshot.counters
+    counters.most_actions = max(counters.most_actions, ticket.offered)
+    if ticket.choice.raw_row is not None:
+        counters.vector_length = ticket.choice.raw_row.shape[1] - (ticket.payoff is not None)
+    counters.dimension = counters.vector_length or max(len(snapshot.scaler.encoder.columns), 1)

@@ -10,6 +10,7 @@ from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.protocol.messages import Standing
 from driftarm_policies.restarts import AnyRestartState
 from driftarm_policies.restarts.base import Block
+from driftarm_policies.state import Stored
 
 
 class Status(Struct):
@@ -19,22 +20,28 @@ class Status(Struct):
     crowded_features: list[str]  # those with too many values to learn
 
 
-class Snapshot(Struct, Generic[State]):
-    state: State  # the policy's; a restart replaces this and `block`, and keeps the rest
+class Counters(Stored):
     block: Block
-    memory: AnyRestartState  # the restart rule's
     seed: int  # of the learner's own random draws
-    model: RewardModel = field(default_factory=RewardModel)
-    scaler: ArmScaler = field(default_factory=ArmScaler)
-    version: int = 0  # counts what has changed it: rewards, and manual restarts
+    version: int = 0  # counts what has changed the snapshot: rewards, and manual restarts
     most_actions: int = 1
     dimension: int = 1
     vector_length: int = 0
 
+
+class Snapshot(Stored, Generic[State]):
+    """Each field is stored as a part of its own. A restart replaces `state` and the block."""
+
+    counters: Counters
+    state: State  # the policy's
+    restart_state: AnyRestartState
+    model: RewardModel = field(default_factory=RewardModel)
+    scaler: ArmScaler = field(default_factory=ArmScaler)
+
     def status(self, policy: Policy[State]) -> Status:
-        return Status(policy.standings(self.state, self.block), self.model.encoder.crowded_features())
+        return Status(policy.standings(self.state, self.counters.block), self.model.crowded_features())
 
 
 def first_snapshot(policy: Policy[Any], seed: int) -> Snapshot[Any]:
     block = Block(length=policy.restart.block_length(policy.block_factor(1, 1)))
-    return Snapshot(policy.start(), block, policy.restart.start(), seed)
+    return Snapshot(Counters(block, seed), policy.start(), policy.restart.start())

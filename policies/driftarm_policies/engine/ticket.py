@@ -1,18 +1,17 @@
 """A ticket is what is kept of a decision until its reward comes."""
 
-from msgspec import Struct
-
 from driftarm_policies.algorithms.base import Attribution, ExpertRound
-from driftarm_policies.features.choice import Choice
+from driftarm_policies.forms import Choice
 from driftarm_policies.model.regret import SampledOffer
+from driftarm_policies.state import Stored
 
 
-class Ticket(Struct, array_like=True, gc=False):
+class Ticket(Stored, omit_defaults=True, gc=False):
     choice: Choice
     probability: float
     offered: int  # how many actions there were
-    block: int
-    attribution: Attribution | None
-    payoff: float | None
-    expert_round: ExpertRound | None
-    sampled_offer: SampledOffer | None
+    block: int  # the number of the block in which it was made
+    attribution: Attribution | None = None
+    payoff: float | None = None
+    expert_round: ExpertRound | None = None
+    sampled_offer: SampledOffer | None = None

@@ -6,15 +6,15 @@ import numpy as np
 from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array
-from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.columns import Design
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.moments import Moments
-from driftarm_policies.features.polynomial import Frame
+from driftarm_policies.forms import Choice
 from driftarm_policies.maths.regions import Region
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.offer import Offer, Powers, Vectors
+from driftarm_policies.protocol.offer import Offer
+from driftarm_policies.state import Stored
 
 MAX_UNSCALED = 1_000
 
@@ -45,7 +45,7 @@ class Example(Struct, gc=False):
     scaled_reward: float
 
 
-class ArmScaler(Struct):
+class ArmScaler(Stored):
     """With `raw`, vectors and rewards pass unchanged: the papers assume that they are already scaled."""
 
     encoder: Encoder = field(default_factory=Encoder.empty)
@@ -54,16 +54,11 @@ class ArmScaler(Struct):
 
     def arms(self, offer: Offer, *, raw: bool) -> Arms:
         description, payoffs = offer.description, offer.payoffs
-        rows = description.rows if isinstance(description, Vectors) else None
-        design = (
-            _unscaled(rows)
-            if raw and rows is not None
-            else self._unit(self.encoder.encode(description).multiplied())
-        )
-        dimension = max(len(design.born), len(offer.actions)) if rows is None else rows.shape[1]
-        if isinstance(description, Powers):
-            rows = Frame.round(description, None).basis(description.points, description.degree)
-            dimension = max(len(design.born), description.degree + 1)
+        if raw and description.raw_rows is not None:
+            design = _unscaled(description.raw_rows)
+        else:
+            design = self._unit(description.encode(self.encoder).multiplied())
+        rows, dimension = description.geometry(), description.dimension(len(design.born))
         centre, unit = (
             (0.0, 1.0) if raw else (self.rewards.mean, self.rewards.deviation or abs(self.rewards.mean) or 1)
         )
@@ -75,8 +70,8 @@ class ArmScaler(Struct):
 
     def learn(self, choice: Choice, reward: float, *, raw: bool) -> Example:
         self.rewards.observe(reward)
-        if raw and isinstance(choice, VectorChoice):
-            return Example(_unscaled(choice.row), reward, reward)
+        if raw and choice.raw_row is not None:
+            return Example(_unscaled(choice.raw_row), reward, reward)
         design = self.encoder.learn(choice)
         self.most_terms = max(self.most_terms, len(design.columns))
         return Example(self._unit(design), reward, reward if raw else self.rewards.standardise(reward))

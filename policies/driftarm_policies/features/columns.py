@@ -9,6 +9,7 @@ from driftarm_policies.arrays import Array, Indices, no_indices
 from driftarm_policies.compiled import compiled
 from driftarm_policies.features.slots import Slots
 from driftarm_policies.features.vocabulary import UNKNOWN, Encoded, Vocabulary
+from driftarm_policies.state import Stored
 
 
 class Design(Struct, gc=False):
@@ -34,7 +35,7 @@ class Factored(Struct, gc=False):
         return Design(self.columns, _multiply(self.groups, self.scales, self.terms), self.novelty, self.born)
 
 
-class Columns(Struct):
+class Columns(Stored):
     slots: Slots
     # The column of (action slot, context slot). The last row and column stand for `UNKNOWN`.
     pairs: Indices = field(default_factory=lambda: np.full((1, 1), UNKNOWN))

@@ -1,27 +1,36 @@
-"""Turns an offer into rows of a design matrix: every action term times every context term."""
+"""Turns terms into rows of a design matrix: every action term times every context term."""
 
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 
 from driftarm_policies.arrays import Array
-from driftarm_policies.features.choice import Choice, VectorChoice
 from driftarm_policies.features.columns import Columns, Design, Factored
 from driftarm_policies.features.moments import VectorMoments
 from driftarm_policies.features.polynomial import Frame
 from driftarm_policies.features.slots import Slots
 from driftarm_policies.features.vocabulary import ACTION_ID, Encoded, Vocabulary
-from driftarm_policies.protocol.offer import Description, Powers, Vectors
 from driftarm_policies.protocol.terms import Terms
+from driftarm_policies.state import Stored
 
 MAX_CONTEXT_TERMS = 256
 
 
-class Encoder(Struct):
+class Played(Protocol):
+    """The action that was played, in any form."""
+
+    @property
+    def context(self) -> Terms: ...
+
+    def admit(self, encoder: "Encoder") -> Design:
+        """Give the action's terms their columns, and return its one row."""
+
+
+class Encoder(Stored):
     """The linear policies' encoding, in which an action's id is one more category.
 
-    Encoding never changes an encoder; terms and scales enter through `learn` alone.
+    Deciding never changes an encoder: terms and scales enter through `learn` alone.
     """
 
     MAX_COLUMNS: ClassVar[int] = 512
@@ -33,7 +42,7 @@ class Encoder(Struct):
     actions: Vocabulary
     vector_moments: VectorMoments = field(default_factory=VectorMoments)
     frame: Frame | None = None
-    now: int = 0
+    now: int = 0  # the number of rewards learned
 
     @classmethod
     def empty(cls) -> Self:
@@ -42,51 +51,42 @@ class Encoder(Struct):
         )
         return cls(Columns(Slots(cls.MAX_COLUMNS)), context, actions)
 
-    def encode(self, description: Description) -> Factored:
-        if isinstance(description, Vectors):
-            return self.columns.vectors(self._vector_terms(description.rows), self.now)
-        if isinstance(description, Powers):
-            actions = self._power_terms(description)
-        else:
-            actions = self._action_terms(description.ids, description.features)
-        return self.columns.products(actions, self._context_terms(description.context), self.now)
-
-    def learn(self, choice: Choice) -> Design:
+    def learn(self, choice: Played) -> Design:
         """Admit the terms of `choice`, and return its one row."""
         self.now += 1
-        if isinstance(choice, VectorChoice):
-            self.vector_moments.observe(choice.row, choice.summary)
-            self.columns.admit_vector(choice.row.shape[1] + 1, self.now)
-            return self.columns.vectors(self._vector_terms(choice.row), self.now).multiplied()
-        self.context.observe(choice.context, self.now)
-        if isinstance(choice, Powers):
-            self.frame = Frame.round(choice, self.frame)
-            self.actions.observe(self.frame.terms(choice.degree), self.now)
-            action = self._power_terms(choice)
-        else:
-            self.actions.observe(self._with_id(choice.id, choice.features), self.now)
-            self.actions.observe_scales(choice.sample)
-            action = self._action_terms([choice.id], [choice.features])
-        self.columns.follow(self.actions, self.context, self.now)
-        context = self._context_terms(choice.context)
-        self.columns.admit_products(action.slots, context.slots, self.now)
-        return self.columns.products(action, context, self.now).multiplied()
+        return choice.admit(self)
 
     def crowded_features(self) -> list[str]:
         return self.context.crowded_features() + self.actions.crowded_features()
 
-    def _with_id(self, action_id: str, features: Terms) -> Terms:
-        return [(ACTION_ID, action_id), *features]
-
-    def _action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
+    def action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
         return self.actions.encode(map(self._with_id, ids, features), constant=None)
 
-    def _power_terms(self, powers: Powers) -> Encoded:
-        frame, count = Frame.round(powers, self.frame), len(powers.points)
-        slots = self.actions.encode([frame.terms(powers.degree)], constant=1.0).slots
-        values = frame.basis(powers.points, powers.degree)
+    def power_terms(self, frame: Frame, points: Array, degree: int) -> Encoded:
+        slots, count = self.actions.encode([frame.terms(degree)], constant=1.0).slots, len(points)
+        values = frame.basis(points, degree)
         values[:, 0] = self.CONSTANT_SIZE
         return Encoded(np.tile(slots, count), values.ravel(), len(slots) * np.arange(1, count + 1))
+
+    def products(self, actions: Encoded, context: Terms) -> Factored:
+        return self.columns.products(actions, self._context_terms(context), self.now)
+
+    def vectors(self, rows: Array) -> Factored:
+        return self.columns.vectors(self._vector_terms(rows), self.now)
+
+    def observe_action(self, action_id: str, features: Terms, sample: Terms) -> None:
+        self.actions.observe(self._with_id(action_id, features), self.now)
+        self.actions.observe_scales(sample)
+
+    def admit_products(self, action: Encoded, context: Terms) -> Design:
+        self.context.observe(context, self.now)
+        self.columns.follow(self.actions, self.context, self.now)
+        encoded = self._context_terms(context)
+        self.columns.admit_products(action.slots, encoded.slots, self.now)
+        return self.columns.products(action, encoded, self.now).multiplied()
+
+    def _with_id(self, action_id: str, features: Terms) -> Terms:
+        return [(ACTION_ID, action_id), *features]
 
     def _context_terms(self, context: Terms) -> Encoded:
         return self.context.encode([context], constant=1.0)

@@ -3,16 +3,17 @@
 import math
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 
-from driftarm_policies.arrays import Array, Singles
+from driftarm_policies.arrays import Array
 from driftarm_policies.compiled import compiled
+from driftarm_policies.state import Stored
 
 MEMORY = 10_000  # observations; older ones fade, so that a scale that has moved is followed
 CLIP = 4.0  # standard deviations
 
 
-class Moments(Struct, array_like=True, gc=False):
+class Moments(Stored, array_like=True, gc=False):
     count: int = 0
     mean: float = 0.0
     deviation: float = 0.0
@@ -30,12 +31,12 @@ class Moments(Struct, array_like=True, gc=False):
         return CLIP if score > CLIP else -CLIP if score < -CLIP else score
 
 
-class VectorMoments(Struct, array_like=True):
+class VectorMoments(Stored, array_like=True):
     """`Moments` for each coordinate. A shorter vector touches only the leading ones."""
 
     table: Array = field(default_factory=lambda: np.zeros((0, 3)))  # count, mean, deviation
 
-    def observe(self, row: Array, summary: Singles) -> None:
+    def observe(self, row: Array, summary: Array) -> None:
         """Take in a group of vectors, as `summarise` gives it around `row`, as one observation."""
         if (growth := summary.shape[1] - len(self.table)) > 0:
             self.table = np.pad(self.table, [(0, growth), (0, 0)])
@@ -51,10 +52,10 @@ class VectorMoments(Struct, array_like=True):
 
 
 @compiled
-def summarise(rows: Array, chosen: int) -> Singles:
-    """Two rows: each column's mean less the chosen row, and its deviation. Neither needs many digits."""
+def summarise(rows: Array, chosen: int) -> Array:
+    """Two rows: each column's mean less the chosen row, and its deviation."""
     count, length = rows.shape
-    summary = np.empty((2, length), np.float32)
+    summary = np.empty((2, length))
     for j in range(length):
         total = squares = 0.0
         for i in range(count):
@@ -67,12 +68,12 @@ def summarise(rows: Array, chosen: int) -> Singles:
 
 
 @compiled
-def _merge(table: Array, row: Array, summary: Singles) -> None:
+def _merge(table: Array, row: Array, summary: Array) -> None:
     for j in range(summary.shape[1]):
         table[j, 0] += 1
         rate, gap = 1 / min(table[j, 0], MEMORY), row[0, j] - table[j, 1] + summary[0, j]
         table[j, 1] += rate * gap
-        within = np.float64(summary[1, j]) ** 2
+        within = summary[1, j] ** 2
         table[j, 2] = math.sqrt((1 - rate) * (table[j, 2] ** 2 + rate * gap**2) + rate * within)
 
 

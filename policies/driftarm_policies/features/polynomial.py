@@ -1,33 +1,29 @@
 """Polynomial terms for the points of an interval."""
 
-from typing import Self
-
 import numpy as np
-from msgspec import Struct
 from numpy.polynomial.legendre import legvander
 
 from driftarm_policies.arrays import Array
-from driftarm_policies.protocol.offer import Powers
 from driftarm_policies.protocol.terms import Terms
+from driftarm_policies.state import Stored
 
 OVERHANG = 0.25  # how far an interval may reach past its frame, as a share of the frame's width
 
 
-class Frame(Struct, array_like=True, frozen=True):
+class Frame(Stored, array_like=True):
     """The range that is mapped to [-1, 1]. It outlasts a request, so terms stay put as bounds move."""
 
     low: float
     high: float
 
-    @classmethod
-    def round(cls, interval: Powers, frame: Self | None) -> Self:
-        """`frame` if it will do for `interval`, or else one that holds them both."""
+    def within(self, frame: "Frame | None") -> "Frame":
+        """`frame` if it will do for this interval, or else one that holds them both."""
         if frame is None:
-            return cls(interval.low, interval.high)
+            return self
         margin = OVERHANG * (frame.high - frame.low)
-        if frame.low - margin <= interval.low and interval.high <= frame.high + margin:
+        if frame.low - margin <= self.low and self.high <= frame.high + margin:
             return frame
-        return cls(min(frame.low, interval.low), max(frame.high, interval.high))
+        return Frame(min(frame.low, self.low), max(frame.high, self.high))
 
     def terms(self, degree: int) -> Terms:
         """A name for each power. Another frame's powers are other terms, and are learned afresh."""

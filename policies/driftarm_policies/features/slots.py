@@ -1,14 +1,15 @@
 """A bounded pool of positions in a vector, in which the least recently seen is reused first."""
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 
 from driftarm_policies.arrays import Indices, no_indices
+from driftarm_policies.state import Stored
 
 MIN_IDLE_ROUNDS = 1_000  # rounds; reusing a slot sooner would keep an overfull pool from learning anything
 
 
-class Slots(Struct):
+class Slots(Stored):
     """Models never hear of a reuse. Each remembers the round it last caught up, and treats any slot
     `born` later as new, so that a reuse costs nothing however many models there are.
     """

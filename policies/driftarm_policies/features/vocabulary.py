@@ -5,12 +5,13 @@ from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features.moments import Moments
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.protocol.terms import Terms
+from driftarm_policies.state import Stored
 
 UNKNOWN = -1  # the slot of a term that has not been learned yet
 CONSTANT = 0  # the slot of the constant term
@@ -38,13 +39,13 @@ class Encoded(NamedTuple):
     ends: Indices
 
 
-class Feature(Struct, array_like=True):
+class Feature(Stored, array_like=True):
     slots: dict[Key, int] = field(default_factory=dict)
     moments: Moments = field(default_factory=Moments)
     crowding: int = 0
 
 
-class Vocabulary(Struct):
+class Vocabulary(Stored):
     slots: Slots
     spare_curves: int = 0  # how many more numbers may have a `CURVE` term
     features: dict[str, Feature] = field(default_factory=dict)

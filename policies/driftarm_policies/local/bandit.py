@@ -1,8 +1,11 @@
 """A bandit in your own process, with the service's configuration, policies and rules."""
 
+import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from driftarm_policies.engine import deciding, learning
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.local.join import Join, Record
+from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, write_bandit
 from driftarm_policies.protocol.messages import (
     ActivateRequest,
     DecideRequest,
@@ -20,9 +24,10 @@ from driftarm_policies.protocol.messages import (
     Stats,
     from_python,
 )
-from driftarm_policies.protocol.offer import wrong_vector_length
+from driftarm_policies.protocol.offer import check_vector_length
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import ActionValue
+from driftarm_policies.storage.snapshots import dump_snapshot, load_snapshot
 
 
 class Bandit:
@@ -51,9 +56,7 @@ class Bandit:
         self._snapshot = first_snapshot(self._config.policy, int(self._rng.integers(2**63)))
         self._clock = clock
         self._join = Join(self._config.rewards, self._learn)
-        self._progress = learning.Progress()
-        self._id_prefix = self._rng.bytes(4).hex()
-        self._decisions = self._rewards = self._vector_length = 0
+        self._totals = Totals(id_prefix=self._rng.bytes(4).hex())
 
     def decide(
         self,
@@ -70,9 +73,8 @@ class Bandit:
         fields = {"actions": actions, "action_set": action_set, "payoff": payoff, "advice": advice}
         request = from_python(fields | {"context": context, "id": id, "deferred": deferred}, DecideRequest)
         offer = read_offer(request)
-        if offer.vector_length and self._vector_length not in (0, offer.vector_length):
-            raise wrong_vector_length(offer.vector_length, self._vector_length)
-        decision_id = request.id or f"{self._id_prefix}-{self._decisions}"
+        vector_length = check_vector_length(offer.vector_length, self._totals.vector_length)
+        decision_id = request.id or f"{self._totals.id_prefix}-{self._totals.decisions}"
         fingerprint, now = offer.fingerprint(deferred=request.deferred), self._now()
 
         draw = self._join.repeat(decision_id, fingerprint, now)
@@ -80,8 +82,8 @@ class Bandit:
             bounds, deadline = self._config.reward_bounds(offer), now + self._config.rewards.window_seconds
             draw, ticket = deciding.decide(self._config, self._snapshot, offer, self._rng)
             self._join.add(decision_id, Record(fingerprint, draw, ticket, bounds, deadline, not deferred))
-            self._decisions += 1
-            self._vector_length = self._vector_length or offer.vector_length
+            self._totals.decisions += 1
+            self._totals.vector_length = vector_length
         return draw.decision(decision_id, recorded=True)
 
     def reward(
@@ -90,7 +92,7 @@ class Bandit:
         """Report an outcome. It is learned at once, unless the rules wait for the window to close."""
         fields = {"id": id, "reward": reward, "reward_id": reward_id, "action": action}
         receipt = self._join.reward(from_python(fields, RewardRequest), self._now())
-        self._rewards += receipt == "accepted"
+        self._totals.rewards += receipt == "accepted"
         return receipt
 
     def activate(self, id: str) -> Receipt:
@@ -98,20 +100,38 @@ class Bandit:
         return self._join.activate(from_python({"id": id}, ActivateRequest).id, self._now())
 
     def restart(self) -> None:
-        """Start the policy afresh. Pending decisions still take their rewards."""
+        """Start the policy afresh. Open decisions still take their rewards."""
         self._now()
-        learning.restart(self._config.policy, self._snapshot, "manual", self._progress)
+        learning.restart(self._config.policy, self._snapshot, "manual", self._totals.progress)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the configuration, what was learned, the stats and the open decisions to one file."""
+        records, generator = self._join.records(self._now()), json.dumps(self._rng.bit_generator.state)
+        config, snapshot = self._config.model_dump(), dump_snapshot(self._snapshot)
+        write_bandit(Path(path), SavedBandit(config, snapshot, self._totals, records, generator))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, clock: Callable[[], float] = time.monotonic) -> Self:
+        """A bandit that goes on where the saved one stopped. Each window has the time that it had left."""
+        saved, now = read_bandit(Path(path)), clock()
+        bandit = cls(saved.config, clock=clock)
+        bandit._snapshot, bandit._totals = load_snapshot(saved.snapshot, bandit._config.policy), saved.totals
+        bandit._rng.bit_generator.state = json.loads(saved.generator)
+        for decision_id, record in saved.records.items():
+            record.deadline += now
+            bandit._join.add(decision_id, record)
+        return bandit
 
     @property
     def stats(self) -> Stats:
         self._now()
         return Stats(
-            decisions=self._decisions,
-            rewards=self._rewards,
-            learned=self._progress.learned,
-            reward_sum=self._progress.reward_sum,
-            restarts=self._progress.restarts.total(),
-            estimated_regret=self._progress.estimated_regret,
+            decisions=self._totals.decisions,
+            rewards=self._totals.rewards,
+            learned=self._totals.progress.learned,
+            reward_sum=self._totals.progress.reward_sum,
+            restarts=sum(self._totals.progress.restarts.values()),
+            estimated_regret=self._totals.progress.estimated_regret,
             experts=self._snapshot.status(self._config.policy).experts,
         )
 
@@ -122,4 +142,4 @@ class Bandit:
         return now
 
     def _learn(self, ticket: Ticket, reward: float) -> None:
-        learning.learn(self._config.policy, self._snapshot, ticket, reward, self._progress)
+        learning.learn(self._config.policy, self._snapshot, ticket, reward, self._totals.progress)

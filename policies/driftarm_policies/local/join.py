@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import field
+from msgspec.structs import replace
 
 from driftarm_policies.config import Bounds
 from driftarm_policies.engine.deciding import Draw
@@ -11,10 +13,10 @@ from driftarm_policies.protocol.limits import MAX_REWARDS_PER_DECISION
 from driftarm_policies.protocol.messages import Receipt, RewardRequest
 from driftarm_policies.protocol.outcomes import refusal
 from driftarm_policies.protocol.settings import RewardRules
+from driftarm_policies.state import Stored
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Stored):
     fingerprint: int
     draw: Draw
     ticket: Ticket | None  # None once it has gone to the learner
@@ -56,6 +58,10 @@ class Join:
     def add(self, decision_id: str, record: Record) -> None:
         self._records[decision_id] = record
         self._open.append(decision_id)
+
+    def records(self, now: float) -> dict[str, Record]:
+        """Every record, oldest first, with its deadline counted from `now`."""
+        return {id: replace(record, deadline=record.deadline - now) for id, record in self._records.items()}
 
     def reward(self, request: RewardRequest, now: float) -> Receipt:
         record = self._find(request.id)

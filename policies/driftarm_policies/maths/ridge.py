@@ -1,13 +1,14 @@
 """Online ridge regression, which is also the weighted online Newton step of the SquareCB papers."""
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 
 from driftarm_policies.arrays import Array, no_values
 from driftarm_policies.features.columns import Design
+from driftarm_policies.state import Stored
 
 
-class Ridge(Struct):
+class Ridge(Stored):
     """theta = V^-1 b, where V = penalty I + sum w x x' and b = sum w r x.
 
     It grows with the design's columns, and starts a column afresh when that gets a new meaning.

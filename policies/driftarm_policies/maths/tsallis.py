@@ -8,12 +8,12 @@ find nu and the biases together, as one root (our own derivation).
 from typing import Self
 
 import numpy as np
-from msgspec import Struct
 
 from driftarm_policies.arrays import Array, uniform
+from driftarm_policies.state import Stored
 
 
-class Master(Struct):
+class Master(Stored):
     losses: Array  # L: each base's importance-weighted loss
     q: Array  # each base's probability
     rho: Array  # the largest 1 / q so far

@@ -1,27 +1,63 @@
-"""Weighing the filters against each other, and noticing when the world has changed.
+"""Weighing predictors against each other, and noticing when the world has changed.
 
-Every filter sees every reward, so finding the right memory length costs no exploration. The weights are
-Bayesian, with fixed share (Herbster and Warmuth 1998) so that the best filter may change. A change is
-declared by Page's CUSUM on how much better a fast filter has predicted than the slow ones. If those are
-right, false alarms come at least exp(ALARM) rounds apart on average, for each fast filter.
+Every predictor sees every reward, so finding the right memory length costs no exploration. The weights are
+Bayesian, with fixed share (Herbster and Warmuth 1998) so that the best predictor may change. A change is
+declared by Page's CUSUM on how much better a fast predictor has done than the slow ones. If those are
+right, false alarms come at least exp(ALARM) rounds apart on average, for each fast predictor.
 """
 
 import math
+from typing import NamedTuple, Self
 
-from driftarm_policies.arrays import Array
+import numpy as np
+
+from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.compiled import compiled
+from driftarm_policies.state import Stored
 
 SHARE = 3e-4
 ALARM = 14.0
 MAX_EVIDENCE = 5.0  # from one reward, so that an outlier is not a change
+WARM_UP = 30  # rewards before there can be an alarm
+REPEAT_ALARM_WINDOW = 15  # rewards; an alarm this soon after another has the same cause
+SETTLED = 50  # rewards on which the slow predictors must have led, for an alarm to count as a change
+
+
+class Alarm(NamedTuple):
+    is_change: bool  # if the slow predictors never fitted, the fault may be the model's and not the world's
+    is_repeat: bool
+
+
+class ChangeDetector(Stored):
+    weights: Array  # of the predictors, the slowest first
+    cusums: Array
+    seen: int = 0
+    settled: int = 0  # rewards since the last alarm on which the slow predictors led
+    alarmed_at: int = 0
+
+    @classmethod
+    def over(cls, predictors: int) -> Self:
+        return cls(uniform(predictors), np.zeros(predictors))
+
+    def observe(self, likelihoods: Array, slow: int) -> Alarm | None:
+        """Take in the likelihood that each predictor gave one reward. The first `slow` are the slow ones."""
+        self.seen += 1
+        slow_weight, alarmed = _reweigh(self.weights, self.cusums, likelihoods, slow)
+        if self.seen <= WARM_UP:
+            self.cusums[:] = 0
+            return None
+        self.settled += slow_weight > 0.5
+        if not alarmed:
+            return None
+        alarm = Alarm(self.settled >= SETTLED, self.seen - self.alarmed_at <= REPEAT_ALARM_WINDOW)
+        self.settled, self.alarmed_at, self.cusums[:] = 0, self.seen, 0
+        self.weights = (self.weights + 1 / len(self.weights)) / 2
+        return alarm
 
 
 @compiled
-def reweigh(weights: Array, cusums: Array, likelihood: Array, slow: int) -> tuple[float, bool]:
-    """Update both arrays, in which the first `slow` filters are the slow ones.
-
-    Returns the weight that those had, and whether to raise an alarm.
-    """
+def _reweigh(weights: Array, cusums: Array, likelihood: Array, slow: int) -> tuple[float, bool]:
+    """Update both arrays. Returns the weight that the slow predictors had, and whether to raise an alarm."""
     total = slow_total = slow_weight = 0.0
     for m in range(len(weights)):
         total += weights[m] * likelihood[m]

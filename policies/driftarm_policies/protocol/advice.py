@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 
 import numpy as np
-from msgspec import Struct
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_ADVICE
+from driftarm_policies.state import Stored
 
 ROUNDING = 0.02  # how far from 1 an expert's probabilities may sum
 
 
-class Advice(Struct, array_like=True, gc=False):
+class Advice(Stored, array_like=True, gc=False):
     """Sparse, since most experts name one action: `experts[i]` gives `actions[i]` the mass `masses[i]`."""
 
     offered: int

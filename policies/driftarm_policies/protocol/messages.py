@@ -85,7 +85,7 @@ class Standing(Struct, frozen=True):
 
 
 class Stats(Struct, kw_only=True):
-    """Totals since the bandit was created or reset, but for `pending`, the learner's backlog."""
+    """Totals since the bandit was created or reset, except `pending`, which is the learner's backlog."""
 
     decisions: int = 0
     rewards: int = 0

@@ -7,42 +7,13 @@ from typing import Literal
 import msgspec
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.forms import Description, Named
 from driftarm_policies.maths.regions import Region
 from driftarm_policies.protocol.advice import Advice
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.terms import Terms
 from driftarm_policies.protocol.values import ActionValue
-
-
-class Named(Struct, tag=0, array_like=True, gc=False):
-    """Actions described by their ids and named features, in a context."""
-
-    ids: list[str]
-    context: Terms
-    features: list[Terms]
-
-
-class Vectors(Struct, tag=1, array_like=True, gc=False):
-    """Actions described by a row of numbers each, and nothing else. Any payoff is the last column."""
-
-    rows: Array
-    length: int  # of the vectors as sent
-
-
-class Powers(Struct, tag=2, array_like=True, gc=False):
-    """Points of an interval, described by their powers up to `degree`, in a context."""
-
-    points: Array
-    low: float
-    high: float
-    degree: int
-    context: Terms
-
-
-Description = Named | Vectors | Powers
 
 
 class Offer(Struct, array_like=True, gc=False):
@@ -59,14 +30,13 @@ class Offer(Struct, array_like=True, gc=False):
     @property
     def vector_length(self) -> int:
         """0 unless the actions are vectors."""
-        return self.description.length if isinstance(self.description, Vectors) else 0
+        return self.description.length
 
     def at(self, points: Array) -> "Offer":
         """The offer of just these points of the set."""
-        if isinstance(self.description, Powers):
-            payoffs = None if self.payoffs is None else points
-            return Offer(points.tolist(), replace(self.description, points=points), payoffs, self.form)
-        return Offer(points.tolist(), Vectors(points, points.shape[1]), None, self.form)
+        assert not isinstance(self.description, Named), "a list of actions has no region"
+        payoffs = None if self.payoffs is None else points  # in a set, only the action can be the payoff
+        return Offer(points.tolist(), self.description.at(points), payoffs, self.form)
 
     def fingerprint(self, *, deferred: bool) -> int:
         """Equal for requests that mean the same, whatever their key order or spelling of numbers."""
@@ -75,6 +45,13 @@ class Offer(Struct, array_like=True, gc=False):
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=np.ndarray.tobytes)
+
+
+def check_vector_length(sent: int, pinned: int) -> int:
+    """A bandit's first vectors pin their length, and 0 stands for none. Returns the length now pinned."""
+    if sent and pinned not in (0, sent):
+        raise wrong_vector_length(sent, pinned)
+    return pinned or sent
 
 
 def wrong_vector_length(sent: int, pinned: int) -> InvalidInput:

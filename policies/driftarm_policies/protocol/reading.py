@@ -5,12 +5,13 @@ from collections import Counter
 import numpy as np
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.forms import Named, Vectors
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL
 from driftarm_policies.protocol.messages import Action, Question
-from driftarm_policies.protocol.offer import Named, Offer, Vectors
+from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
 from driftarm_policies.protocol.terms import Terms, flatten
 

@@ -7,10 +7,11 @@ from itertools import chain
 import numpy as np
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.forms import Powers, Vectors
 from driftarm_policies.maths import regions
 from driftarm_policies.protocol.action_sets import Ball, Box, Ellipsoid, Interval, Polytope
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.offer import Offer, Powers, Vectors
+from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.terms import Terms
 
 MAX_TICKS = 1_001  # more are thinned evenly; a polynomial loses nothing that could be measured

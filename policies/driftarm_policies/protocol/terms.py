@@ -52,7 +52,7 @@ def merged(objects: Iterable[dict[str, Any] | None]) -> dict[str, Any] | None:
 
 
 def without_hidden(value: Any, depth: int = 0) -> Any:
-    """Less the names that start with an underscore, which Personalizer and Vowpal Wabbit both ignore."""
+    """`value` without the names that start with an underscore, as Personalizer and Vowpal Wabbit read it."""
     if isinstance(value, dict) and depth <= MAX_NESTING:
         return {name: without_hidden(v, depth + 1) for name, v in value.items() if not name.startswith("_")}
     if isinstance(value, list) and depth <= MAX_NESTING:

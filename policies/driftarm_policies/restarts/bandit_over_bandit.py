@@ -9,21 +9,22 @@ import math
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import field
 from pydantic import Field
 
 from driftarm_policies.arrays import Array, no_values
 from driftarm_policies.features.moments import Moments
 from driftarm_policies.protocol.settings import Rounds
 from driftarm_policies.restarts.base import Block, Restart, RestartSignal
+from driftarm_policies.state import Stored
 
 PRACTICAL_SHORTEST = 16  # rounds for each dimension
 
 
-class Episodes(Struct, tag=1):
+class Episodes(Stored, tag=1):
     horizon: int = 0  # this and `dimension` are what `lengths` was planned for
     dimension: int = 0
-    lengths: list[int] = []  # the last is H
+    lengths: list[int] = field(default_factory=list)  # the last is H
     log_weights: Array = field(default_factory=no_values)
     finished: int = 0  # episodes, in this horizon
     chosen: int = 0
@@ -43,26 +44,26 @@ class BanditOverBandit(Restart[Episodes]):
     def start(self) -> Episodes:
         return Episodes()
 
-    def is_due(self, memory: Episodes, block: Block, signal: RestartSignal) -> bool:
+    def is_due(self, state: Episodes, block: Block, signal: RestartSignal) -> bool:
         # With named features the dimension grows as they are met.
-        if memory.horizon != self.horizon or signal.dimension >= 2 * memory.dimension:
-            self._plan(memory, signal)
-            self._begin_episode(memory, block, signal)
-        memory.learned += 1
-        memory.earned += signal.earned
-        memory.rewards.observe(signal.earned)
-        if memory.learned < memory.lengths[-1]:
+        if state.horizon != self.horizon or signal.dimension >= 2 * state.dimension:
+            self._plan(state, signal)
+            self._begin_episode(state, block, signal)
+        state.learned += 1
+        state.earned += signal.earned
+        state.rewards.observe(signal.earned)
+        if state.learned < state.lengths[-1]:
             return block.is_over
 
-        step = self._mix(memory) / (len(memory.lengths) * memory.probability)
-        memory.log_weights[memory.chosen] += step * self._episode_reward(memory, theory=signal.theory)
-        memory.finished += 1
-        if memory.finished * memory.lengths[-1] >= self.horizon:
-            self._plan(memory, signal)
-        self._begin_episode(memory, block, signal)
+        step = self._mix(state) / (len(state.lengths) * state.probability)
+        state.log_weights[state.chosen] += step * self._episode_reward(state, theory=signal.theory)
+        state.finished += 1
+        if state.finished * state.lengths[-1] >= self.horizon:
+            self._plan(state, signal)
+        self._begin_episode(state, block, signal)
         return True
 
-    def _plan(self, memory: Episodes, signal: RestartSignal) -> None:
+    def _plan(self, state: Episodes, signal: RestartSignal) -> None:
         h = min(max(int(signal.dimension * math.sqrt(self.horizon)), 1), self.horizon)
         if signal.theory:
             steps = max(1, math.ceil(math.log(h)))
@@ -71,29 +72,29 @@ class BanditOverBandit(Restart[Episodes]):
             lengths = {
                 h >> j for j in range(h.bit_length()) if h >> j >= PRACTICAL_SHORTEST * signal.dimension
             }
-        memory.horizon, memory.dimension, memory.lengths = (
+        state.horizon, state.dimension, state.lengths = (
             self.horizon,
             signal.dimension,
             sorted(lengths | {h}),
         )
-        memory.log_weights, memory.finished = np.zeros(len(memory.lengths)), 0
+        state.log_weights, state.finished = np.zeros(len(state.lengths)), 0
 
-    def _begin_episode(self, memory: Episodes, block: Block, signal: RestartSignal) -> None:
-        mix, weights = self._mix(memory), np.exp(memory.log_weights - memory.log_weights.max())
+    def _begin_episode(self, state: Episodes, block: Block, signal: RestartSignal) -> None:
+        mix, weights = self._mix(state), np.exp(state.log_weights - state.log_weights.max())
         p = (1 - mix) * weights / weights.sum() + mix / len(weights)
-        memory.chosen = int(np.random.default_rng([signal.seed, block.number]).choice(len(p), p=p))
-        memory.probability, memory.learned, memory.earned = float(p[memory.chosen]), 0, 0.0
-        block.length = memory.lengths[memory.chosen]
+        state.chosen = int(np.random.default_rng([signal.seed, block.number]).choice(len(p), p=p))
+        state.probability, state.learned, state.earned = float(p[state.chosen]), 0, 0.0
+        block.length = state.lengths[state.chosen]
 
-    def _mix(self, memory: Episodes) -> float:
-        count, episodes = len(memory.lengths), math.ceil(self.horizon / memory.lengths[-1])
+    def _mix(self, state: Episodes) -> float:
+        count, episodes = len(state.lengths), math.ceil(self.horizon / state.lengths[-1])
         return min(1.0, math.sqrt(count * math.log(count) / ((math.e - 1) * episodes)))
 
-    def _episode_reward(self, memory: Episodes, *, theory: bool) -> float:
-        h = memory.lengths[-1]
+    def _episode_reward(self, state: Episodes, *, theory: bool) -> float:
+        h = state.lengths[-1]
         if theory:
             noise = 4 * self.noise * math.sqrt(h * math.log(self.horizon / math.sqrt(h)))
-            y = 0.5 + memory.earned / (2 * h + noise)
+            y = 0.5 + state.earned / (2 * h + noise)
         else:
-            y = 0.5 + memory.rewards.standardise(memory.earned / h)
+            y = 0.5 + state.rewards.standardise(state.earned / h)
         return min(max(y, 0.0), 1.0)

@@ -4,18 +4,17 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
-from msgspec import Struct
-
 from driftarm_policies.model.regret import RegretEstimate
 from driftarm_policies.protocol.settings import Settings
+from driftarm_policies.state import Stored
 
 FIRST_HORIZON = 256
 
-Memory = TypeVar("Memory")
+RuleState = TypeVar("RuleState")
 RestartReason = Literal["schedule", "drift", "manual"]
 
 
-class Block(Struct):
+class Block(Stored):
     number: int = 0
     learned: int = 0
     length: int | None = None  # None if it has no scheduled end
@@ -41,18 +40,18 @@ class RestartSignal:
     seed: int
 
 
-class Restart(Settings, Generic[Memory]):
-    """`Memory` outlives a block."""
+class Restart(Settings, Generic[RuleState]):
+    """`RuleState` outlives a block."""
 
     reason: ClassVar[RestartReason] = "schedule"
 
     kind: str
 
     @abstractmethod
-    def start(self) -> Memory: ...
+    def start(self) -> RuleState: ...
 
     @abstractmethod
-    def is_due(self, memory: Memory, block: Block, signal: RestartSignal) -> bool:
+    def is_due(self, state: RuleState, block: Block, signal: RestartSignal) -> bool:
         """Take in one reward, set the block's length, and say whether to restart now."""
 
     def block_length(self, factor: float) -> int | None:

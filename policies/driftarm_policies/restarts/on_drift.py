@@ -8,18 +8,17 @@ since the model's own view of the gaps grows as it learns.
 
 from typing import ClassVar, Literal
 
-from msgspec import Struct
-
 from driftarm_policies.restarts.base import Block, Restart, RestartReason, RestartSignal
+from driftarm_policies.state import Stored
 
 MARGIN = 1.2  # times the block's average loss
 TOLERANCE = 2.0  # the excess to put up with, in rounds of uniform play for each dimension
 MIN_SAMPLES = 8  # before there is an average to go by
 
 
-class OnDriftState(Struct, tag=2):
+class OnDriftState(Stored, tag=2):
     block: int = 0
-    glimpses: int = 0
+    samples: int = 0
     rounds: float = 0.0
     loss: float = 0.0
     uniform_loss: float = 0.0
@@ -34,21 +33,20 @@ class OnDrift(Restart[OnDriftState]):
     def start(self) -> OnDriftState:
         return OnDriftState()
 
-    def is_due(self, memory: OnDriftState, block: Block, signal: RestartSignal) -> bool:
+    def is_due(self, state: OnDriftState, block: Block, signal: RestartSignal) -> bool:
         block.length = None
-        if memory.block != block.number:
-            memory.block, memory.glimpses = block.number, 0
-            memory.rounds = memory.loss = memory.uniform_loss = memory.excess = 0.0
+        if state.block != block.number:
+            state.block, state.samples = block.number, 0
+            state.rounds = state.loss = state.uniform_loss = state.excess = 0.0
         if not (seen := signal.estimate) or not seen.uniform_shortfall:
             return signal.changed
-        if memory.glimpses >= MIN_SAMPLES:
-            usual = MARGIN * memory.loss / memory.uniform_loss * seen.uniform_shortfall
-            memory.excess = max(memory.excess + seen.weight * (seen.shortfall - usual), 0.0)
-        memory.glimpses += 1
-        memory.rounds += seen.weight
-        memory.loss += seen.weight * seen.shortfall
-        memory.uniform_loss += seen.weight * seen.uniform_shortfall
+        if state.samples >= MIN_SAMPLES:
+            usual = MARGIN * state.loss / state.uniform_loss * seen.uniform_shortfall
+            state.excess = max(state.excess + seen.weight * (seen.shortfall - usual), 0.0)
+        state.samples += 1
+        state.rounds += seen.weight
+        state.loss += seen.weight * seen.shortfall
+        state.uniform_loss += seen.weight * seen.uniform_shortfall
         return (
-            signal.changed
-            or memory.excess > TOLERANCE * signal.dimension * memory.uniform_loss / memory.rounds
+            signal.changed or state.excess > TOLERANCE * signal.dimension * state.uniform_loss / state.rounds
         )

@@ -8,14 +8,14 @@ T^(2/3) P^(1/3), at n = (A T / (B P))^(2/3).
 import math
 from typing import Literal
 
-from msgspec import Struct
 from pydantic import Field
 
 from driftarm_policies.protocol.settings import Multiplier, Rounds
 from driftarm_policies.restarts.base import Block, Restart, RestartSignal
+from driftarm_policies.state import Stored
 
 
-class ScheduleState(Struct, tag=0):
+class ScheduleState(Stored, tag=0):
     pass
 
 
@@ -23,7 +23,7 @@ class Schedule(Restart[ScheduleState]):
     def start(self) -> ScheduleState:
         return ScheduleState()
 
-    def is_due(self, memory: ScheduleState, block: Block, signal: RestartSignal) -> bool:
+    def is_due(self, state: ScheduleState, block: Block, signal: RestartSignal) -> bool:
         block.length = self.block_length(signal.block_factor)
         return block.is_over
 

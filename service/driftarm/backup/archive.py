@@ -16,9 +16,9 @@ import msgspec
 from msgspec import Struct
 
 from driftarm.store.staging import Part
-from driftarm_policies.engine.storage import FORMAT
 from driftarm_policies.protocol.errors import InvalidInput
 
+FORMAT = 1
 MAX_FRAME_BYTES = 2**30
 
 _FIRST_LINE = re.compile(rb"driftarm backup (\d{1,9})\n")

@@ -17,7 +17,8 @@ from driftarm.store.stream import Batch, Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
-from driftarm_policies.engine.storage import Parts, dump_snapshot, load_ticket
+from driftarm_policies.storage.snapshots import MANIFEST, Parts, dump_snapshot
+from driftarm_policies.storage.tickets import load_ticket
 
 BATCH_SIZE = 4_000
 BATCH_SECONDS = 0.1  # of learning, before what is done is swapped in
@@ -73,12 +74,12 @@ class Learner:
         try:
             swap_at = started + max(BATCH_SECONDS, self._interval)
             progress, done = await _fold(copy, batch.entries, self._turns, swap_at)
-            parts = dump_snapshot(copy.snapshot)
+            parts = dump_snapshot(copy.snapshot, copy.manifest)
         except Exception:
             return await self._isolate_failure(batch)
         status = copy.snapshot.status(copy.config.policy)
         if token := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
-            copy.token, self._copy = token, copy
+            copy.token, copy.manifest, self._copy = token, parts[MANIFEST], copy
             self._warn_of_crowding(set(status.crowded_features))
         size = sum(map(len, parts.values()))
         self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), 1)

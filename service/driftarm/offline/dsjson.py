@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from driftarm_policies.forms import Named, Powers
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import from_json, from_python
-from driftarm_policies.protocol.offer import Named, Powers
 from driftarm_policies.protocol.reading import PAYOFF, read_offer
 from driftarm_policies.protocol.terms import Terms, merged, without_hidden
 
@@ -41,8 +41,8 @@ def to_dsjson(logged: LoggedDecision) -> bytes | None:
     elif isinstance(description, Powers):
         actions = [{"id": repr(point), "value": point} for point in description.points.tolist()]
     else:
-        actions = description.rows.tolist()
-    context = _namespace(description.context) if isinstance(description, Named | Powers) else {}
+        actions = description.raw_rows.tolist()
+    context = _namespace(description.context)
     multi = [{"_tag": str(name), "A": action} for name, action in zip(offer.actions, actions, strict=True)]
     if offer.payoffs is not None:
         multi = [

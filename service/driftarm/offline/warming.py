@@ -16,6 +16,7 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.deciding import logged_ticket
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.protocol.logged import LoggedDecision
+from driftarm_policies.protocol.offer import check_vector_length
 from driftarm_policies.protocol.reading import read_offer
 
 BATCH_BYTES = 2**19
@@ -30,7 +31,9 @@ def check_log(source: LogFile, lines: Lines, config: BanditConfig, marks: Set[st
     for count, (line, logged, _, mark) in enumerate(_marked(lines), 1):
         with source.blame(line):
             logged_ticket(config, snapshot, offer := read_offer(logged), logged, rng)
-        snapshot.vector_length = snapshot.vector_length or offer.vector_length
+        snapshot.counters.vector_length = check_vector_length(
+            offer.vector_length, snapshot.counters.vector_length
+        )
         known = count if mark in marks else known
     return known, count
 

@@ -24,7 +24,6 @@ from driftarm.store.keys import is_name
 from driftarm.store.snapshots import Copy
 from driftarm_policies.engine import deciding
 from driftarm_policies.engine.deciding import Draw
-from driftarm_policies.engine.storage import dump_ticket
 from driftarm_policies.protocol.errors import InvalidInput, NotFound, Refusal
 from driftarm_policies.protocol.messages import (
     Acknowledgement,
@@ -38,6 +37,7 @@ from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.outcomes import Refused, refusal
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
+from driftarm_policies.storage.tickets import dump_ticket
 
 _UNCONFIRMED = Outcome("unconfirmed")
 _RECEIPTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}

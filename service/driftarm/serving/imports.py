@@ -10,12 +10,12 @@ from driftarm.serving.cache import SnapshotCache
 from driftarm.store.connection import Connection
 from driftarm.store.log import import_tickets
 from driftarm_policies.engine.deciding import logged_ticket
-from driftarm_policies.engine.storage import dump_ticket
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Acknowledgement
 from driftarm_policies.protocol.offer import wrong_vector_length
 from driftarm_policies.protocol.reading import read_offer
+from driftarm_policies.storage.tickets import dump_ticket
 
 MAX_IMPORT = 500
 MAX_BACKLOG = 20_000  # live rewards wait behind these, and must not be crowded out

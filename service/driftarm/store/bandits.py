@@ -13,9 +13,9 @@ from driftarm.store.connection import Connection
 from driftarm.store.registry import MAX_BANDITS, Registry
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Status, first_snapshot
-from driftarm_policies.engine.storage import FORMAT
 from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
 from driftarm_policies.protocol.messages import Stats
+from driftarm_policies.storage.snapshots import FORMAT
 
 AT_ONCE = 8  # a survey must leave connections for decisions
 

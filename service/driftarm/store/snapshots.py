@@ -11,8 +11,9 @@ from driftarm.errors import Unavailable
 from driftarm.store.connection import Connection
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
-from driftarm_policies.engine.storage import FORMAT, UnknownFormat, load_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.storage.codec import UnknownFormat
+from driftarm_policies.storage.snapshots import FORMAT, load_snapshot, stored_manifest, update_snapshot
 
 
 class Unreadable(Unavailable):
@@ -25,23 +26,28 @@ class Copy:
     revision: str
     snapshot: Snapshot[Any]
     token: bytes
+    manifest: bytes  # of the stored parts that `snapshot` equals
 
 
 async def load(connection: Connection, name: str, copy: Copy | None = None) -> Copy:
-    """The bandit as it stands. Only what changed since `copy` is fetched, and `copy` is then used up."""
+    """The bandit as it stands. Only what changed since `copy` is fetched, and its snapshot is updated."""
     reply = await connection.run_on_bandit("load", name, copy.token if copy else b"")
     stored_format, config_json, revision, token, whole, fields = reply
     try:
-        if int(stored_format) != FORMAT:
-            raise UnknownFormat(int(stored_format))
+        if int(stored_format) > FORMAT:
+            raise UnknownFormat("It", int(stored_format), FORMAT)
         same_config = copy and copy.revision == revision.decode()
         config = copy.config if copy and same_config else BanditConfig.parse(json.loads(config_json))
         parts = dict(zip(fields[::2], fields[1::2], strict=True))
-        previous = copy.snapshot if copy and not whole else None
-        if parts:
-            snapshot = load_snapshot(parts, config.policy, previous)
+        manifest = copy.manifest if copy and not whole and not parts else stored_manifest(parts)
+        if copy and not whole:
+            snapshot = copy.snapshot
+            if parts:
+                update_snapshot(snapshot, parts, config.policy)
+        elif parts:
+            snapshot = load_snapshot(parts, config.policy)
         else:
-            snapshot = previous or first_snapshot(config.policy, crc32(token))
+            snapshot = first_snapshot(config.policy, crc32(token))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
         raise Unreadable(f"The bandit {name!r} cannot be read. {error}") from error
-    return Copy(config, revision.decode(), snapshot, token)
+    return Copy(config, revision.decode(), snapshot, token, manifest)

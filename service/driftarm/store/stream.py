@@ -9,7 +9,7 @@ import msgspec
 from driftarm.store.connection import Connection
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
-from driftarm_policies.engine.storage import Parts
+from driftarm_policies.storage.snapshots import Parts
 
 LEASE_MS = 3_000
 
@@ -55,7 +55,7 @@ async def swap(
         "reward_sum": progress.reward_sum,
         "estimated_regret": progress.estimated_regret,
         "set_aside": progress.set_aside,
-        "restarts": progress.restarts.total(),
+        "restarts": sum(progress.restarts.values()),
     }
     added = msgspec.msgpack.encode({field: amount for field, amount in totals.items() if amount})
     arguments = (

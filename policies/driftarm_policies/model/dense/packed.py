@@ -1,23 +1,44 @@
-"""Arithmetic on one block of weights.
+"""Arithmetic on one set of weights, packed into a flat array.
 
-A block is a flat array. For each weight in turn it has that weight's row of what is known, up to the
-diagonal, and then its mean. So it grows by adding zeros at its end. A block is stored unaged: `keep` is the
-share of each mean that has survived since, and the covariance is diag(prior) - keep known keep. Weight 0 is
-in every score, and slot i is weight i + 1.
+For each weight in turn, the array has that weight's row of the explained covariance, up to the diagonal, and
+then its mean. So a set grows by adding zeros at its end. It is stored as it was when it last learned: `keep`
+is the share of each mean that has survived drift since, and the covariance now is
+diag(prior) - keep explained keep. Weight 0 is in every score, and slot i is weight i + 1.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.compiled import compiled
 
-Factors = tuple[Indices, Indices, Array, Array, Array]  # the arrays of a `Factored` design
+
+class Factors(NamedTuple):
+    """The arrays of a `Factored` design."""
+
+    columns: Indices
+    groups: Indices
+    scales: Array
+    terms: Array
+    novelty: Array
+
+
+class Row(NamedTuple):
+    """One sparse row of a design."""
+
+    slots: Indices
+    values: Array
+
+
+def packed_size(width: int) -> int:
+    """The length of a packed set of `width` weights."""
+    return width * (width + 3) // 2
 
 
 @compiled
-def given_context(block: Array, keep: Array, prior: Array, design: Factors) -> tuple[Array, Array]:
+def given_context(packed: Array, keep: Array, prior: Array, design: Factors) -> tuple[Array, Array]:
     """The mean and covariance of weight 0 and of each action term's effect, in this round's context.
 
     Doing this once makes an action cost the square of its own terms, not of their products with the context.
@@ -27,7 +48,7 @@ def given_context(block: Array, keep: Array, prior: Array, design: Factors) -> t
     centre, covariance, half = np.zeros(n), np.zeros((n, n)), np.zeros((n, len(keep)))
     for c in range(-1, len(columns)):
         i, group, scale = (0, 0, 1.0) if c < 0 else (columns[c] + 1, groups[c] + 1, scales[c])
-        line, kept, total = _line(block, i), keep[i] * scale, half[group]
+        line, kept, total = _line(packed, i), keep[i] * scale, half[group]
         for j in range(i):
             total[j] += kept * line[j]
         centre[group] += kept * line[i + 1]
@@ -35,9 +56,9 @@ def given_context(block: Array, keep: Array, prior: Array, design: Factors) -> t
     for c in range(-1, len(columns)):
         j, other, scale = (0, 0, 1.0) if c < 0 else (columns[c] + 1, groups[c] + 1, scales[c])
         for group in range(n):
-            known = half[group, j] * keep[j] * scale
-            covariance[group, other] -= known
-            covariance[other, group] -= known
+            explained = half[group, j] * keep[j] * scale
+            covariance[group, other] -= explained
+            covariance[other, group] -= explained
     return centre, covariance
 
 
@@ -55,30 +76,28 @@ def project(centre: Array, covariance: Array, terms: Array) -> tuple[float, floa
 
 
 @compiled
-def moments(block: Array, keep: Array, prior: Array, slots: Indices, x: Array) -> tuple[float, float]:
+def moments(packed: Array, keep: Array, prior: Array, x: Row) -> tuple[float, float]:
     """The mean and variance of x . weights."""
-    kept = _dense(slots, x, len(keep))
+    kept = _dense(x, len(keep))
     mean = variance = 0.0
     for i in range(len(keep)):
         if kept[i] != 0:
             variance += prior[i] * kept[i] ** 2
             kept[i] *= keep[i]
-            line = _line(block, i)
+            line = _line(packed, i)
             variance -= kept[i] * (2 * dot(line, kept, i) + line[i] * kept[i])
             mean += kept[i] * line[i + 1]
     return mean, max(variance, 0.0)
 
 
 @compiled
-def covariances(
-    block: Array, keep: Array, prior: Array, slots: Indices, x: Array
-) -> tuple[float, float, Array]:
+def covariances(packed: Array, keep: Array, prior: Array, x: Row) -> tuple[float, float, Array]:
     """The mean and variance of x . weights, and its covariance with each weight."""
     d, mean = len(keep), 0.0
-    dense, gain = _dense(slots, x, d), np.empty(d)
+    dense, gain = _dense(x, d), np.empty(d)
     kept = keep * dense
     for i in range(d):
-        line, own = _line(block, i), kept[i]
+        line, own = _line(packed, i), kept[i]
         gain[i] = dot(line, kept, i + 1)
         if own != 0:
             mean += own * line[i + 1]
@@ -90,10 +109,10 @@ def covariances(
 
 
 @compiled
-def absorb(block: Array, keep: Array, gain: Array, step: float, shrink: float) -> None:
-    """Age the block, move its means by step gain, and add shrink gain gain' to what is known."""
+def absorb(packed: Array, keep: Array, gain: Array, step: float, shrink: float) -> None:
+    """Age the weights, move their means by step gain, and add shrink gain gain' to what is explained."""
     for i in range(len(keep)):
-        line, kept, gained = _line(block, i), keep[i], shrink * gain[i]
+        line, kept, gained = _line(packed, i), keep[i], shrink * gain[i]
         for j in range(i + 1):
             line[j] = kept * keep[j] * line[j] + gained * gain[j]
         line[i + 1] = kept * line[i + 1] + step * gain[i]
@@ -122,14 +141,14 @@ def dot(left: Array, right: Array, length: int) -> float:
 
 
 @compiled
-def _line(block: Array, weight: int) -> Array:
-    return block[weight * (weight + 3) // 2 :]
+def _line(packed: Array, weight: int) -> Array:
+    return packed[weight * (weight + 3) // 2 :]
 
 
 @compiled
-def _dense(slots: Indices, x: Array, length: int) -> Array:
+def _dense(x: Row, length: int) -> Array:
     dense = np.zeros(length)
     dense[0] = 1.0
-    for i in range(len(x)):
-        dense[slots[i] + 1] = x[i]
+    for i in range(len(x.slots)):
+        dense[x.slots[i] + 1] = x.values[i]
     return dense

@@ -3,11 +3,11 @@
 import math
 from typing import ClassVar
 
-from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.features.choice import Choice, VectorChoice
+from driftarm_policies.arrays import Array
 from driftarm_policies.features.columns import Design
-from driftarm_policies.features.encoder import Encoder
+from driftarm_policies.features.encoder import Encoder, Played
 from driftarm_policies.features.vocabulary import UNKNOWN, Encoded
+from driftarm_policies.model.dense.packed import Row
 from driftarm_policies.protocol.terms import Terms
 
 # Relative to an action feature's own effect, the prior variance is 0.5 for its product with a context term,
@@ -18,7 +18,7 @@ OWN_CONTEXT_GIVEN_FEATURES = math.sqrt(0.1)
 
 
 class ModelEncoder(Encoder):
-    """Ids stay out of the shared design, since each has a block of its own. Column 0 is the intercept."""
+    """Ids stay out of the shared design, since each has weights of its own. Column 0 is the intercept."""
 
     MAX_COLUMNS: ClassVar[int] = 256
     MAX_CURVES: ClassVar[int] = 16
@@ -26,16 +26,15 @@ class ModelEncoder(Encoder):
 
     most_context_terms: int = 1
 
-    def learn(self, choice: Choice) -> Design:
-        if not isinstance(choice, VectorChoice):
-            self.most_context_terms = max(self.most_context_terms, len(choice.context))
+    def learn(self, choice: Played) -> Design:
+        self.most_context_terms = max(self.most_context_terms, len(choice.context))
         return super().learn(choice)
 
-    def own_terms(self, context: Terms) -> tuple[Indices, Array]:
-        """The slots and values that an id's own block sees: a constant, and the context."""
+    def own_terms(self, context: Terms) -> Row:
+        """The slots and values that an id's own weights see: a constant, and the context."""
         scale = self._context_scale * (OWN_CONTEXT_GIVEN_FEATURES if self.actions.features else 1)
         slots, values, _ = self.context.encode([context], constant=1.0, scale=scale, curved=True)
-        return slots[known := slots != UNKNOWN], values[known]
+        return Row(slots[known := slots != UNKNOWN], values[known])
 
     @property
     def _context_scale(self) -> float:
@@ -44,7 +43,7 @@ class ModelEncoder(Encoder):
     def _with_id(self, action_id: str, features: Terms) -> Terms:
         return features
 
-    def _action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
+    def action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
         return self.actions.encode(features, constant=ACTION_CONSTANT, curved=True)
 
     def _context_terms(self, context: Terms) -> Encoded:

@@ -1,0 +1,50 @@
+"""The points of an interval, described by their powers up to a degree, in a context."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.features.columns import Design, Factored
+from driftarm_policies.features.encoder import Encoder
+from driftarm_policies.features.polynomial import Frame
+from driftarm_policies.protocol.terms import Terms
+
+
+class Powers(Struct, tag=2, array_like=True, gc=False):
+    """With one point, it also serves as the choice."""
+
+    id: ClassVar[None] = None
+    ids: ClassVar[list[str]] = []
+    raw_row: ClassVar[None] = None
+    raw_rows: ClassVar[None] = None
+    length: ClassVar[int] = 0
+
+    points: Array
+    low: float
+    high: float
+    degree: int
+    context: Terms
+
+    def choose(self, index: int, rng: np.random.Generator) -> Self:
+        return self.at(self.points[index : index + 1])
+
+    def at(self, points: Array) -> Self:
+        return replace(self, points=points)
+
+    def encode(self, encoder: Encoder) -> Factored:
+        frame = Frame(self.low, self.high).within(encoder.frame)
+        return encoder.products(encoder.power_terms(frame, self.points, self.degree), self.context)
+
+    def admit(self, encoder: Encoder) -> Design:
+        frame = encoder.frame = Frame(self.low, self.high).within(encoder.frame)
+        encoder.actions.observe(frame.terms(self.degree), encoder.now)
+        return encoder.admit_products(encoder.power_terms(frame, self.points, self.degree), self.context)
+
+    def geometry(self) -> Array:
+        return Frame(self.low, self.high).basis(self.points, self.degree)
+
+    def dimension(self, columns: int) -> int:
+        return max(columns, self.degree + 1)

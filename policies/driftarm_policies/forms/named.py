@@ -1,0 +1,50 @@
+"""Actions described by their ids and named features, in a context."""
+
+from typing import ClassVar
+
+import numpy as np
+from msgspec import Struct
+
+from driftarm_policies.features.columns import Design, Factored
+from driftarm_policies.features.encoder import Encoder
+from driftarm_policies.protocol.terms import Terms
+
+
+class NamedChoice(Struct, tag=0, array_like=True, gc=False):
+    """Scales learned from chosen actions alone would collapse once a policy settles on one price. So a
+    choice also keeps the numbers of one offered action, drawn uniformly, as its `sample`.
+    """
+
+    raw_row: ClassVar[None] = None
+
+    id: str
+    context: Terms
+    features: Terms
+    sample: Terms
+
+    def admit(self, encoder: Encoder) -> Design:
+        encoder.observe_action(self.id, self.features, self.sample)
+        return encoder.admit_products(encoder.action_terms([self.id], [self.features]), self.context)
+
+
+class Named(Struct, tag=0, array_like=True, gc=False):
+    raw_rows: ClassVar[None] = None
+    length: ClassVar[int] = 0
+
+    ids: list[str]
+    context: Terms
+    features: list[Terms]
+
+    def choose(self, index: int, rng: np.random.Generator) -> NamedChoice:
+        sample = self.features[int(rng.random() * len(self.ids))]
+        numbers = [term for term in sample if not isinstance(term[1], str)]
+        return NamedChoice(self.ids[index], self.context, self.features[index], numbers)
+
+    def encode(self, encoder: Encoder) -> Factored:
+        return encoder.products(encoder.action_terms(self.ids, self.features), self.context)
+
+    def geometry(self) -> None:
+        """Ids set each action apart, so the actions are affinely independent."""
+
+    def dimension(self, columns: int) -> int:
+        return max(columns, len(self.ids))

@@ -1,0 +1,1 @@
+"""Snapshots and tickets as bytes, in the present format and in every released one."""

@@ -1,0 +1,106 @@
+"""The reader of format 1, which release 0.1.0 wrote. Nothing else in the package knows that format.
+
+A snapshot was a part named `core`, holding [1, the shape of the ids' weights, the snapshot], and a part for
+each action id, named by its row. A ticket was a bare list of eight values. Both are read as plain values,
+rearranged, and then checked against today's structures.
+"""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from driftarm_policies.algorithms.base import Policy
+from driftarm_policies.engine.snapshot import Counters, Snapshot
+from driftarm_policies.engine.ticket import Ticket
+from driftarm_policies.features.arms import ArmScaler
+from driftarm_policies.model.changes import ChangeDetector
+from driftarm_policies.model.dense.action_weights import ActionWeights
+from driftarm_policies.model.dense.bank import DenseBank, Filters
+from driftarm_policies.model.dense.encoder import ModelEncoder
+from driftarm_policies.model.dense.priors import Priors
+from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.restarts import AnyRestartState
+from driftarm_policies.storage.codec import UnknownFormat, load_array
+
+CORE = b"core"
+
+# Format 1 did not store its priors, and its weights mean nothing without them.
+_GAUSSIAN_PRIORS = [
+    [0.1, 1e-6, 0, 0, 0], [1, 1e-8, 0, 0, 0], [5, 1e-8, 0, 0, 0],
+    [0.1, 3e-4, 0, 0, 0], [1, 3e-4, 0, 0, 0], [1, 5e-3, 0, 0, 0],
+    [30, 1e-3, 0, 0, 0], [10, 1e-2, 0, 0, 0], [10, 5e-2, 0, 0, 0],
+    [2, 2e-5, 0.3, 0, 1e-3], [1, 1e-5, 0.03, 3, 3e-3], [2, 1e-4, 5, 3, 2e-2],
+]  # fmt: skip
+_PROBIT_PRIORS = [
+    [0.1, 1e-6, 0, 0, 0], [1, 1e-6, 0, 0, 0], [5, 1e-6, 0, 0, 0], [50, 1e-6, 0, 0, 0],
+    [0.1, 5e-5, 0, 0, 0], [2, 1e-4, 0, 0, 0], [0.3, 1e-3, 0, 0, 0], [0.5, 5e-3, 0, 0, 0],
+    [50, 1e-3, 0, 0, 0], [10, 5e-3, 0, 0, 0], [2, 1e-5, 0.2, 0.1, 3e-3], [20, 1e-4, 15, 5, 2e-2],
+]  # fmt: skip
+_TICKET_FIELDS = (
+    *("choice", "probability", "offered", "block"),
+    *("attribution", "payoff", "expert_round", "sampled_offer"),
+)
+
+
+def load_ticket(data: bytes) -> Ticket:
+    values = msgspec.msgpack.decode(data, type=list[Any])
+    ticket: Ticket = _checked(dict(zip(_TICKET_FIELDS, values, strict=False)), Ticket)
+    return ticket
+
+
+def load_snapshot(parts: dict[bytes, bytes], policy: Policy[Any]) -> Snapshot[Any]:
+    try:
+        number, *rest = msgspec.msgpack.decode(parts[CORE], type=list[Any])
+        if number != 1:
+            raise UnknownFormat("The snapshot", number, 1)
+        (count, width), old = rest
+        rows = [msgspec.msgpack.decode(parts[b"%d" % row]) for row in range(1, count)]
+        if "glimpses" in old["memory"]:
+            old["memory"]["samples"] = old["memory"].pop("glimpses")
+        return Snapshot(
+            counters=_checked({name: old[name] for name in Counters.__struct_fields__}, Counters),
+            state=_checked(old["state"], type(policy.start())),
+            restart_state=_checked(old["memory"], AnyRestartState),
+            model=_model(old["model"], _action_weights(rows, width)),
+            scaler=_checked(old["scaler"], ArmScaler),
+        )
+    except UnknownFormat:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise msgspec.ValidationError(f"A snapshot of format 1 is damaged: {error!r}") from None
+
+
+def _model(old: dict[str, Any], own: ActionWeights) -> RewardModel:
+    filters, probit = old["filters"], old["probit"]
+    weights, noise, clocks = load_array(np.ndarray, filters["table"])
+    priors = (
+        Priors(probit, np.array(_PROBIT_PRIORS), intercept=2.5, slow=6, still=4)
+        if probit
+        else Priors(probit, np.array(_GAUSSIAN_PRIORS), intercept=2.5, slow=3, still=3)
+    )
+    shared, stamp, cusums = (load_array(np.ndarray, filters[k]) for k in ("shared", "shared_stamp", "cusums"))
+    detector = ChangeDetector(weights, cusums, filters["seen"], filters["settled"], filters["alarmed_at"])
+    bank = DenseBank(
+        _checked(old["encoder"], ModelEncoder), Filters(priors, noise, clocks, shared, stamp, detector), own
+    )
+    kept = ("first", "varied", "origin", "unit", "first_choice")
+    types = {field.name: field.type for field in msgspec.structs.fields(RewardModel)}
+    return RewardModel(bank, **{name: _checked(old[name], types[name]) for name in kept if name in old})
+
+
+def _action_weights(rows: list[Any], width: int) -> ActionWeights:
+    own = ActionWeights.empty(width)
+    for action_id, weights, stamp in rows:
+        own.restore(action_id, load_array(np.ndarray, weights), load_array(np.ndarray, stamp))
+    return own
+
+
+def _checked(plain: Any, kind: Any) -> Any:
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(plain), type=kind, dec_hook=_load_array)
+
+
+def _load_array(expected: type, stored: Any) -> object:
+    """Format 1 kept a few arrays in single precision."""
+    array = load_array(expected, stored)
+    return array.astype(np.float64) if array.dtype == np.float32 else array

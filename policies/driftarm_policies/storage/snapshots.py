@@ -1,0 +1,165 @@
+"""A snapshot is stored as named parts.
+
+    counters, encoder, model, policy, restart     each as [its version, its value]
+    table/T/S                                     segment S of the Tth table in those values
+    manifest                                      the format, and which other parts there are
+
+To change what a part means, raise its version in `PARTS` and add a function to its `upgrades`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import field
+
+from driftarm_policies.algorithms.base import Policy
+from driftarm_policies.engine.snapshot import Snapshot
+from driftarm_policies.state import Stored, Table
+from driftarm_policies.storage import format_1
+from driftarm_policies.storage.codec import UnknownFormat, dump_finite_array, load_array
+from driftarm_policies.storage.tables import Layout, Segment, apply_segments, dump_table, load_segment
+
+FORMAT = 2
+MANIFEST = b"manifest"
+
+Parts = dict[bytes, bytes]  # an empty value means that the part is gone
+
+
+class Part(NamedTuple):
+    name: bytes
+    field: str  # of `Snapshot`
+    version: int = 1
+    upgrades: Mapping[int, Callable[[Any], Any]] = {}  # from a version's plain value to the next version's
+
+    def dump(self, snapshot: Snapshot[Any], encoder: msgspec.msgpack.Encoder) -> bytes:
+        return encoder.encode((self.version, getattr(snapshot, self.field)))
+
+    def load(self, data: bytes, kind: Any, hook: Callable[[type, Any], Any]) -> Any:
+        version, value = msgspec.msgpack.decode(data, type=tuple[int, msgspec.Raw])
+        packed: bytes | msgspec.Raw = value
+        while version in self.upgrades:
+            packed = msgspec.msgpack.encode(self.upgrades[version](msgspec.msgpack.decode(packed)))
+            version += 1
+        if version != self.version:
+            raise UnknownFormat(f"The snapshot's {self.name.decode()}", version, self.version)
+        return msgspec.msgpack.decode(packed, type=kind, dec_hook=hook)
+
+
+PARTS = (
+    Part(b"counters", "counters"),
+    Part(b"encoder", "scaler"),
+    Part(b"model", "model"),
+    Part(b"policy", "state"),
+    Part(b"restart", "restart_state"),
+)
+
+
+class Manifest(Stored):
+    format: int = FORMAT
+    parts: list[bytes] = field(default_factory=list)
+    tables: list[Layout] = field(default_factory=list)
+
+
+class _Header(msgspec.Struct):
+    """What the manifest of every later format will have too."""
+
+    format: int
+
+
+def dump_snapshot(snapshot: Snapshot[Any], manifest: bytes = b"") -> Parts:
+    """The parts that differ from those stored under `manifest`, or with none, all of them.
+
+    It leaves the snapshot as it is, and raises `FloatingPointError` rather than store a NaN.
+    """
+    stored, tables = _read_manifest(manifest) if manifest else Manifest(), list[Table]()
+
+    def dump_array_or_table(value: Any) -> object:
+        if not isinstance(value, Table):
+            return dump_finite_array(value)
+        tables.append(value)
+        return len(tables) - 1
+
+    encoder = msgspec.msgpack.Encoder(enc_hook=dump_array_or_table)
+    parts = {part.name: part.dump(snapshot, encoder) for part in PARTS}
+    new = Manifest(parts=list(parts))
+    for number, table in enumerate(tables):
+        layout, segment = dump_table(table, stored.tables[number] if number < len(stored.tables) else None)
+        new.tables.append(layout)
+        new.parts += _segment_names(number, layout)
+        if segment:
+            parts[new.parts[-1]] = segment
+    gone = dict.fromkeys(set(stored.parts) - set(new.parts), b"")
+    return gone | parts | {MANIFEST: msgspec.msgpack.encode(new)}
+
+
+def stored_manifest(parts: Parts) -> bytes:
+    """What to pass to `dump_snapshot`, to replace these parts. Those of format 1 are all replaced."""
+    return parts.get(MANIFEST) or msgspec.msgpack.encode(Manifest(parts=list(parts)))
+
+
+def load_snapshot(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
+    """A new snapshot, from all the parts of one."""
+    if MANIFEST not in parts and format_1.CORE in parts:
+        return format_1.load_snapshot(parts, policy)
+    return _load(parts, policy, {})
+
+
+def update_snapshot(snapshot: Snapshot[Any], parts: Parts, policy: Policy[Any]) -> None:
+    """Bring `snapshot` up to date, from the parts changed since it was stored. A failure leaves it as is."""
+    updated = _load(parts, policy, _tables_in(snapshot))
+    for part in PARTS:
+        setattr(snapshot, part.field, getattr(updated, part.field))
+
+
+def _load(parts: Parts, policy: Policy[Any], held: dict[str, Table]) -> Snapshot[Any]:
+    layouts = _read_manifest(_required(parts, MANIFEST)).tables
+    tables = [held[each.identity] if each.identity in held else each.empty_table() for each in layouts]
+    changes: list[dict[int, Segment]] = []
+    for number, (table, layout) in enumerate(zip(tables, layouts, strict=True)):
+        names = _segment_names(number, layout)
+        lacking = [place for place, span in enumerate(layout.spans) if span.clock > table.clock]
+        changes.append({place: load_segment(_required(parts, names[place]), layout) for place in lacking})
+
+    def load_array_or_table(expected: type, stored: Any) -> object:
+        return tables[stored] if expected is Table else load_array(expected, stored)
+
+    kinds = _field_types() | {"state": type(policy.start())}
+    fields = {p.field: p.load(_required(parts, p.name), kinds[p.field], load_array_or_table) for p in PARTS}
+    for table, layout, segments in zip(tables, layouts, changes, strict=True):
+        apply_segments(table, layout, segments)
+    return Snapshot(**fields)
+
+
+def _read_manifest(data: bytes) -> Manifest:
+    if (found := msgspec.msgpack.decode(data, type=_Header).format) != FORMAT:
+        raise UnknownFormat("The snapshot", found, FORMAT)
+    return msgspec.msgpack.decode(data, type=Manifest)
+
+
+def _required(parts: Parts, name: bytes) -> bytes:
+    if not parts.get(name):
+        raise msgspec.ValidationError(f"The snapshot lacks its part {name.decode()!r}")
+    return parts[name]
+
+
+def _segment_names(table: int, layout: Layout) -> list[bytes]:
+    return [b"table/%d/%d" % (table, place) for place in range(len(layout.spans))]
+
+
+def _tables_in(snapshot: Snapshot[Any]) -> dict[str, Table]:
+    """By identity. The encoder is the quickest way to walk the structures."""
+    found: dict[str, Table] = {}
+
+    def note(value: object) -> None:
+        if isinstance(value, Table):
+            found[value.identity] = value
+
+    msgspec.msgpack.encode(snapshot, enc_hook=note)
+    return found
+
+
+@cache
+def _field_types() -> dict[str, Any]:
+    return {each.name: each.type for each in msgspec.structs.fields(Snapshot)}
