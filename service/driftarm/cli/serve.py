@@ -15,7 +15,7 @@ from typing import Annotated, Any
 from platformdirs import user_data_path
 from typer import Option
 
-from driftarm import footprint
+from driftarm import startup
 from driftarm.errors import CommandError
 from driftarm.logs import LogFormat, log_config
 from driftarm.settings import SETTINGS_VARIABLE, KeyKind, RedisSettings, Role, WorkerSettings
@@ -95,7 +95,7 @@ def serve(
         os.environ[SETTINGS_VARIABLE] = settings.model_dump_json()
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
-        footprint.compile_elsewhere()
+        startup.fill_compilation_cache()
         uvicorn.run(
             "driftarm.http.app:from_environment",
             factory=True,

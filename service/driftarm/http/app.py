@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from driftarm import footprint
+from driftarm import startup
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.dashboard import dashboard_routes
 from driftarm.http.decisions import decision_routes
@@ -52,9 +52,9 @@ def create_app(worker: Worker) -> Gate:
 def from_environment() -> Gate:
     """What each process started by `driftarm serve` runs."""
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    footprint.load_compiled_loops()
+    startup.load_compiled_loops()
     app = create_app(Worker(WorkerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])))
-    footprint.calm_the_collector()
+    startup.tune_garbage_collector()
     return app
 
 

@@ -1,0 +1,27 @@
+"""Work that is done once at start-up, so that no request has to wait for it."""
+
+import gc
+import logging
+import subprocess
+import sys
+
+from driftarm_policies.local import warm_up
+
+log = logging.getLogger(__name__)
+
+
+def fill_compilation_cache() -> None:
+    """Compile the policies' loops in a child process, so that the workers only have to load them."""
+    if not warm_up.is_cached():
+        log.info("Compiling the policies. This happens once, and takes some seconds.")
+        subprocess.run([sys.executable, "-m", warm_up.__name__], check=False)
+
+
+def load_compiled_loops() -> None:
+    warm_up.warm_up()
+
+
+def tune_garbage_collector() -> None:
+    """Exempt the objects made so far from collection, since scanning them causes the slowest requests."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
