@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
 
+from driftarm.offline.student_t import critical_value
 from driftarm_policies import Bandit
 from driftarm_policies.arrays import Array
 from driftarm_policies.simulation.play import play
@@ -42,4 +42,4 @@ def margin(values: Sequence[float]) -> float | None:
     """Half the width of the 95% Student-t interval for their mean."""
     if len(values) < 2:
         return None
-    return float(stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / np.sqrt(len(values)))
+    return float(critical_value(0.95, len(values) - 1) * np.std(values, ddof=1) / np.sqrt(len(values)))
