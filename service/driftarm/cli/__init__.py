@@ -1,7 +1,9 @@
 """The `driftarm` command. Each subcommand imports what it needs when it runs, so that `serve` stays small."""
 
 import sys
+from importlib.metadata import version
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -25,6 +27,21 @@ app = typer.Typer(
 app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
 for command in (demo, replay, simulate, export, evaluate, warm_start, backup, restore):
     app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"driftarm {version('driftarm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Declares the options that come before a subcommand."""
 
 
 def main() -> None:
