@@ -1,7 +1,6 @@
 """Creating, changing, describing and deleting bandits."""
 
 import asyncio
-import json
 from secrets import token_hex
 from typing import Any
 
@@ -9,11 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from driftarm.errors import unknown_bandit
+from driftarm.store import configs
 from driftarm.store.connection import Connection
 from driftarm.store.registry import MAX_BANDITS, Registry
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Status, first_snapshot
-from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
+from driftarm_policies.protocol.errors import Conflict, NotFound
 from driftarm_policies.protocol.messages import Stats
 from driftarm_policies.storage.snapshots import FORMAT
 
@@ -57,7 +57,7 @@ class Bandits:
         stats = msgspec.convert(totals | {"pending": pending}, Stats, strict=False)
         status = msgspec.json.decode(meta["status"], type=Status)
         stats.experts = status.experts
-        info = BanditInfo(name, json.loads(meta["config"]), stats)
+        info = BanditInfo(name, configs.with_defaults(meta["config"]), stats)
         return Condition(info, lag_ms / 1000, int(meta.get("rewarded", 0)), status.crowded_features)
 
     async def survey(
@@ -87,8 +87,13 @@ class Bandits:
         """Create the bandit or replace its configuration, and say whether it was created."""
         while True:
             *_, meta = await self._meta(name)
-            lost = _lost_by(config, meta["config"]) if meta else []
+            lost = configs.incompatible_settings(config, meta["config"]) if meta else []
             mode = "reset" if reset or not meta else "reset_if_unused" if lost else "keep"
+            if mode == "keep" and configs.means_the_same(config, meta["config"]):
+                # Callers may put their configuration each time they start. A new revision would make Redis
+                # refuse the decisions in flight.
+                await self._registry.add(name)
+                return False
             outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
             if outcome == b"in_use":
                 raise Conflict(
@@ -124,32 +129,10 @@ class Bandits:
     async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
         # Listed before, in case this worker dies half-way, and after, in case a learner delisted it between.
         await self._registry.add(name)
-        rules, revision, token = _pack_rules(config), token_hex(8), token_hex(8)
+        rules, revision, token = configs.pack_rules(config), token_hex(8), token_hex(8)
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         outcome: bytes = await self._connection.run_on_bandit(
-            "put", name, seen, mode, config.model_dump_json(), rules, revision, token, FORMAT, status
+            "put", name, seen, mode, configs.dump_config(config), rules, revision, token, FORMAT, status
         )
         await self._registry.add(name)
         return outcome
-
-
-def _lost_by(config: BanditConfig, stored: bytes) -> list[str]:
-    """The settings whose change means that the stored snapshot cannot be kept."""
-    try:
-        old = BanditConfig.parse(json.loads(stored)).policy.state_meaning()
-    except InvalidInput:  # a later release wrote it
-        return ["`policy`"]
-    return [
-        f"`policy.{key}`" for key, value in config.policy.state_meaning().items() if old.get(key) != value
-    ]
-
-
-def _pack_rules(config: BanditConfig) -> bytes:
-    """What the scripts need of a configuration."""
-    rules = {
-        "window": round(config.rewards.window_seconds * 1e6),
-        "silence": config.rewards.silence,
-        "sums": config.rewards.aggregation == "sum",
-        "log_bytes": round(config.log_megabytes * 1e6),
-    }
-    return msgspec.msgpack.encode(rules)
