@@ -86,3 +86,12 @@ def test_a_damaged_file_is_refused_whole(service, store, new_bandit, tmp_path, d
     assert service.stats(name)["decisions"] == 11 and not list(
         store.scan_iter(f"driftarm:{{{name}}}:staged*")
     )
+
+
+def test_rewards_that_are_not_yet_learned_count_as_use(service, store, new_bandit):
+    name = new_bandit()
+    backup = service.get(f"/bandits/{name}/backup").content
+    store.set(key(name, "lease"), "a learner that holds things up")
+    logged = {"actions": [{"id": "a"}], "action": "a", "probability": 1, "reward": 1}
+    service.post(f"/bandits/{name}/imports", json={"mark": "one", "decisions": [logged]}).raise_for_status()
+    assert service.put(f"/bandits/{name}/backup", content=backup).status_code == 409

@@ -68,7 +68,7 @@ def restore(
     if len(set(names)) < len(names):
         raise CommandError(f"More than one of these files would become {max(names, key=names.count)!r}.")
     with closing(Remote(url, key)) as remote:
-        used = {info.name for info in _bandits(remote) if info.stats.decisions or info.stats.learned}
+        used = {info.name for info in _bandits(remote) if info.in_use}
         if not replace and (clashes := sorted(used.intersection(names))):
             raise CommandError(
                 f"Restoring would lose what these have learned since: {', '.join(clashes)}. To accept that, "

@@ -27,6 +27,11 @@ class BanditInfo(Struct):
     config: dict[str, Any]
     stats: Stats
 
+    @property
+    def in_use(self) -> bool:
+        """Whether replacing the bandit would lose anything. `lua/shared/bandit.lua` enforces this rule."""
+        return bool(self.stats.decisions or self.stats.learned or self.stats.pending)
+
 
 class BanditPage(Struct):
     """Bandits in alphabetical order. Pass `next` as `after` for the following page, until it is null."""

@@ -3,9 +3,10 @@
 -- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, end to end.
 -- Returns the snapshot's token and, for each call, its outcome or {outcome, detail}.
 -- include bandit
-local revision, token, vector_length = unpack(redis.call('HMGET', META, 'revision', 'token', 'vector_length'))
+local revision, token = unpack(redis.call('HMGET', META, 'revision', 'token'))
 if not revision then return nil end
 -- include records
+-- include vector_length
 
 local MAX_REWARDS, MAX_RECENT = 1000, 200
 local overloaded = backlog() + redis.call('ZCOUNT', EXPIRING, '-inf', NOW) >= tonumber(ARGV[1])
@@ -28,14 +29,8 @@ function handle.decide(call, record)
   end
   if call.revision ~= revision then return 'stale' end
   if overloaded then return 'overloaded' end
-  if call.vector_length > 0 then
-    if not vector_length then
-      vector_length = call.vector_length
-      redis.call('HSET', META, 'vector_length', vector_length)
-    elseif tonumber(vector_length) ~= call.vector_length then
-      return {'vector_length', tonumber(vector_length)}
-    end
-  end
+  local wrong_length = check_vector_length(call.vector_length)
+  if wrong_length then return wrong_length end
 
   local deadline = NOW + rules.window
   write_record(call.id, {

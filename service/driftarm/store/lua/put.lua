@@ -2,9 +2,9 @@
 -- Create or reconfigure a bandit, provided that its revision is still the one the caller saw.
 -- include bandit
 local seen, mode, config, rules, revision, token, format, status = unpack(ARGV)
-local current, decisions, learned = unpack(redis.call('HMGET', META, 'revision', 'decisions', 'learned'))
+local current = redis.call('HGET', META, 'revision')
 if (current or '') ~= seen then return 'raced' end
-if mode == 'reset_if_unused' and (decisions or learned or backlog() > 0) then return 'in_use' end
+if mode == 'reset_if_unused' and in_use() then return 'in_use' end
 
 if mode ~= 'keep' then
   redis.call('UNLINK', unpack(KEYS))

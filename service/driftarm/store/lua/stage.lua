@@ -2,10 +2,11 @@
 -- Backing up and restoring go through staged copies of a bandit's keys, which expire if they are abandoned.
 -- KEYS: all the bandit's keys, then the staged copies. ARGV: the step, how many keys the bandit has, for each
 -- copy the place of its original, and the step's arguments.
+-- include bandit
 local step, own = ARGV[1], tonumber(ARGV[2])
 local originals, copies = {}, {unpack(KEYS, own + 1)}
 for i = 1, #copies do originals[i] = KEYS[tonumber(ARGV[2 + i])] end
-local META, STAGED_META = KEYS[1], copies[1]
+local STAGED_META = copies[1]
 local SECONDS, PAGE = 300, 200
 local handle = {}
 
@@ -45,8 +46,7 @@ end
 -- New marks keep paused learners, workers' copies and the log's readers from taking this for the old bandit.
 function handle.commit(replace, revision, token)
   local existed = redis.call('EXISTS', META) == 1
-  local decisions, learned = unpack(redis.call('HMGET', META, 'decisions', 'learned'))
-  if (decisions or learned) and replace == '0' then return 'in_use' end
+  if replace == '0' and in_use() then return 'in_use' end
   redis.call('HSET', STAGED_META, 'generation', revision, 'revision', revision, 'token', token)
   redis.call('UNLINK', unpack(KEYS, 1, own))
   for i, copy in ipairs(copies) do

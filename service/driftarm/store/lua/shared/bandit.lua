@@ -7,6 +7,12 @@ local function backlog()
   return redis.call('XLEN', STREAM) + redis.call('ZCOUNT', CLOSING, '-inf', NOW)
 end
 
+-- Whether replacing the bandit would lose anything. `BanditInfo.in_use` is the same rule in Python.
+local function in_use()
+  local decisions, learned = unpack(redis.call('HMGET', META, 'decisions', 'learned'))
+  return decisions or learned or backlog() > 0
+end
+
 local function count_up(field, amount)
   if amount > 0 then redis.call('HINCRBY', META, field, amount) end
 end
