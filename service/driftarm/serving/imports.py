@@ -13,7 +13,7 @@ from driftarm_policies.engine.deciding import logged_ticket
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Acknowledgement
-from driftarm_policies.protocol.offer import wrong_vector_length
+from driftarm_policies.protocol.offer import check_vector_length, wrong_vector_length
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.storage.tickets import dump_ticket
 
@@ -37,9 +37,7 @@ async def take_import(
     for number, logged in enumerate(batch.decisions):
         try:
             offer = read_offer(logged)
-            length = length or offer.vector_length
-            if offer.vector_length not in (0, length):
-                raise wrong_vector_length(offer.vector_length, length)
+            length = check_vector_length(offer.vector_length, length)
             ticket = logged_ticket(copy.config, copy.snapshot, offer, logged, rng)
         except InvalidInput as error:
             raise InvalidInput(f"In `decisions[{number}]`: {error}") from None
