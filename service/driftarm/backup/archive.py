@@ -15,10 +15,11 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
+from driftarm.store.layout import LAYOUT_FORMAT
 from driftarm.store.staging import Part
 from driftarm_policies.protocol.errors import InvalidInput
 
-FORMAT = 1
+FILE_FORMAT = 1  # of the framing alone; the meta section has the format of the bandit inside
 MAX_FRAME_BYTES = 2**30
 
 _FIRST_LINE = re.compile(rb"driftarm backup (\d{1,9})\n")
@@ -40,7 +41,7 @@ class Writer:
         self._checksum = sha256()
 
     def start(self, header: Header) -> bytes:
-        return self._summed(b"driftarm backup %d\n" % FORMAT) + self.frame(header)
+        return self._summed(b"driftarm backup %d\n" % FILE_FORMAT) + self.frame(header)
 
     def frame(self, content: Header | Section) -> bytes:
         packed = msgspec.msgpack.encode(content)
@@ -61,6 +62,7 @@ class Reader:
         self._buffer, self._checksum = bytearray(), sha256()
         self._started = self._ended = False
         self._header: Header | None = None
+        self.meta: dict[bytes, bytes] = {}  # the bandit's meta hash
 
     def feed(self, data: bytes) -> Iterator[Section]:
         self._buffer += data
@@ -75,7 +77,7 @@ class Reader:
             self._ended, packed = not length, self._take(4 + length)[4:]
             try:
                 if length and self._header:
-                    yield msgspec.msgpack.decode(packed, type=Section)
+                    yield self._read_section(packed)
                 elif length:
                     self._header = msgspec.msgpack.decode(packed, type=Header)
             except (msgspec.DecodeError, UnicodeError):
@@ -88,16 +90,24 @@ class Reader:
             self._read_first_line()
         if not (self._ended and self._header and self._buffer == self._checksum.digest()):
             raise _damaged()
+        bandit_format = self.meta.get(b"format", b"")
+        if not (bandit_format.isdigit() and len(bandit_format) < 10):
+            raise _damaged()
+        if int(bandit_format) > LAYOUT_FORMAT:
+            raise _unknown_format("The bandit in this backup", int(bandit_format), LAYOUT_FORMAT)
         return self._header
+
+    def _read_section(self, packed: bytes) -> Section:
+        section = msgspec.msgpack.decode(packed, type=Section)
+        if section.part == "meta":
+            self.meta.update(zip(section.items[::2], section.items[1::2], strict=False))
+        return section
 
     def _read_first_line(self) -> None:
         if not (line := _FIRST_LINE.match(bytes(self._buffer[:32]))):
             raise InvalidInput("This is not a driftarm backup.", code="bad_backup")
-        if int(line[1]) != FORMAT:
-            raise InvalidInput(
-                f"This backup has format {int(line[1])}, and this release reads {FORMAT}. Upgrade driftarm.",
-                code="unknown_format",
-            )
+        if int(line[1]) != FILE_FORMAT:
+            raise _unknown_format("This backup", int(line[1]), FILE_FORMAT)
         self._take(line.end())
         self._started = True
 
@@ -106,6 +116,13 @@ class Reader:
         del self._buffer[:count]
         self._checksum.update(data)
         return data
+
+
+def _unknown_format(what: str, found: int, known: int) -> InvalidInput:
+    return InvalidInput(
+        f"{what} has format {found}, and this release reads up to {known}. Upgrade driftarm.",
+        code="unknown_format",
+    )
 
 
 def _damaged() -> InvalidInput:

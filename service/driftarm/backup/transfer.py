@@ -27,13 +27,11 @@ async def restore(
     connection: Connection, bandit: str, chunks: AsyncIterator[bytes], *, replace: bool
 ) -> bool:
     """Say whether the bandit is new. It is untouched until the whole file has been checked."""
-    reader, meta, failure = Reader(), dict[bytes, bytes](), None
+    reader, failure = Reader(), None
     async with staged(connection, bandit) as stage:
         await stage.begin()
         async for chunk in chunks:
             for section in reader.feed(chunk):
-                if section.part == "meta":
-                    meta.update(zip(section.items[::2], section.items[1::2], strict=False))
                 try:
                     if not failure:
                         await stage.write(section.part, section.items)
@@ -42,7 +40,7 @@ async def restore(
         reader.finish()
         if failure:
             raise failure
-        _check_config(meta)
+        _check_config(reader.meta)
 
         registry = Registry(connection)
         await registry.add(bandit)

@@ -10,12 +10,12 @@ from msgspec import Struct
 from driftarm.errors import unknown_bandit
 from driftarm.store import configs
 from driftarm.store.connection import Connection
+from driftarm.store.layout import LAYOUT_FORMAT
 from driftarm.store.registry import MAX_BANDITS, Registry
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Status, first_snapshot
 from driftarm_policies.protocol.errors import Conflict, NotFound
 from driftarm_policies.protocol.messages import Stats
-from driftarm_policies.storage.snapshots import FORMAT
 
 AT_ONCE = 8  # a survey must leave connections for decisions
 
@@ -137,7 +137,16 @@ class Bandits:
         rules, revision, token = configs.pack_rules(config), token_hex(8), token_hex(8)
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         outcome: bytes = await self._connection.run_on_bandit(
-            "put", name, seen, mode, configs.dump_config(config), rules, revision, token, FORMAT, status
+            "put",
+            name,
+            seen,
+            mode,
+            configs.dump_config(config),
+            rules,
+            revision,
+            token,
+            LAYOUT_FORMAT,
+            status,
         )
         await self._registry.add(name)
         return outcome

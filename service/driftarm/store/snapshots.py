@@ -7,17 +7,13 @@ from zlib import crc32
 
 import msgspec
 
-from driftarm.errors import Unavailable
 from driftarm.store.connection import Connection
+from driftarm.store.layout import LAYOUT_FORMAT, Unreadable, migrate
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.storage.codec import UnknownFormat
-from driftarm_policies.storage.snapshots import FORMAT, load_snapshot, stored_manifest, update_snapshot
-
-
-class Unreadable(Unavailable):
-    code = "unknown_format"
+from driftarm_policies.storage.snapshots import load_snapshot, stored_manifest, update_snapshot
 
 
 @dataclass(slots=True)
@@ -31,11 +27,18 @@ class Copy:
 
 async def load(connection: Connection, name: str, copy: Copy | None = None) -> Copy:
     """The bandit as it stands. Only what changed since `copy` is fetched, and its snapshot is updated."""
-    reply = await connection.run_on_bandit("load", name, copy.token if copy else b"")
-    stored_format, config_json, revision, token, whole, fields = reply
+    while True:
+        reply = await connection.run_on_bandit("load", name, copy.token if copy else b"")
+        stored_format, config_json, revision, token, whole, fields = reply
+        if int(stored_format) != 1:
+            break
+        # Tickets and snapshots are written only under a copy's revision or snapshot id. Since no copy is
+        # ever made of a bandit of format 1, nothing of format 2 can reach one, even after an old replica has
+        # reset or restored it.
+        await migrate(connection, name)
     try:
-        if int(stored_format) > FORMAT:
-            raise UnknownFormat("It", int(stored_format), FORMAT)
+        if int(stored_format) > LAYOUT_FORMAT:
+            raise UnknownFormat("It", int(stored_format), LAYOUT_FORMAT)
         same_config = copy and copy.revision == revision.decode()
         config = copy.config if copy and same_config else BanditConfig.parse(json.loads(config_json))
         parts = dict(zip(fields[::2], fields[1::2], strict=True))
@@ -49,5 +52,5 @@ async def load(connection: Connection, name: str, copy: Copy | None = None) -> C
         else:
             snapshot = first_snapshot(config.policy, crc32(token))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
-        raise Unreadable(f"The bandit {name!r} cannot be read. {error}") from error
+        raise Unreadable(name, error) from error
     return Copy(config, revision.decode(), snapshot, token, manifest)
