@@ -5,7 +5,7 @@ import redis
 
 from driftarm.backup.archive import Reader, Section, Writer
 from driftarm.store.keys import key
-from tests.support import ROOT, refused, serving
+from tests.support import ROOT, eventually, refused, serving
 
 SAMPLE = ROOT / "tests/samples/format-1/adaptive.driftarm"
 
@@ -52,3 +52,21 @@ def test_a_backup_of_a_later_bandit_is_refused_whole(service, new_bandit, tmp_pa
     reply = service.put(f"/bandits/{name}/backup", content=data)
     assert (reply.status_code, reply.json()["error"]["code"]) == (422, "unknown_format")
     assert service.stats(name)["decisions"] == 0
+
+
+def test_an_old_learners_lease_and_claim_hold_nothing_up(own_redis_url, own_store):
+    with (
+        serving("--redis-url", own_redis_url, "--role", "learn"),
+        serving("--redis-url", own_redis_url, "--role", "serve") as service,
+    ):
+        service.put("/bandits/b", json={}).raise_for_status()
+        own_store.set(key("b", "lease"), "4242 0123456789abcdef")
+        decision = service.decide("b")
+        own_store.zadd("driftarm:{*}:schedule", {"b": float("inf")})
+        service.reward("b", decision["id"], 1)
+        assert service.settled("b")["learned"] == 1
+
+        # Work that only an old replica knows of, and has claimed.
+        own_store.xadd(key("b", "stream"), {"restart": ""})
+        own_store.zadd("driftarm:{*}:schedule", {"b": own_store.time()[0] * 1000 + 3000})
+        eventually(lambda: own_store.hget(key("b", "meta"), "restarts"), 2)

@@ -12,6 +12,7 @@ from driftarm import metrics
 from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
 from driftarm.store.connection import Connection
+from driftarm.store.layout import LAYOUT_FORMAT
 from driftarm.store.snapshots import Copy
 from driftarm.store.stream import Batch, Entry
 from driftarm_policies.engine import learning
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 class Learner:
     def __init__(self, connection: Connection, bandit: str, turns: Turns) -> None:
         self._connection, self._bandit, self._turns = connection, bandit, turns
-        self._name = f"{os.getpid()} {token_hex(8)}"
+        self._name = f"{os.getpid()} {token_hex(8)} format-{LAYOUT_FORMAT}"  # `lua/collect.lua` reads it
         self._copy: Copy | None = None
         self._limit, self._interval = BATCH_SIZE, SWAP_INTERVAL_SECONDS
         self._crowded: set[str] = set()

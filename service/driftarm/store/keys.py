@@ -29,7 +29,8 @@ NAME_PATTERN = "[A-Za-z0-9_-]{1,64}"
 # No bandit can be named "*", so these collide with nothing.
 REGISTRY = (
     b"driftarm:{*}:names",  # zset, in alphabetical order
-    b"driftarm:{*}:schedule",  # zset: name -> when a learner should next visit
+    b"driftarm:{*}:schedule:2",  # zset: name -> when a learner should next visit
+    b"driftarm:{*}:schedule",  # zset: the same, for replicas that know only format 1
     b"driftarm:{*}:reporter",  # string: the replica that reports the gauges
 )
 

@@ -6,7 +6,11 @@ local MAX_UNPACKED = 4000  -- Lua's stack is small
 local learner, lease_ms, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local revision, token = unpack(redis.call('HMGET', META, 'revision', 'token'))
 if not revision then return nil end
-if (redis.call('GET', LEASE) or learner) ~= learner then return 'leased' end
+
+-- A learner that knows only format 1 keeps taking the lease of a migrated bandit, though it cannot learn it.
+-- So its lease, which is a process id and a random id with nothing after them, is not respected.
+local holder = redis.call('GET', LEASE)
+if holder and holder ~= learner and not string.match(holder, '^%d+ %x+$') then return 'leased' end
 -- include records
 -- include timeline
 

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- The list of bandits, and the schedule of the learners' visits. Times are in milliseconds.
 -- include clock
-local NAMES, SCHEDULE, REPORTER = unpack(KEYS)
+local NAMES, SCHEDULE, OLD_SCHEDULE, REPORTER = unpack(KEYS)
 local now = math.floor(NOW / 1000)
 local handle = {}
 
@@ -9,21 +9,35 @@ function handle.add(name, most)
   if not redis.call('ZSCORE', NAMES, name) and redis.call('ZCARD', NAMES) >= tonumber(most) then return 0 end
   redis.call('ZADD', NAMES, 0, name)
   redis.call('ZADD', SCHEDULE, now, name)
+  redis.call('ZADD', OLD_SCHEDULE, now, name)
   return 1
 end
 
 function handle.remove(name)
   redis.call('ZREM', NAMES, name)
   redis.call('ZREM', SCHEDULE, name)
+  redis.call('ZREM', OLD_SCHEDULE, name)
 end
 
 function handle.list(after, limit)
   return redis.call('ZRANGE', NAMES, '(' .. after, '+', 'BYLEX', 'LIMIT', 0, limit)
 end
 
+-- A replica that knows only format 1 keeps claiming the migrated bandits that it cannot learn, so it has a
+-- schedule to itself. It may still accept rewards, so a bandit that is due or claimed there becomes due here.
+local function follow_old_schedule(claim_ms)
+  local MAX_NAMES, POSTPONE_MS = 1000, 30000
+  local names = redis.call('ZRANGE', OLD_SCHEDULE, '-inf', now + claim_ms, 'BYSCORE', 'LIMIT', 0, MAX_NAMES)
+  for _, name in ipairs(names) do
+    redis.call('ZADD', SCHEDULE, 'LT', now, name)
+    redis.call('ZADD', OLD_SCHEDULE, now + claim_ms + POSTPONE_MS, name)
+  end
+end
+
 -- Mark the woken bandits as due, then claim those due longest. A claim only puts a visit off, so a learner
 -- that dies loses nothing.
 function handle.claim(most, claim_ms, ...)
+  if most ~= '0' then follow_old_schedule(claim_ms) end
   for _, name in ipairs({...}) do redis.call('ZADD', SCHEDULE, 'XX', 'LT', now, name) end
   local claimed = redis.call('ZRANGE', SCHEDULE, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
   for _, name in ipairs(claimed) do redis.call('ZADD', SCHEDULE, now + claim_ms, name) end
