@@ -12,12 +12,13 @@ from driftarm import metrics
 from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
 from driftarm.store.connection import Connection
-from driftarm.store.layout import LAYOUT_FORMAT
+from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
 from driftarm.store.snapshots import Copy
 from driftarm.store.stream import Batch, Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
+from driftarm_policies.storage.codec import UnknownFormat
 from driftarm_policies.storage.snapshots import MANIFEST, Parts, dump_snapshot
 from driftarm_policies.storage.tickets import load_ticket
 
@@ -58,7 +59,12 @@ class Learner:
                 idle_ms = batch.idle_ms
                 break
             leased = True
-            await self._learn_batch(batch)
+            try:
+                await self._learn_batch(batch)
+            except Unreadable:
+                # Leave the bandit to a learner that can read it.
+                await stream.resign(self._connection, self._bandit, learner=self._name)
+                raise
         if leased:
             await stream.resign(self._connection, self._bandit, learner=self._name)
         return idle_ms
@@ -76,6 +82,8 @@ class Learner:
             swap_at = started + max(BATCH_SECONDS, self._interval)
             progress, done = await _fold(copy, batch.entries, self._turns, swap_at)
             parts = dump_snapshot(copy.snapshot, copy.manifest)
+        except UnknownFormat as error:
+            raise Unreadable(self._bandit, error) from error
         except Exception:
             return await self._isolate_failure(batch)
         status = copy.snapshot.status(copy.config.policy)
@@ -127,8 +135,14 @@ async def _fold(copy: Copy, entries: list[Entry], turns: Turns, swap_at: float) 
         async with turns.next() as ends_at:
             for entry in entries[done:]:
                 if entry.ticket:
+                    try:
+                        ticket = load_ticket(entry.ticket)
+                    except UnknownFormat:
+                        if done:  # store what came before it; the next batch then pauses
+                            return progress, done
+                        raise
                     reward = _reward_decoder.decode(entry.reward)
-                    learning.learn(policy, copy.snapshot, load_ticket(entry.ticket), reward, progress)
+                    learning.learn(policy, copy.snapshot, ticket, reward, progress)
                 else:
                     learning.restart(policy, copy.snapshot, "manual", progress)
                 done += 1

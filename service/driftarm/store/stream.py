@@ -7,8 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from driftarm.store.connection import Connection
+from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
+from driftarm_policies.storage.codec import UnknownFormat
 from driftarm_policies.storage.snapshots import Parts
 
 LEASE_MS = 3_000
@@ -29,7 +31,9 @@ class Batch(NamedTuple):
 
 async def collect(connection: Connection, bandit: str, *, learner: str, limit: int) -> Batch | None:
     """The oldest entries not yet learned, or None if another learner holds the lease."""
-    reply = await connection.run_on_bandit("collect", bandit, learner, LEASE_MS, limit)
+    reply = await connection.run_on_bandit("collect", bandit, learner, LEASE_MS, limit, LAYOUT_FORMAT)
+    if isinstance(reply, int):
+        raise Unreadable(bandit, UnknownFormat("It", reply, LAYOUT_FORMAT))
     if reply == b"leased":
         return None
     revision, token, idle_ms, entries = reply

@@ -1,11 +1,13 @@
 #!lua flags=allow-oom
 -- Take or renew the learner's lease, close the windows that are due, and read the head of the stream.
--- Returns 'leased' if another learner is at work. It runs even when Redis is full, since learning frees room.
+-- Returns 'leased' if another learner is at work. If the bandit's format is later than ARGV[4], it changes
+-- nothing and returns that format. It runs even when Redis is full, since learning frees room.
 -- include bandit
 local MAX_UNPACKED = 4000  -- Lua's stack is small
 local learner, lease_ms, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local revision, token = unpack(redis.call('HMGET', META, 'revision', 'token'))
+local format, revision, token = unpack(redis.call('HMGET', META, 'format', 'revision', 'token'))
 if not revision then return nil end
+if tonumber(format) > tonumber(ARGV[4]) then return tonumber(format) end
 
 -- A learner that knows only format 1 keeps taking the lease of a migrated bandit, though it cannot learn it.
 -- So its lease, which is a process id and a random id with nothing after them, is not respected.
