@@ -47,7 +47,7 @@ def drop_replies(system, history, rng):
 
 
 def delay_replies(system, history, rng):
-    system.proxy.delay_seconds = rng.choice([0.2, 2.2])  # past the patience of /decide, or of everything
+    system.proxy.delay_seconds = rng.choice([0.2, 2.2])  # past the timeout of /decide, or of any call
     time.sleep(0.6)
     system.proxy.delay_seconds, left = 0, system.proxy.delay_seconds
     time.sleep(left)
@@ -65,20 +65,22 @@ def fill_redis(system, history, rng):
 
 def reconfigure(system, history, rng):
     bandit = rng.choice(list(BANDITS))
-    _insist(system, rng, "PUT", f"/bandits/{bandit}", BANDITS[bandit] | {"min_probability": rng.random()})
+    _send_until_answered(
+        system, rng, "PUT", f"/bandits/{bandit}", BANDITS[bandit] | {"min_probability": rng.random()}
+    )
 
 
 def reset(system, history, rng):
     began = time.monotonic()
-    _insist(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
+    _send_until_answered(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
     history.resets["volatile"] = began, time.monotonic()
 
 
 def delete(system, history, rng):
     began = time.monotonic()
-    _insist(system, rng, "DELETE", "/bandits/volatile")
+    _send_until_answered(system, rng, "DELETE", "/bandits/volatile")
     time.sleep(0.1)
-    _insist(system, rng, "PUT", "/bandits/volatile", BANDITS["volatile"])
+    _send_until_answered(system, rng, "PUT", "/bandits/volatile", BANDITS["volatile"])
     history.resets["volatile"] = began, time.monotonic()
     system.warm()
 
@@ -102,5 +104,5 @@ def _learner_at_work(system):
     return eventually(lambda: pids.get((system.redis.call("GET", lease) or b"none").split()[0]), pause=0)
 
 
-def _insist(system, rng, method, path, body=None):
+def _send_until_answered(system, rng, method, path, body=None):
     eventually(lambda: rng.choice(system.replicas).request(method, path, json=body).status_code < 500)

@@ -65,16 +65,17 @@ def idle():
     print(f"1,000 idle bandits take {shares[1] - shares[0]:.1%} of one worker")
 
 
-def pending():
+def open_decisions():
     rng, count = np.random.default_rng(0), 50_000
     for question in (rig.vectors, rig.named):
         with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
             rig.drive(service, question, seconds=2)
             service.settled("default")
-            requests, before = [question(rng) for _ in range(250)], _pending_bytes(store)
+            requests, before = [question(rng) for _ in range(250)], _open_decision_bytes(store)
             for _ in range(count // len(requests)):
                 service.post("/decide/batch", json={"requests": requests}).raise_for_status()
-            print(f"Pending, {question.__name__}: {(_pending_bytes(store) - before) / count:,.0f} bytes")
+            size = (_open_decision_bytes(store) - before) / count
+            print(f"An open decision, {question.__name__}: {size:,.0f} bytes")
 
 
 def memory():
@@ -146,7 +147,7 @@ def backup():
         store.slowlog_reset()
         service.get("/bandits/default/backup").raise_for_status()
         pause = max(entry["duration"] for entry in store.slowlog_get(100)) / 1000
-    print(f"A backup of 100,000 pending decisions pauses Redis for {pause:.0f} ms")
+    print(f"A backup of 100,000 open decisions pauses Redis for {pause:.0f} ms")
 
 
 def _milliseconds(call):
@@ -155,7 +156,7 @@ def _milliseconds(call):
     return 1000 * (time.perf_counter() - started)
 
 
-def _pending_bytes(store):
+def _open_decision_bytes(store):
     return sum(store.memory_usage(key("default", part), samples=0) for part in ("records", "expiring"))
 
 
@@ -165,7 +166,7 @@ def _processor_seconds(pid):
 
 PARTS = {
     part.__name__: part
-    for part in (freshness, actions, idle, pending, memory, ceiling, neighbour, outage, backup)
+    for part in (freshness, actions, idle, open_decisions, memory, ceiling, neighbour, outage, backup)
 }
 
 

@@ -37,4 +37,4 @@ def unknown_bandit(name: str) -> NotFound:
 
 
 class CommandError(Exception):
-    """A command cannot go on, for a reason that its user can mend."""
+    """A command cannot go on, for a reason that its user can fix."""

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from driftarm_policies.engine.learning import Progress
 
-DECISIONS = Counter("driftarm_decisions", "Decisions made, retries aside.", ["bandit", "recorded"])
+DECISIONS = Counter("driftarm_decisions", "Decisions made, not counting retries.", ["bandit", "recorded"])
 REWARDS = Counter("driftarm_rewards", "Rewards received, by what became of them.", ["bandit", "outcome"])
 REWARD_DELAY = Histogram(
     "driftarm_reward_delay_seconds",
@@ -20,12 +20,12 @@ REWARD_DELAY = Histogram(
 )
 
 LEARNED = Counter("driftarm_learned", "Decisions folded into the snapshot.", ["bandit"])
-# A counter may not fall, so the reward sum is the first of these less the second.
+# A counter may not fall, so the reward sum is split: it equals gains minus losses.
 GAINS = Counter("driftarm_reward_gains", "The sum of the positive rewards learned.", ["bandit"])
 LOSSES = Counter("driftarm_reward_losses", "The sum of the negative rewards learned, negated.", ["bandit"])
 REGRET = Counter("driftarm_estimated_regret", "Estimated dynamic regret of those learned.", ["bandit"])
-APPRAISED = Counter("driftarm_appraised", "Decisions that the sample appraised stands for.", ["bandit"])
-EXPLORED = Counter("driftarm_explored", "Appraised decisions for an action not thought best.", ["bandit"])
+APPRAISED = Counter("driftarm_appraised", "Decisions covered by the regret estimate.", ["bandit"])
+EXPLORED = Counter("driftarm_explored", "Of those appraised, the ones that explored.", ["bandit"])
 LATE = Counter("driftarm_late_rewards", "Rewards learned after their block had ended.", ["bandit"])
 SET_ASIDE = Counter("driftarm_set_aside", "Rewards that could not be learned.", ["bandit"])
 RESTARTS = Counter("driftarm_restarts", "Restarts of the policy.", ["bandit", "reason"])
@@ -42,7 +42,7 @@ REDIS_ERRORS = Counter("driftarm_redis_errors", "Calls to Redis that failed.", [
 class Traffic:
     """One bandit's series for the hot path, looked up once.
 
-    Those that alerts watch start at 0, since Prometheus sees no increase in a series that is born at 1.
+    Those that alerts watch start at 0, since Prometheus sees no increase in a series that first appears at 1.
     """
 
     def __init__(self, bandit: str) -> None:
@@ -82,7 +82,7 @@ class Backlogs(Collector):
 
     def collect(self) -> Iterable[Metric]:
         sizes = GaugeMetricFamily("driftarm_learner_backlog", "Rewards not yet learned.", labels=["bandit"])
-        lags = GaugeMetricFamily("driftarm_learner_lag_seconds", "The age of the oldest.", labels=["bandit"])
+        lags = GaugeMetricFamily("driftarm_learner_lag_seconds", "The oldest one's age.", labels=["bandit"])
         for bandit, (size, lag) in self.bandits.items():
             sizes.add_metric([bandit], size)
             lags.add_metric([bandit], lag)

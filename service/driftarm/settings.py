@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-SETTINGS_VARIABLE = "DRIFTARM_WORKER_SETTINGS"  # how they reach a worker's process, as JSON
+SETTINGS_VARIABLE = "DRIFTARM_WORKER_SETTINGS"  # passes the settings to each worker process, as JSON
 
 Role = Literal["all", "serve", "learn"]
 KeyKind = Literal["client", "read", "admin"]

@@ -1,4 +1,4 @@
-"""One worker's parts, put together, started and stopped."""
+"""A worker: the store, the handlers and the learners of one process, and how they start and stop."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ class Worker:
     def __init__(self, settings: WorkerSettings) -> None:
         self.settings = settings
         self.connection = Connection(settings.redis)
-        self.patient_connection = Connection(settings.redis, timeout_seconds=60)  # for backups
+        self.backup_connection = Connection(settings.redis, timeout_seconds=60)
         self._registry = Registry(self.connection)
         self._scheduler = Scheduler(self.connection, learns=settings.role != "serve")
         self.bandits = Bandits(self.connection)
@@ -50,7 +50,7 @@ class Worker:
             with suppress(Unavailable):
                 await self._registry.elect_reporter(self.settings.replica, lease_ms=0)
             await self.connection.close()
-            await self.patient_connection.close()
+            await self.backup_connection.close()
 
     async def check_ready(self) -> None:
         """A worker that holds a snapshot can decide without Redis, so an outage leaves it ready."""
@@ -60,7 +60,7 @@ class Worker:
             await self._registry.names(limit=1)
 
     async def backlogs(self) -> Backlogs:
-        """Every bandit's, if this replica is the one that reports them, and otherwise zeros."""
+        """Each bandit's backlog and lag. Only one replica reports them, and the others give zeros."""
         with suppress(Unavailable):
             if not await self._registry.elect_reporter(self.settings.replica, lease_ms=REPORTER_LEASE_MS):
                 return Backlogs(dict.fromkeys(await self._registry.names(), (0, 0.0)))
@@ -75,9 +75,9 @@ class Worker:
         return info
 
     async def put(self, name: str, config: BanditConfig, *, reset: bool) -> tuple[BanditInfo, bool]:
-        """The bandit, and whether it is new."""
+        """Returns the bandit's description, and whether it was created."""
         created = await self.bandits.put(check_name(name), config, reset=reset)
-        self.decisions.cache.distrust(name)
+        self.decisions.cache.mark_stale(name)
         return await self.bandits.describe(name), created
 
     async def delete(self, name: str) -> None:
@@ -99,9 +99,9 @@ class Worker:
     async def restore(
         self, name: str, chunks: AsyncIterator[bytes], *, replace: bool
     ) -> tuple[BanditInfo, bool]:
-        """The bandit, and whether it is new."""
-        created = await restore(self.patient_connection, name, chunks, replace=replace)
-        self.decisions.cache.distrust(name)
+        """Returns the bandit's description, and whether it was created."""
+        created = await restore(self.backup_connection, name, chunks, replace=replace)
+        self.decisions.cache.mark_stale(name)
         return await self.bandits.describe(name), created
 
     async def _prepare(self) -> None:

@@ -20,9 +20,9 @@ def probe(service, name):
 def test_a_backup_moves_a_bandit_to_another_redis(service, store, new_bandit, tmp_path):
     name = new_bandit({"min_probability": 0.05})
     service.teach(name, ROUNDS[:200])
-    pending = [service.decide(name) for _ in range(500)]
+    open_decisions = [service.decide(name) for _ in range(500)]
     store.set(key(name, "lease"), "a learner that holds things up")
-    for decision in pending[250:]:
+    for decision in open_decisions[250:]:
         service.reward(name, decision["id"], 1)
     succeed("backup", tmp_path, "--bandit", name, "--url", service.url)
     store.delete(key(name, "lease"))
@@ -32,9 +32,9 @@ def test_a_backup_moves_a_bandit_to_another_redis(service, store, new_bandit, tm
         succeed("restore", tmp_path, "--url", moved.url)
         assert moved.settled(name) == pytest.approx(service.settled(name))
         eventually(lambda: probe(moved, name) == probe(service, name))
-        assert moved.decide(name, id=pending[0]["id"]) == pending[0]
-        assert moved.reward(name, pending[0]["id"], 1).json() == {"status": "accepted"}
-        assert moved.reward(name, pending[-1]["id"], 1).json() == {"status": "duplicate"}
+        assert moved.decide(name, id=open_decisions[0]["id"]) == open_decisions[0]
+        assert moved.reward(name, open_decisions[0]["id"], 1).json() == {"status": "accepted"}
+        assert moved.reward(name, open_decisions[-1]["id"], 1).json() == {"status": "duplicate"}
         assert moved.settled(name)["learned"] == 451
 
 

@@ -46,34 +46,34 @@ def test_callers_that_all_put_one_configuration_disturb_no_decision(service, rep
 def test_an_update_keeps_what_was_learned_on_every_replica(service, replica, new_bandit):
     name = new_bandit({"policy": {"kind": "squarecb"}})
     teach(service, name)
-    pending = replica.decide(name)
+    open_decision = replica.decide(name)
     service.put(f"/bandits/{name}", json={"policy": {"kind": "squarecb"}, "min_probability": 0.3})
     assert replica.decide(name)["probabilities"] == pytest.approx([0.3, 0.7], abs=0.03)
-    assert replica.reward(name, pending["id"], 1).json() == {"status": "accepted"}
+    assert replica.reward(name, open_decision["id"], 1).json() == {"status": "accepted"}
 
 
 def test_an_update_that_loses_learning_needs_a_reset(service, replica, new_bandit):
     name, other = new_bandit(), {"policy": {"kind": "corral"}}
     assert service.put(f"/bandits/{name}", json={"policy": {"kind": "squarecb"}}).status_code == 200
     teach(service, name)
-    pending = replica.decide(name)
+    open_decision = replica.decide(name)
     refused = service.put(f"/bandits/{name}", json=other)
     assert refused.status_code == 409 and "policy.kind" in refused.json()["error"]["message"]
     assert service.stats(name)["learned"] == 30
 
     assert service.put(f"/bandits/{name}?reset=true", json=other).json()["stats"]["learned"] == 0
-    assert replica.reward(name, pending["id"], 1).status_code == 404
+    assert replica.reward(name, open_decision["id"], 1).status_code == 404
     assert replica.decide(name)["probabilities"] == pytest.approx([0.5, 0.5])
 
 
-def test_a_manual_restart_keeps_stats_and_pending_decisions(service, new_bandit):
+def test_a_manual_restart_keeps_stats_and_open_decisions(service, new_bandit):
     name = new_bandit({"policy": {"kind": "squarecb"}})
     teach(service, name)
-    pending = service.decide(name)
+    open_decision = service.decide(name)
     assert service.post(f"/bandits/{name}/restart").status_code == 200
     assert service.settled(name)["restarts"] == 1
     eventually(lambda: service.decide(name)["probabilities"] == [0.5, 0.5])
-    service.reward(name, pending["id"], 1)
+    service.reward(name, open_decision["id"], 1)
     assert service.settled(name)["learned"] == 31
 
 

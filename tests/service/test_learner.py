@@ -39,15 +39,15 @@ def test_a_snapshot_of_an_unknown_format_pauses_learning_and_loses_nothing(
     meta, snapshot = (f"driftarm:{{{name}}}:{part}" for part in ("meta", "snapshot"))
     service.reward(name, service.decide(name)["id"], 1)
     service.settled(name)
-    pending, core = service.decide(name), store.hget(snapshot, "manifest")
+    open_decision, manifest = service.decide(name), store.hget(snapshot, "manifest")
     store.hset(snapshot, "manifest", msgspec.msgpack.encode({"format": 99}))
     store.hset(meta, "token", "later")
     store.delete(f"driftarm:{{{name}}}:history")  # so that no learner's copy will do
-    service.reward(name, pending["id"], 1)
+    service.reward(name, open_decision["id"], 1)
     eventually(lambda: is_paused(name))
     assert service.decide(name)["recorded"]
     assert (service.stats(name)["pending"], service.stats(name)["set_aside"]) == (1, 0)
-    store.hset(snapshot, "manifest", core)
+    store.hset(snapshot, "manifest", manifest)
     assert service.settled(name)["learned"] == 2
 
 
@@ -85,7 +85,7 @@ def test_of_two_learners_on_one_snapshot_only_one_swaps(own_redis_url):
         batch = await stream.collect(connection, "b", learner="first", limit=10)
         assert await stream.collect(connection, "b", learner="second", limit=10) is None
         swap = {
-            "built_on": batch.token,
+            "built_on": batch.snapshot_id,
             "parts": {},
             "last": batch.entries[0],
             "progress": Progress(learned=1),

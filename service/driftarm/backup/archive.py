@@ -41,16 +41,16 @@ class Writer:
         self._checksum = sha256()
 
     def start(self, header: Header) -> bytes:
-        return self._summed(b"driftarm backup %d\n" % FILE_FORMAT) + self.frame(header)
+        return self._add_to_checksum(b"driftarm backup %d\n" % FILE_FORMAT) + self.frame(header)
 
     def frame(self, content: Header | Section) -> bytes:
         packed = msgspec.msgpack.encode(content)
-        return self._summed(len(packed).to_bytes(4) + packed)
+        return self._add_to_checksum(len(packed).to_bytes(4) + packed)
 
     def end(self) -> bytes:
-        return self._summed(bytes(4)) + self._checksum.digest()
+        return self._add_to_checksum(bytes(4)) + self._checksum.digest()
 
-    def _summed(self, data: bytes) -> bytes:
+    def _add_to_checksum(self, data: bytes) -> bytes:
         self._checksum.update(data)
         return data
 

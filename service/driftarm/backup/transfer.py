@@ -1,4 +1,4 @@
-"""From Redis to a backup and back, while serving, and without holding a whole bandit in memory."""
+"""Backing up and restoring a bandit while the service runs, without holding all of it in memory."""
 
 import json
 from collections.abc import AsyncIterator
@@ -26,7 +26,7 @@ async def back_up(connection: Connection, bandit: str) -> AsyncIterator[bytes]:
 async def restore(
     connection: Connection, bandit: str, chunks: AsyncIterator[bytes], *, replace: bool
 ) -> bool:
-    """Say whether the bandit is new. It is untouched until the whole file has been checked."""
+    """Returns whether the bandit is new. Nothing changes until the whole file has been checked."""
     reader, failure = Reader(), None
     async with staged(connection, bandit) as stage:
         await stage.begin()
@@ -36,7 +36,7 @@ async def restore(
                     if not failure:
                         await stage.write(section.part, section.items)
                 except Unavailable as error:
-                    failure = error  # damage can cause this too, and only the checksum can tell
+                    failure = error  # a damaged file can cause this too, so verify the checksum first
         reader.finish()
         if failure:
             raise failure
@@ -48,7 +48,7 @@ async def restore(
         await registry.add(bandit)  # again, in case a learner delisted it between
     if outcome == "in_use":
         raise Conflict(
-            f"Restoring loses what {bandit!r} has learned since, and its pending decisions. To accept that, "
+            f"Restoring loses what {bandit!r} has learned since, and its open decisions. To accept that, "
             "pass --replace, or add ?replace=true.",
             code="replace_required",
         )

@@ -26,16 +26,15 @@ def backup(
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
-    """Save bandits, with their unlearned rewards and pending decisions, while the service runs."""
+    """Save bandits, with their unlearned rewards and open decisions, while the service runs."""
     from driftarm.cli.remote import Remote, bandit_path
 
     with closing(Remote(url, key)) as remote:
         for name in bandit or [info.name for info in _bandits(remote)]:
             route, path = f"{bandit_path(name)}/backup", folder / f"{name}{SUFFIX}"
             folder.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(
-                ".partial"
-            )  # an older backup stays until this one is known to be whole
+            # An older backup stays in place until this one is known to be whole.
+            partial = path.with_suffix(".partial")
             partial.touch(0o600)  # it holds users' features
             try:
                 with remote.stream("GET", route) as reply, partial.open("wb") as file:
@@ -56,7 +55,7 @@ def restore(
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
-    """Make bandits what their backups hold. Every file is checked before any is restored."""
+    """Restore bandits from their backups. Every file is checked before any is restored."""
     from driftarm.cli.remote import Remote, bandit_path
 
     paths = [

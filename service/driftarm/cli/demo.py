@@ -89,7 +89,7 @@ def _drive(remote: "Remote", stop_at: float) -> None:
 
 
 def _endless(world: World) -> Iterator[Round]:
-    """Each new seed is a jump."""
+    """The world's rounds, seed after seed. Each new seed changes the world abruptly."""
     for seed in count():
         yield from world.rounds(seed)
 

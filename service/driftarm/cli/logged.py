@@ -60,7 +60,7 @@ def evaluate(
         log, Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma)
     )
     for line, logged in with_progress(source, "Evaluating", source.count()):
-        with source.blame(line):
+        with source.errors_at_line(line):
             evaluation.add(logged)
     results = evaluation.results()
     for result in results:
@@ -100,9 +100,9 @@ def warm_start(
     path, count = bandit_path(bandit), source.count()
     with closing(Remote(url, key)) as remote:
         config = BanditConfig.parse(remote.read(BanditInfo, "GET", path).config)
-        marks = remote.read(dict[str, set[str]], "GET", f"{path}/imports")["marks"]
-        known, count = check_log(source, with_progress(source, "Checking", count), config, marks)
-        if marks and not known:
+        batch_ids = remote.read(dict[str, set[str]], "GET", f"{path}/imports")["marks"]
+        known, count = check_log(source, with_progress(source, "Checking", count), config, batch_ids)
+        if batch_ids and not known:
             warn(
                 f"{bandit} has had other logs. Any decisions that this one shares with them are taught again."
             )

@@ -19,7 +19,7 @@ Reply = TypeVar("Reply")
 
 
 class Outage(CommandError):
-    """The service may yet come back."""
+    """The service did not answer, or is unavailable. A later try may succeed."""
 
 
 class Remote:

@@ -24,8 +24,8 @@ class Panel(Struct):
     rewarded_share: float | None
     warnings: list[str]
     times: list[float]  # in seconds; the following lists have a value for each
-    reward: list[float | None]  # for each decision learned
-    regret: list[float]  # since the first of `times`
+    reward: list[float | None]  # the mean over the decisions learned
+    regret: list[float]  # cumulative, from the first of `times`
     shares: list[tuple[str, list[float | None]]]  # of the commonest actions
     restarts: list[float]  # the times at which there were any
 

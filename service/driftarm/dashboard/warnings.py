@@ -6,7 +6,7 @@ from driftarm.store.bandits import Condition
 from driftarm.store.timeline import Period
 
 FEW_DECISIONS = 20
-USUAL_GAPS = 10  # silence is a warning once it is this many times the usual gap between rewards
+USUAL_GAPS = 10  # warn after this many times the usual number of decisions between rewards
 BEHIND_SECONDS = 10
 REFUSED_SHARE = 0.05
 

@@ -44,7 +44,7 @@ def embedded_server(program: Path, data_dir: Path) -> Iterator[str]:
 
 @contextmanager
 def _locked(data_dir: Path) -> Iterator[IO[str]]:
-    """A second server would start silently on the same files, and ruin them."""
+    """Lock the folder. Otherwise a second server could start on the same files, and corrupt them."""
     data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (data_dir / "lock").open("w") as lock:
         give_up_at = time.monotonic() + LOCK_WAIT_SECONDS
@@ -77,7 +77,7 @@ class _Supervisor:
         self._process = self._start()
 
     def wait_until_ready(self) -> None:
-        """There is no time limit, since loading a large file is progress."""
+        """There is no time limit, since a large data file can take long to load."""
         with redis.Redis.from_url(self.url) as client:
             while self._process.poll() is None:
                 with suppress(redis.ConnectionError, redis.TimeoutError):

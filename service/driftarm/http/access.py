@@ -18,7 +18,7 @@ _LOCAL_HOST = re.compile(rb"([\d.]+|(.+\.)?localhost|\[[\da-f:.]+\])(:\d+)?", re
 
 
 def digest(key: bytes) -> str:
-    """Workers hold only these, so a key can reach no log or traceback."""
+    """Workers hold only digests, so that a key cannot appear in a log or a traceback."""
     return sha256(key).hexdigest()
 
 
@@ -45,7 +45,7 @@ class Access:
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         if origin and origin.partition(b"://")[2] != host:
             raise Forbidden("A page on another `Origin` may not call this service.", code="cross_origin")
-        # A page can point its own name at loopback, and is then of the same origin.
+        # DNS rebinding: a page can point its own host name at loopback, and then pass the check above.
         if not (self._any_host or _LOCAL_HOST.fullmatch(host)):
             raise Forbidden(
                 "With no keys, the `Host` must be localhost or an address. Set keys, or pass --allow-open.",
@@ -63,7 +63,7 @@ def _key_in(headers: Headers, method: str) -> bytes:
     scheme, _, value = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() == b"bearer":
         return value.strip()
-    # A browser repeats a password by itself, for any page that asks. So it is good only for reading.
+    # A browser resends a Basic password on behalf of any page, so it is accepted only for GET.
     if scheme.lower() == b"basic" and method == "GET":
         try:
             return b64decode(value).partition(b":")[2]

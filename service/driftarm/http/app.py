@@ -38,15 +38,15 @@ def create_app(worker: Worker) -> Gate:
         swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
     )
-    hot: dict[str, Handler] = {}
+    direct_handlers: dict[str, Handler] = {}
     if worker.settings.role != "learn":
-        router, hot = decision_routes(worker.decisions)
+        router, direct_handlers = decision_routes(worker.decisions)
         app.include_router(router)
         app.include_router(personalizer_routes(worker.decisions))
     for routes in (bandit_routes, transfer_routes, health_routes, dashboard_routes):
         app.include_router(routes(worker))
     add_schemas(app)
-    return Gate(app, settings=worker.settings, hot=hot)
+    return Gate(app, settings=worker.settings, direct_handlers=direct_handlers)
 
 
 def from_environment() -> Gate:

@@ -44,7 +44,7 @@ def bandit_routes(worker: Worker) -> APIRouter:
 
     @router.post("/{name}/restart", **documented({200: BanditInfo}, 404, 422))
     async def restart_bandit(name: Name) -> Response:
-        """Start the policy afresh, after the rewards accepted so far. Stats and pending decisions stay."""
+        """Start the policy afresh, after the rewards accepted so far. Stats and open decisions stay."""
         return reply(await worker.restart(name))
 
     @router.delete("/{name}", **documented({204: None}, 404, 422))

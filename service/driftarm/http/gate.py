@@ -23,7 +23,7 @@ from driftarm_policies.protocol.errors import Refusal
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BYTES_IN_FLIGHT = 64 * 2**20
 BODY_SECONDS = 10  # for the rest of a body to arrive, after its first part
-PROBES = {"/healthz", "/readyz", "/metrics"}  # never shed, and not timed
+PROBES = {"/healthz", "/readyz", "/metrics"}  # never refused for load, and not timed
 
 _STREAMED = re.compile(r"/bandits/[^/]+/backup")  # its route reads the body, of any size
 _JSON = (b"content-type", b"application/json")
@@ -32,16 +32,18 @@ Handler = Callable[[bytes], Awaitable[object]]
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, *, settings: WorkerSettings, hot: Mapping[str, Handler]) -> None:
-        self.app, self._hot, self._access = app, hot, Access(settings)
-        self._most_requests = settings.max_in_flight
+    def __init__(
+        self, app: ASGIApp, *, settings: WorkerSettings, direct_handlers: Mapping[str, Handler]
+    ) -> None:
+        self.app, self._direct_handlers, self._access = app, direct_handlers, Access(settings)
+        self._max_requests = settings.max_in_flight
         self._requests = self._bytes = 0  # in flight
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         started, method, path = time.perf_counter(), scope["method"], scope["path"]
-        handler = self._hot.get(path) if method == "POST" else None
+        handler = self._direct_handlers.get(path) if method == "POST" else None
         try:
             headers = dict(scope["headers"])
             self._access.check(method, path, headers)
@@ -50,7 +52,7 @@ class Gate:
             body = await self._admit(receive, int(headers.get(b"content-length", 0)))
             try:
                 status = await (
-                    _answer(handler, body, send) if handler else self._pass_on(scope, body, receive, send)
+                    _answer(handler, body, send) if handler else self._call_app(scope, body, receive, send)
                 )
             finally:
                 self._requests -= 1
@@ -68,20 +70,22 @@ class Gate:
         _observe(scope, handler, status, started)
 
     async def _admit(self, receive: Receive, declared_size: int) -> bytes:
-        """The body, now counted as in flight. A client that is slow to send it holds no place meanwhile."""
+        """Read the body, and only then count the request as in flight, so a slow client holds no slot."""
         _check_size(declared_size)
         message = await receive()
         body: bytes = (
-            await self._read_on(message, receive) if message.get("more_body", True) else message["body"]
+            await self._read_remaining(message, receive)
+            if message.get("more_body", True)
+            else message["body"]
         )
-        if self._requests >= self._most_requests:
-            raise _overloaded(f"{self._most_requests} requests (--max-in-flight)")
+        if self._requests >= self._max_requests:
+            raise _overloaded(f"{self._max_requests} requests (--max-in-flight)")
         self._check_room(len(body))
         self._requests += 1
         self._bytes += len(body)
         return body
 
-    async def _read_on(self, message: Message, receive: Receive) -> bytes:
+    async def _read_remaining(self, message: Message, receive: Receive) -> bytes:
         chunks, size = [], 0
         try:
             async with asyncio.timeout(BODY_SECONDS):
@@ -104,7 +108,7 @@ class Gate:
         if self._bytes + size > MAX_BYTES_IN_FLIGHT:
             raise _overloaded(f"{MAX_BYTES_IN_FLIGHT >> 20} MiB of bodies")
 
-    async def _pass_on(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> int:
+    async def _call_app(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> int:
         status, unread = 500, [{"type": "http.request", "body": body}]
 
         async def receive_body() -> Message:

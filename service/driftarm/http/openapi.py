@@ -1,4 +1,4 @@
-"""Describes routes to FastAPI from the very types that parse their bodies, so that /docs stays true."""
+"""Describes routes to FastAPI from the same types that parse their bodies, so that /docs stays true."""
 
 from collections.abc import Mapping
 from typing import Any

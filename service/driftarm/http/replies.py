@@ -26,7 +26,7 @@ _HEADERS = {401: {"WWW-Authenticate": 'Basic realm="driftarm"'}, 503: {"Retry-Af
 
 
 class Error(Struct):
-    """`code` is stable, for programs. `message` names the field and the mend."""
+    """`code` is stable, for programs. `message` names the field and says how to fix it."""
 
     code: str
     message: str

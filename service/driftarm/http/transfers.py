@@ -14,7 +14,7 @@ from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
 from driftarm.serving.imports import Import
 from driftarm.store.bandits import BanditInfo
-from driftarm.store.log import CURSOR_PATTERN, LogPage, imported_marks, read_log
+from driftarm.store.log import CURSOR_PATTERN, LogPage, imported_batch_ids, read_log
 from driftarm.worker import Worker
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.messages import Acknowledgement, from_json
@@ -46,13 +46,13 @@ def transfer_routes(worker: Worker) -> APIRouter:
 
     @router.get("/imports", **documented({200: Marks}, 404, 422))
     async def list_imports(name: Name) -> Response:
-        """The marks of the batches taken so far."""
-        return reply(Marks(await imported_marks(worker.connection, name)))
+        """The `mark` of each batch imported so far."""
+        return reply(Marks(await imported_batch_ids(worker.connection, name)))
 
     @router.get("/backup", response_class=Response, **documented({200: bytes}, 404, 422))
     async def get_backup(name: Name) -> Response:
         """The bandit at one instant, as the file that `driftarm backup` saves."""
-        chunks = back_up(worker.patient_connection, name)
+        chunks = back_up(worker.backup_connection, name)
         header = await anext(chunks)  # so that a refusal comes before the status is sent
 
         async def whole() -> AsyncIterator[bytes]:
@@ -64,7 +64,7 @@ def transfer_routes(worker: Worker) -> APIRouter:
 
     @router.put("/backup", **documented({200: BanditInfo, 201: BanditInfo}, 404, 409, 422, body=bytes))
     async def restore_backup(name: Name, request: Request, replace: bool = False) -> Response:
-        """Make the bandit what a backup holds. `replace` accepts the loss of one that has been used."""
+        """Restore the bandit from a backup. `replace` allows overwriting a bandit that has been used."""
         try:
             info, created = await worker.restore(name, aiter(request.stream()), replace=replace)
         except ClientDisconnect:

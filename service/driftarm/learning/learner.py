@@ -13,7 +13,7 @@ from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
 from driftarm.store.connection import Connection
 from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
-from driftarm.store.snapshots import Copy
+from driftarm.store.snapshots import BanditCopy
 from driftarm.store.stream import Batch, Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
@@ -23,11 +23,11 @@ from driftarm_policies.storage.snapshots import MANIFEST, Parts, dump_snapshot
 from driftarm_policies.storage.tickets import load_ticket
 
 BATCH_SIZE = 4_000
-BATCH_SECONDS = 0.1  # of learning, before what is done is swapped in
+BATCH_SECONDS = 0.1  # the time spent learning before the result is stored
 SWAP_INTERVAL_SECONDS = 0.04
 SWAP_BYTES_PER_SECOND = 12e6  # so a large snapshot is swapped less often: Redis must write each to disk
-VISIT_SECONDS = 2.0  # before other bandits get their turn
-DEFER_SECONDS = 0.1  # before asking again for a lease that is held
+VISIT_SECONDS = 2.0  # the longest visit, so that other bandits get their turn
+LEASE_RETRY_SECONDS = 0.1  # the wait after finding that another learner holds the lease
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Learner:
     def __init__(self, connection: Connection, bandit: str, turns: Turns) -> None:
         self._connection, self._bandit, self._turns = connection, bandit, turns
         self._name = f"{os.getpid()} {token_hex(8)} format-{LAYOUT_FORMAT}"  # `lua/collect.lua` reads it
-        self._copy: Copy | None = None
+        self._copy: BanditCopy | None = None
         self._limit, self._interval = BATCH_SIZE, SWAP_INTERVAL_SECONDS
         self._crowded: set[str] = set()
 
@@ -53,7 +53,7 @@ class Learner:
                 self._connection, self._bandit, learner=self._name, limit=self._limit
             )
             if batch is None:
-                await asyncio.sleep(DEFER_SECONDS)
+                await asyncio.sleep(LEASE_RETRY_SECONDS)
                 return stream.LEASE_MS
             if not batch.entries:
                 idle_ms = batch.idle_ms
@@ -63,32 +63,32 @@ class Learner:
                 await self._learn_batch(batch)
             except Unreadable:
                 # Leave the bandit to a learner that can read it.
-                await stream.resign(self._connection, self._bandit, learner=self._name)
+                await stream.release_lease(self._connection, self._bandit, learner=self._name)
                 raise
         if leased:
-            await stream.resign(self._connection, self._bandit, learner=self._name)
+            await stream.release_lease(self._connection, self._bandit, learner=self._name)
         return idle_ms
 
     async def _learn_batch(self, batch: Batch) -> None:
         # Learning changes the copy in place, so it is kept only if the swap is known to have succeeded.
         copy, self._copy = self._copy, None
-        if copy is None or (copy.token, copy.revision) != (batch.token, batch.revision):
+        if copy is None or (copy.snapshot_id, copy.revision) != (batch.snapshot_id, batch.revision):
             copy = await snapshots.load(self._connection, self._bandit, copy)
-            if copy.token != batch.token:
+            if copy.snapshot_id != batch.snapshot_id:
                 self._copy = copy
                 return None
         started = time.monotonic()
         try:
             swap_at = started + max(BATCH_SECONDS, self._interval)
-            progress, done = await _fold(copy, batch.entries, self._turns, swap_at)
+            progress, done = await _learn_entries(copy, batch.entries, self._turns, swap_at)
             parts = dump_snapshot(copy.snapshot, copy.manifest)
         except UnknownFormat as error:
             raise Unreadable(self._bandit, error) from error
         except Exception:
             return await self._isolate_failure(batch)
         status = copy.snapshot.status(copy.config.policy)
-        if token := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
-            copy.token, copy.manifest, self._copy = token, parts[MANIFEST], copy
+        if snapshot_id := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
+            copy.snapshot_id, copy.manifest, self._copy = snapshot_id, parts[MANIFEST], copy
             self._warn_of_crowding(set(status.crowded_features))
         size = sum(map(len, parts.values()))
         self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), 1)
@@ -114,22 +114,24 @@ class Learner:
     async def _swap(
         self, batch: Batch, parts: Parts, last: Entry, progress: Progress, status: Status | None = None
     ) -> bytes | None:
-        token = await stream.swap(
+        snapshot_id = await stream.swap(
             self._connection,
             self._bandit,
-            built_on=batch.token,
+            built_on=batch.snapshot_id,
             parts=parts,
             last=last,
             progress=progress,
             status=status,
         )
-        if token:
+        if snapshot_id:
             metrics.count_learning(self._bandit, progress)
-        return token
+        return snapshot_id
 
 
-async def _fold(copy: Copy, entries: list[Entry], turns: Turns, swap_at: float) -> tuple[Progress, int]:
-    """Learn from the first entries, until it is time to swap, and say how many that was."""
+async def _learn_entries(
+    copy: BanditCopy, entries: list[Entry], turns: Turns, swap_at: float
+) -> tuple[Progress, int]:
+    """Learn entries in order until the time `swap_at`. Returns the progress, and how many were used."""
     policy, progress, done = copy.config.policy, Progress(), 0
     while not done or (done < len(entries) and time.monotonic() < swap_at):
         async with turns.next() as ends_at:

@@ -19,14 +19,14 @@ TICK_SECONDS = 0.02
 MAX_VISITS = 32
 MAX_WAKES_PER_TICK = 1_000
 MAX_IDLE_LEARNERS = 256  # kept, with their snapshots, for their next visit
-PATROL_MS = 30_000  # every bandit is visited this often, in case a worker died before it could wake one
+MAX_IDLE_MS = 30_000  # every bandit is visited this often, in case a worker died before it could wake one
 
 log = logging.getLogger(__name__)
 
 
 class Scheduler:
     def __init__(self, connection: Connection, *, learns: bool) -> None:
-        """One that does not learn only passes on which bandits have work."""
+        """If `learns` is false, this only tells other workers' schedulers which bandits have work."""
         self._capacity, self._turns = MAX_VISITS if learns else 0, Turns()
         self._connection, self._registry = connection, Registry(connection)
         self._woken: set[str] = set()
@@ -52,7 +52,7 @@ class Scheduler:
             await self._tick(0)
 
     async def _tick(self, most: int) -> None:
-        # A bandit being visited stays woken until the visit ends, which may be just too soon to see the work.
+        # A visit in progress may end without seeing the new work, so its bandit stays woken until then.
         woken = set(islice(self._woken - self._visits.keys(), MAX_WAKES_PER_TICK))
         self._woken -= woken
         try:
@@ -73,7 +73,7 @@ class Scheduler:
                 idle_ms = await learner.visit(self._stopping)
             except NotFound:
                 return await Bandits(self._connection).delist(bandit)
-            idle_ms = PATROL_MS if idle_ms is None else min(idle_ms, PATROL_MS)
+            idle_ms = MAX_IDLE_MS if idle_ms is None else min(idle_ms, MAX_IDLE_MS)
             await self._registry.finish(bandit, claim=claim, idle_ms=idle_ms)
             if learner.holds_snapshot:
                 self._idle_learners[bandit] = learner

@@ -10,9 +10,10 @@ LONGEST_SECONDS = 0.2
 
 
 class Turns:
-    """Learners take turns, one for each pass of the event loop, so that many cost a request no more than one.
+    """One learner runs in each pass of the event loop, so a request waits for one turn at most.
 
-    A turn may last as long as the requests have just taken. So learning gets up to half of a busy worker.
+    A turn may last as long as the requests took in the previous pass. So learning gets up to half of a busy
+    worker's time.
     """
 
     def __init__(self) -> None:

@@ -18,8 +18,10 @@ from driftarm_policies.arrays import Array
 
 Z = 1.959964  # for 95%
 SUMS = 8
-FEW = 100  # effective decisions
-MISSING = 0.01  # the share of a policy's choices beyond the log's support that is worth a warning
+MIN_EFFECTIVE_SIZE = 100  # an estimate that rests on fewer effective decisions gets a warning
+MAX_UNSUPPORTED_SHARE = (
+    0.01  # the share of a policy's choices beyond the log's support that is worth a warning
+)
 
 
 class Estimate(Struct):
@@ -52,12 +54,12 @@ def summarise(policy: str, sums: Array, n: int) -> Result:
     size, weight, warnings = w**2 / w_w if w_w else 0.0, _mean(w, w_w, n), []
     # Weights average 1 where the log could have made each of the policy's choices.
     missing = max(unsupported / n, 1 - weight.value if 1 - weight.value > 2 * weight.margin else 0)
-    if missing > MISSING:
+    if missing > MAX_UNSUPPORTED_SHARE:
         warnings.append(
             f"the log has no support for about {missing:.0%} of its choices, so these estimates are biased. "
             "Log with a `min_probability`."
         )
-    elif size < min(FEW, n / 2):
+    elif size < min(MIN_EFFECTIVE_SIZE, n / 2):
         warnings.append(f"the estimates rest on only {size:.0f} effective decisions, and may be far out.")
     return Result(policy, _mean(wr, wr_wr, n), ratio, _mean(robust, robust_robust, n), size, warnings)
 

@@ -60,7 +60,7 @@ class Evaluation:
             summarise(f"Best constant action ({action})", self._sums[-1] + self._constants[row], self.count)
             for action, row in self._rows.items()
         ]
-        # By the interval's lower end, since among many actions the highest estimate is mostly luck.
+        # Rank by the interval's lower end, since among many actions the highest estimate is mostly luck.
         return [
             *results,
             max(constants, key=lambda each: (not each.warnings, each.ips.value - each.ips.margin)),
@@ -96,7 +96,7 @@ class Evaluation:
 
 
 def _as_seen_by(config: BanditConfig, offer: Offer) -> Offer:
-    """A policy with no experts would not have been sent their advice."""
+    """The offer without its advice if the policy has no experts, since such a policy refuses advice."""
     if offer.advice and not hasattr(config.policy, "experts"):
         return Offer(offer.actions, offer.description, offer.payoffs, offer.form)
     return offer

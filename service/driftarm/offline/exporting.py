@@ -22,8 +22,8 @@ class Bookmark(Struct):
     bandit: str
     format: str
     cursor: str | None = None
-    size: int = 0  # of the file when `cursor` was reached
-    writing: bool = False  # if so, anything beyond that is from a run that was cut short
+    size: int = 0  # the file's size when `cursor` was reached
+    writing: bool = False  # if true, bytes beyond `size` come from a run that was cut short
 
 
 class Sink:

@@ -37,7 +37,7 @@ class Columns(NamedTuple):
 
 
 class LogFile:
-    """It can be read many times. Each decision comes with a number, for `blame`."""
+    """A log that can be iterated many times. Each decision comes with a number for `errors_at_line`."""
 
     def __init__(self, path: Path, columns: Columns) -> None:
         self._path, self._columns = path, columns
@@ -59,6 +59,7 @@ class LogFile:
         return count
 
     def doubts(self) -> list[str]:
+        """Warnings about parts of a CSV file that may have been misread."""
         if not self._table:
             return []
         (action, *_), features = self._split(self._table)
@@ -71,7 +72,7 @@ class LogFile:
         return notes
 
     @contextmanager
-    def blame(self, number: int) -> Iterator[None]:
+    def errors_at_line(self, number: int) -> Iterator[None]:
         """Name the line in any refusal."""
         try:
             yield
@@ -99,7 +100,7 @@ class LogFile:
 
     def _events(self) -> Numbered:
         for number, line in self._lines():
-            with self.blame(number):
+            with self.errors_at_line(number):
                 is_dsjson = not {"c", "_label_cost"}.isdisjoint(from_json(line, dict[str, Raw]))
                 logged = from_dsjson(line) if is_dsjson else from_json(line, LoggedDecision)
             if logged:
@@ -111,7 +112,7 @@ class LogFile:
         offered = self._actions(table, named[0])
         exact = [*named, *map(table.column, self._columns.text)]
         for number, action, reward, propensity, *cells in table.rows([*named, *features], exact=exact):
-            with self.blame(number):
+            with self.errors_at_line(number):
                 if action is None:
                     raise InvalidInput(f"The column {named[0]!r} is empty.")
                 logged = LoggedDecision(
@@ -133,7 +134,7 @@ class LogFile:
         actions: dict[str, Action] = {}
         for number, name in table.rows([column], exact=[column]):
             if name not in actions:
-                with self.blame(number):
+                with self.errors_at_line(number):
                     if len(actions) == MAX_ACTIONS:
                         raise InvalidInput(f"The column {column!r} names more than {MAX_ACTIONS} actions.")
                     actions[name] = from_python({"id": name}, Action)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from driftarm.offline.simulation import Results
 
-MAX_MARKS = 200
+MAX_RESTART_MARKERS = 200
 
 
 def plot_regret(results: Results, path: Path) -> None:
@@ -20,7 +20,7 @@ def plot_regret(results: Results, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         for player, runs in players.items():
             curves, restarts = np.array([run.regret for run in runs]), runs[0].restarts
-            mean, marked = curves.mean(axis=0), restarts[:: len(restarts) // MAX_MARKS + 1]
+            mean, marked = curves.mean(axis=0), restarts[:: len(restarts) // MAX_RESTART_MARKERS + 1]
             [line] = axes.plot(mean, label=player.replace("$", r"\$"))
             color = line.get_color()
             axes.fill_between(range(len(mean)), curves.min(0), curves.max(0), color=color, alpha=0.15, lw=0)

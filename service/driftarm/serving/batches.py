@@ -16,15 +16,16 @@ from driftarm_policies.protocol.messages import (
 )
 
 MAX_BATCH = 1_000
-STRIDE = 64  # items, before other requests get a turn
-PATIENCE = 10  # times a single decision's, since the time goes on the batch's own work too
+ITEMS_PER_TURN = 64  # after this many items, other requests get a turn
+# A batch's timeout is this many times a single decision's, because it also covers the batch's own work.
+BATCH_TIMEOUT_FACTOR = 10
 
 Started = TypeVar("Started")
 Result = TypeVar("Result")
 
 
 async def decide_batch(decisions: Decisions, bodies: Sequence[Raw]) -> list[Decision | Refusal]:
-    deadline = asyncio.get_running_loop().time() + PATIENCE * decisions.patience
+    deadline = asyncio.get_running_loop().time() + BATCH_TIMEOUT_FACTOR * decisions.timeout_seconds
 
     def start(body: Raw) -> Awaitable[StartedDecision]:
         return decisions.start_decision(bytes(body), deadline)
@@ -46,7 +47,7 @@ async def _each(
 ) -> list[Result | Refusal]:
     started: list[Started | Refusal] = []
     for number, body in enumerate(bodies):
-        if number and number % STRIDE == 0:
+        if number and number % ITEMS_PER_TURN == 0:
             await asyncio.sleep(0)
         try:
             started.append(await start(body))

@@ -1,6 +1,7 @@
 """Deciding, rewarding and activating.
 
-The first two each come in two steps, so that a batch can start all its calls before it waits for any.
+Deciding and rewarding each have a `start_` and a `finish_` step, so that a batch can start all its calls to
+Redis before it waits for any.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ from driftarm.settings import WorkerSettings
 from driftarm.store.connection import Connection
 from driftarm.store.join import ActivateCall, DecideCall, Outcome, RewardCall
 from driftarm.store.keys import is_name
-from driftarm.store.snapshots import Copy
+from driftarm.store.snapshots import BanditCopy
 from driftarm_policies.engine import deciding
 from driftarm_policies.engine.deciding import Draw
 from driftarm_policies.protocol.errors import InvalidInput, NotFound, Refusal
@@ -40,7 +41,7 @@ from driftarm_policies.protocol.values import action_key
 from driftarm_policies.storage.tickets import dump_ticket
 
 _UNCONFIRMED = Outcome("unconfirmed")
-_RECEIPTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}
+_ACKNOWLEDGEMENTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}
 
 
 class StartedDecision(Struct, gc=False):
@@ -63,19 +64,19 @@ class Decisions:
         """`wake` tells the learners that a bandit may have work."""
         self.cache = SnapshotCache(connection)
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
-        self.patience = 0.8 * settings.decide_timeout_ms / 1000  # the rest is for answering
+        self.timeout_seconds = 0.8 * settings.decide_timeout_ms / 1000  # leaves time to reply
         self._wake = wake
         self._rng = np.random.Generator(np.random.PCG64())
 
     async def decide(self, body: bytes) -> Decision:
         """`body` is a `DecideRequest` as JSON, which is how the log keeps it."""
-        deadline = self.joiner.loop.time() + self.patience
+        deadline = self.joiner.loop.time() + self.timeout_seconds
         return await self.finish_decision(await self.start_decision(body, deadline))
 
     async def start_decision(self, body: bytes, deadline: float) -> StartedDecision:
         request = from_json(body, DecideRequest)
-        bandit, offer = _named(request.bandit), read_offer(request)
-        copy = self.cache.trusted(bandit) or await self.cache.get(bandit, deadline)
+        bandit, offer = _checked_name(request.bandit), read_offer(request)
+        copy = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline)
         try:
             return self._draw(copy, request, body, offer, deadline)
         except InvalidInput:
@@ -100,7 +101,7 @@ class Decisions:
                 metrics.traffic(bandit).recorded.inc()
                 return started.draw.decision(started.id, recorded=True)
             case ("stale", _) if not last_try:  # it was reconfigured after this worker's copy was made
-                self.cache.distrust(bandit)
+                self.cache.mark_stale(bandit)
                 again = await self.start_decision(started.body, started.deadline)
                 return await self.finish_decision(again, last_try=True)
             case ("unconfirmed" | "overloaded" | "stale", _):
@@ -118,7 +119,7 @@ class Decisions:
     def start_reward(self, request: RewardRequest) -> StartedReward:
         shown = None if request.action is None else action_key(request.action)
         call = RewardCall(request.id, request.reward, request.reward_id, shown)
-        return StartedReward(request, self.joiner.submit(_named(request.bandit), call))
+        return StartedReward(request, self.joiner.submit(_checked_name(request.bandit), call))
 
     async def finish_reward(self, started: StartedReward) -> Acknowledgement:
         bandit = started.request.bandit
@@ -137,17 +138,18 @@ class Decisions:
         return _acknowledge(outcome, started.request.id)
 
     async def activate(self, request: ActivateRequest) -> Acknowledgement:
-        outcome = await self.joiner.submit(_named(request.bandit), ActivateCall(request.id))
+        outcome = await self.joiner.submit(_checked_name(request.bandit), ActivateCall(request.id))
         return _acknowledge(outcome, request.id)
 
     def _draw(
-        self, copy: Copy, request: DecideRequest, body: bytes, offer: Offer, deadline: float
+        self, copy: BanditCopy, request: DecideRequest, body: bytes, offer: Offer, deadline: float
     ) -> StartedDecision:
         decision_id, fingerprint = (
             request.id or token_urlsafe(12),
             offer.fingerprint(deferred=request.deferred),
         )
-        # A retry that Redis cannot confirm still gets the same action, unless the snapshot has moved it.
+        # Seeding by the request gives a retry the same action even when Redis cannot return the first
+        # answer, unless learning has changed the probabilities since.
         rng = self._seeded(f"{copy.revision} {fingerprint} {decision_id}")
         draw, ticket = deciding.decide(copy.config, copy.snapshot, offer, rng)
         packed_draw, packed_ticket = msgspec.msgpack.encode(draw), dump_ticket(ticket)
@@ -166,7 +168,7 @@ class Decisions:
         return StartedDecision(request.bandit, body, deadline, call.id, call.vector_length, draw, outcome)
 
     def _seeded(self, text: str) -> np.random.Generator:
-        """Setting the state is many times quicker than making a generator."""
+        """The generator, reseeded from `text`. That is many times quicker than making a new one."""
         state = {"state": int.from_bytes(blake2b(text.encode(), digest_size=16).digest()), "inc": 1}
         self._rng.bit_generator.state = {
             "bit_generator": "PCG64",
@@ -176,12 +178,12 @@ class Decisions:
         }
         return self._rng
 
-    def _on_reply(self, bandit: str, token: bytes) -> None:
-        self.cache.observe(bandit, token)
+    def _on_reply(self, bandit: str, snapshot_id: bytes) -> None:
+        self.cache.observe(bandit, snapshot_id)
         self._wake(bandit)
 
 
-def _named(bandit: str) -> str:
+def _checked_name(bandit: str) -> str:
     if not is_name(bandit):
         raise unknown_bandit(bandit)
     return bandit
@@ -193,9 +195,9 @@ def _stop_waiting(outcome: asyncio.Future[Outcome]) -> None:
 
 
 def _acknowledge(outcome: Outcome, decision_id: str) -> Acknowledgement:
-    if outcome.code not in _RECEIPTS:
+    if outcome.code not in _ACKNOWLEDGEMENTS:
         raise _refusal(outcome, decision_id)
-    return _RECEIPTS[outcome.code]
+    return _ACKNOWLEDGEMENTS[outcome.code]
 
 
 def _refusal(outcome: Outcome, decision_id: str) -> Refusal:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from driftarm.errors import Unavailable, learner_behind
 from driftarm.serving.cache import SnapshotCache
@@ -24,14 +24,14 @@ MAX_BACKLOG = 20_000  # live rewards wait behind these, and must not be crowded 
 class Import(Struct, forbid_unknown_fields=True):
     """Logged decisions to learn from. A second batch with the same `mark` is a duplicate."""
 
-    mark: Annotated[str, Meta(min_length=1, max_length=64)]
+    batch_id: Annotated[str, Meta(min_length=1, max_length=64)] = field(name="mark")
     decisions: Annotated[list[LoggedDecision], Meta(min_length=1, max_length=MAX_IMPORT)]
 
 
 async def take_import(
     connection: Connection, cache: SnapshotCache, bandit: str, batch: Import, max_backlog: int
 ) -> Acknowledgement:
-    """All of the batch, or none."""
+    """Queue the whole batch for the learner, or refuse all of it."""
     copy, rng = await cache.get(bandit), np.random.default_rng()
     tickets, length = [], 0
     for number, logged in enumerate(batch.decisions):
@@ -47,7 +47,7 @@ async def take_import(
         connection,
         bandit,
         tickets,
-        mark=batch.mark,
+        batch_id=batch.batch_id,
         revision=copy.revision,
         vector_length=length,
         max_backlog=min(max_backlog // 2 + 1, MAX_BACKLOG),

@@ -28,14 +28,14 @@ class Joiner:
     def __init__(
         self, connection: Connection, *, max_backlog: int, on_reply: Callable[[str, bytes], None]
     ) -> None:
-        """`on_reply` is told the bandit and its snapshot's token after each script call."""
+        """`on_reply` is told the bandit and its snapshot id after each script call."""
         self._connection, self._max_backlog, self._on_reply = connection, max_backlog, on_reply
         self._queues: dict[str, list[_Waiting]] = {}
         self._senders: set[asyncio.Task[None]] = set()
 
     @cached_property
     def loop(self) -> asyncio.AbstractEventLoop:
-        """Asking asyncio costs a system call."""
+        """The running loop. It is cached, because asking asyncio for it costs a system call."""
         return asyncio.get_running_loop()
 
     def submit(self, bandit: str, call: Call, *attachments: bytes) -> asyncio.Future[Outcome]:
@@ -63,7 +63,9 @@ class Joiner:
             calls = [waiting.call for waiting in batch]
             attachments = [attachment for waiting in batch for attachment in waiting.attachments]
             try:
-                token, outcomes = await join(self._connection, bandit, calls, attachments, self._max_backlog)
+                snapshot_id, outcomes = await join(
+                    self._connection, bandit, calls, attachments, self._max_backlog
+                )
             except Exception as error:
                 for waiting in batch + queue:
                     if not waiting.outcome.done():
@@ -72,5 +74,5 @@ class Joiner:
             for waiting, outcome in zip(batch, outcomes, strict=True):
                 if not waiting.outcome.done():
                     waiting.outcome.set_result(outcome)
-            self._on_reply(bandit, token)
+            self._on_reply(bandit, snapshot_id)
         del self._queues[bandit]

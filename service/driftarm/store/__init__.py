@@ -1,1 +1,1 @@
-"""Everything that touches Redis: each atomic step is one Lua script behind a typed function."""
+"""Everything that touches Redis: each atomic step is a Lua script, called through a typed function."""

@@ -17,7 +17,7 @@ from driftarm_policies.engine.snapshot import Status, first_snapshot
 from driftarm_policies.protocol.errors import Conflict, NotFound
 from driftarm_policies.protocol.messages import Stats
 
-AT_ONCE = 8  # a survey must leave connections for decisions
+MAX_CONCURRENT_READS = 8  # so that listing bandits leaves connections free for decisions
 
 
 class BanditInfo(Struct):
@@ -41,8 +41,10 @@ class BanditPage(Struct):
 
 
 class Condition(Struct):
+    """A bandit's public description, and what the dashboard and the gauges need besides."""
+
     info: BanditInfo
-    lag_seconds: float  # for which the oldest of the backlog has waited
+    lag_seconds: float  # how long the oldest reward in the backlog has waited
     rewarded: int  # decisions that got a reward
     crowded_features: list[str]
 
@@ -68,7 +70,7 @@ class Bandits:
     async def survey(
         self, *, after: str = "", limit: int = MAX_BANDITS
     ) -> tuple[list[Condition], str | None]:
-        """Bandits in alphabetical order, and the `after` for any that follow."""
+        """Bandits in alphabetical order, and the `after` that gives the next page, if there is one."""
 
         async def examine_if_there(name: str) -> Condition | None:
             try:
@@ -78,9 +80,10 @@ class Bandits:
 
         names = await self._registry.names(after=after, limit=limit + 1)
         wanted, found = names[:limit], list[Condition]()
-        for start in range(0, len(wanted), AT_ONCE):
+        for start in range(0, len(wanted), MAX_CONCURRENT_READS):
             found += filter(
-                None, await asyncio.gather(*map(examine_if_there, wanted[start : start + AT_ONCE]))
+                None,
+                await asyncio.gather(*map(examine_if_there, wanted[start : start + MAX_CONCURRENT_READS])),
             )
         return found, wanted[-1] if len(names) > limit else None
 
@@ -102,7 +105,7 @@ class Bandits:
             outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
             if outcome == b"in_use":
                 raise Conflict(
-                    f"Changing {' and '.join(lost)} loses what {name!r} has learned, and its pending "
+                    f"Changing {' and '.join(lost)} loses what {name!r} has learned, and its open "
                     "decisions. Add ?reset=true to accept that.",
                     code="reset_required",
                 )
@@ -132,9 +135,10 @@ class Bandits:
         )
 
     async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
-        # Listed before, in case this worker dies half-way, and after, in case a learner delisted it between.
+        # List the name first, in case this worker dies half-way. List it again afterwards, in case a learner
+        # found no such bandit in between and removed the name.
         await self._registry.add(name)
-        rules, revision, token = configs.pack_rules(config), token_hex(8), token_hex(8)
+        rules, revision, snapshot_id = configs.pack_rules(config), token_hex(8), token_hex(8)
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         outcome: bytes = await self._connection.run_on_bandit(
             "put",
@@ -144,7 +148,7 @@ class Bandits:
             configs.dump_config(config),
             rules,
             revision,
-            token,
+            snapshot_id,
             LAYOUT_FORMAT,
             status,
         )

@@ -37,13 +37,13 @@ def client_for(settings: RedisSettings, timeout_seconds: float) -> Redis | Redis
 
 def _master(settings: RedisSettings, options: dict[str, Any]) -> Redis:
     """The URL's host is the master's name. The rest of it says how to talk to the master."""
-    name = unquote(urlsplit(settings.url).netloc.rpartition("@")[2].partition(":")[0])  # in its own case
+    name = unquote(urlsplit(settings.url).netloc.rpartition("@")[2].partition(":")[0])  # keeps letter case
     given: dict[str, Any] = dict(parse_url(settings.url))
     for part in ("host", "port", "connection_class"):
         given.pop(part, None)
     sentinel = Sentinel([])
-    brief: dict[str, Any] = options | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
-    sentinel.sentinels = [Redis.from_url(url, **brief) for url in settings.sentinels]
+    short_timeouts: dict[str, Any] = options | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
+    sentinel.sentinels = [Redis.from_url(url, **short_timeouts) for url in settings.sentinels]
     given |= {"ssl": settings.url.startswith("rediss:"), "max_connections": 2**31}
     master: Redis = sentinel.master_for(name, **options | given)
     return master

@@ -26,7 +26,7 @@ class Connection:
         await self._redis.aclose()
 
     async def run_on_bandit(self, script: str, bandit: str, *arguments: Argument) -> Any:
-        """A script that returns nil has found no such bandit."""
+        """Run a script on a bandit's keys. A reply of nil means that the bandit does not exist."""
         reply = await self.run(script, bandit_keys(bandit), *arguments)
         if reply is None:
             raise unknown_bandit(bandit)

@@ -1,4 +1,4 @@
-"""The join of rewards to decisions: the typed face of `lua/join.lua`."""
+"""Recording decisions and joining rewards to them, by calling `lua/join.lua`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class DecideCall(Call, tag="decide"):
     deferred: bool
     vector_length: int
     bounds: Bounds | None
-    lengths: tuple[int, int, int]  # of its attachments
+    lengths: tuple[int, int, int]  # in bytes, of its draw, ticket and request
 
 
 class RewardCall(Call, tag="reward"):
@@ -42,14 +42,15 @@ class Outcome(NamedTuple):
 async def join(
     connection: Connection, bandit: str, calls: Sequence[Call], attachments: Sequence[bytes], max_backlog: int
 ) -> tuple[bytes, list[Outcome]]:
-    """The snapshot's token, and each call's outcome.
+    """Run the calls in one step. Returns the current snapshot id, and each call's outcome.
 
-    `attachments` holds each decision's draw, ticket and request: Redis's MessagePack has no binary type.
+    `attachments` holds each decision's draw, ticket and request. They travel apart from the calls, because
+    Redis's MessagePack has no binary type.
     """
-    token, outcomes = await connection.run_on_bandit(
+    snapshot_id, outcomes = await connection.run_on_bandit(
         "join", bandit, max_backlog, _encoder.encode(calls), b"".join(attachments)
     )
-    return token, [
+    return snapshot_id, [
         Outcome(o.decode()) if isinstance(o, bytes) else Outcome(o[0].decode(), o[1]) for o in outcomes
     ]
 

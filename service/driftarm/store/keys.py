@@ -1,22 +1,24 @@
 """The names of the keys. A bandit's keys share one hash tag, so its scripts run on Redis Cluster.
 
-    meta      hash    configuration, reward rules, stats, and three random marks: `token` changes with the
-                      snapshot, `revision` with the configuration, and `generation` with a reset
-    records   hash    decision id -> its ticket and rewards
-    closing   zset    decision id -> deadline, for those learned when their window closes
-    expiring  zset    decision id -> when its id is free again, for all others
-    stream    stream  exactly what has been accepted and is not yet in the snapshot
-    snapshot  hash    part -> bytes
-    changes   zset    part -> the number of the swap that last changed it
-    history   zset    recent token -> the number of its swap
-    lease     string  the learner at work
+    meta      hash    the configuration, reward rules, stats and format number, and three random ids:
+                        `token`       the snapshot id, which changes with each new snapshot
+                        `revision`    changes with the configuration
+                        `generation`  changes when the bandit is reset or restored
+    records   hash    decision id -> its ticket and the rewards received
+    closing   zset    decision id -> deadline, for decisions that are learned when their window closes
+    expiring  zset    decision id -> when its id is free again, for all other decisions
+    stream    stream  the tickets and rewards that have been accepted and are not yet in the snapshot
+    snapshot  hash    part name -> bytes
+    changes   zset    part name -> the number of the swap that last changed it
+    history   zset    recent snapshot id -> the number of the swap that made it
+    lease     string  the name of the learner at work
     log       stream  the latest whole requests, and their outcomes
-    recent    list    the latest actions chosen, until the timeline has them
+    recent    list    the latest actions chosen, until they are added to the timeline
     timeline  hash    period -> what happened in it
-    imports   set     the marks of the batches that a warm start has sent
+    imports   set     the ids of the batches that a warm start has sent
 
-Creating, resetting or restoring a bandit deletes them all and mints every mark, so that neither an old ticket
-nor a paused learner can reach the new one.
+Creating, resetting or restoring a bandit deletes all these keys and draws all three ids afresh, so that
+neither an old ticket nor a paused learner can affect the new bandit.
 """
 
 import re

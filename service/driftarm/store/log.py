@@ -16,7 +16,7 @@ from driftarm_policies.protocol.messages import DecideRequest
 CURSOR_PATTERN = "[0-9a-f]{16}-[0-9]{1,15}"
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_ARRAY_OF_THREE = b"\x93"  # the MessagePack header for the three values that the script lays end to end
+_ARRAY_OF_THREE = b"\x93"  # the MessagePack header for the three values that the script concatenates
 
 
 class LogPage(Struct):
@@ -69,17 +69,17 @@ async def import_tickets(
     bandit: str,
     tickets: Sequence[tuple[bytes, float]],
     *,
-    mark: str,
+    batch_id: str,
     revision: str,
     vector_length: int,
     max_backlog: int,
 ) -> Outcome:
     packed = chain.from_iterable((ticket, msgspec.msgpack.encode(reward)) for ticket, reward in tickets)
     code, *detail = await connection.run_on_bandit(
-        "import", bandit, revision, mark, max_backlog, vector_length, *packed
+        "import", bandit, revision, batch_id, max_backlog, vector_length, *packed
     )
     return Outcome(code.decode(), *detail)
 
 
-async def imported_marks(connection: Connection, bandit: str) -> list[str]:
-    return [mark.decode() for mark in await connection.run_on_bandit("read_imports", bandit)]
+async def imported_batch_ids(connection: Connection, bandit: str) -> list[str]:
+    return [batch_id.decode() for batch_id in await connection.run_on_bandit("read_imports", bandit)]

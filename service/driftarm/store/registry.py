@@ -1,8 +1,8 @@
 """The list of bandits, and the schedule by which learners visit those with work due.
 
 On a cluster these keys are on another node than a bandit's own, so they cannot change in one step with
-it. They are therefore hints that heal: every listed bandit is visited now and then, and a visit to one that
-does not exist takes it off the list.
+it. They can therefore be briefly wrong, and are repaired over time: every listed bandit is visited now and
+then, and a visit to one that does not exist takes it off the list.
 """
 
 from collections.abc import Iterable
@@ -32,7 +32,10 @@ class Registry:
         return [name.decode() for name in await self._run("list", after, limit)]
 
     async def claim(self, *, woken: Iterable[str], most: int, claim_ms: int) -> tuple[int, list[str]]:
-        """The claim to pass to `finish`, and the bandits claimed."""
+        """Make the `woken` bandits due, and claim up to `most` of those that are due.
+
+        Returns the claim, to pass to `finish`, and the names claimed.
+        """
         claim, names = await self._run("claim", most, claim_ms, *woken)
         return claim, [name.decode() for name in names]
 
@@ -40,7 +43,7 @@ class Registry:
         await self._run("finish", name, claim, idle_ms)
 
     async def elect_reporter(self, replica: str, *, lease_ms: int) -> bool:
-        """Whether `replica` is the one that reports the gauges. A lease of 0 resigns."""
+        """Whether `replica` is the one that reports the gauges. A lease of 0 gives up the job."""
         return bool(await self._run("report", replica, lease_ms))
 
     async def risks(self) -> list[str]:

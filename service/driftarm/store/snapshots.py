@@ -17,19 +17,21 @@ from driftarm_policies.storage.snapshots import load_snapshot, stored_manifest, 
 
 
 @dataclass(slots=True)
-class Copy:
+class BanditCopy:
+    """A worker's copy of a bandit, with the ids that Redis had for its configuration and snapshot."""
+
     config: BanditConfig
     revision: str
     snapshot: Snapshot[Any]
-    token: bytes
+    snapshot_id: bytes
     manifest: bytes  # of the stored parts that `snapshot` equals
 
 
-async def load(connection: Connection, name: str, copy: Copy | None = None) -> Copy:
+async def load(connection: Connection, name: str, copy: BanditCopy | None = None) -> BanditCopy:
     """The bandit as it stands. Only what changed since `copy` is fetched, and its snapshot is updated."""
     while True:
-        reply = await connection.run_on_bandit("load", name, copy.token if copy else b"")
-        stored_format, config_json, revision, token, whole, fields = reply
+        reply = await connection.run_on_bandit("load", name, copy.snapshot_id if copy else b"")
+        stored_format, config_json, revision, snapshot_id, whole, fields = reply
         if int(stored_format) != 1:
             break
         # Tickets and snapshots are written only under a copy's revision or snapshot id. Since no copy is
@@ -50,7 +52,7 @@ async def load(connection: Connection, name: str, copy: Copy | None = None) -> C
         elif parts:
             snapshot = load_snapshot(parts, config.policy)
         else:
-            snapshot = first_snapshot(config.policy, crc32(token))
+            snapshot = first_snapshot(config.policy, crc32(snapshot_id))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
         raise Unreadable(name, error) from error
-    return Copy(config, revision.decode(), snapshot, token, manifest)
+    return BanditCopy(config, revision.decode(), snapshot, snapshot_id, manifest)

@@ -1,4 +1,4 @@
-"""Staged copies of the keys that a backup holds: the typed face of `lua/stage.lua`."""
+"""Temporary copies of a bandit's keys, which a backup reads and a restore writes. See `lua/stage.lua`."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -50,7 +50,7 @@ class Stage:
             await self._run("write", *_place(part), *items[start : start + MAX_ITEMS])
 
     async def commit(self, *, replace: bool) -> Literal["created", "replaced", "in_use"]:
-        """Make the stage the bandit, in one step."""
+        """Replace the bandit's keys with the staged ones, in one step."""
         return (await self._run("commit", int(replace), token_hex(8), token_hex(8))).decode()  # type: ignore[no-any-return]
 
     async def _run(self, step: str, *arguments: Argument) -> Any:

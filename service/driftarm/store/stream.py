@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 
 class Batch(NamedTuple):
     revision: str
-    token: bytes
+    snapshot_id: bytes
     entries: list[Entry]
     idle_ms: int | None  # until a window closes or an id expires, if any will
 
@@ -36,8 +36,10 @@ async def collect(connection: Connection, bandit: str, *, learner: str, limit: i
         raise Unreadable(bandit, UnknownFormat("It", reply, LAYOUT_FORMAT))
     if reply == b"leased":
         return None
-    revision, token, idle_ms, entries = reply
-    return Batch(revision.decode(), token, list(map(Entry._make, entries)), None if idle_ms < 0 else idle_ms)
+    revision, snapshot_id, idle_ms, entries = reply
+    return Batch(
+        revision.decode(), snapshot_id, list(map(Entry._make, entries)), None if idle_ms < 0 else idle_ms
+    )
 
 
 async def swap(
@@ -50,8 +52,11 @@ async def swap(
     progress: Progress,
     status: Status | None = None,
 ) -> bytes | None:
-    """The new token, or None if the snapshot was no longer the one `built_on`."""
-    token = token_hex(8).encode()
+    """Store `parts`, and remove the stream's entries up to `last`, in one step.
+
+    Returns the new snapshot id, or None if `built_on` is no longer the current one.
+    """
+    snapshot_id = token_hex(8).encode()
     milliseconds, sequence = last.id.split(b"-")
     keep_from = b"%s-%d" % (milliseconds, int(sequence) + 1)
     totals = {
@@ -64,14 +69,14 @@ async def swap(
     added = msgspec.msgpack.encode({field: amount for field, amount in totals.items() if amount})
     arguments = (
         built_on,
-        token,
+        snapshot_id,
         keep_from,
         added,
         msgspec.json.encode(status) if status else b"",
         *chain.from_iterable(parts.items()),
     )
-    return token if await connection.run_on_bandit("swap", bandit, *arguments) else None
+    return snapshot_id if await connection.run_on_bandit("swap", bandit, *arguments) else None
 
 
-async def resign(connection: Connection, bandit: str, *, learner: str) -> None:
-    await connection.run_on_bandit("resign", bandit, learner)
+async def release_lease(connection: Connection, bandit: str, *, learner: str) -> None:
+    await connection.run_on_bandit("release_lease", bandit, learner)

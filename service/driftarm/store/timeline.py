@@ -1,4 +1,4 @@
-"""A bandit's recent history: the typed face of `lua/shared/timeline.lua`."""
+"""A bandit's recent history, which `lua/shared/timeline.lua` records."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ RINGS: dict[Span, tuple[int, int]] = {"10m": (2, 300), "6h": (60, 360), "7d": (1
 
 
 class Period(Struct):
-    """What the stats gained in it."""
+    """How much each stat grew during one period of time."""
 
     start: int  # in seconds
     decisions: float = 0

@@ -5,7 +5,7 @@
 -- include bandit
 local MAX_UNPACKED = 4000  -- Lua's stack is small
 local learner, lease_ms, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local format, revision, token = unpack(redis.call('HMGET', META, 'format', 'revision', 'token'))
+local format, revision, snapshot_id = unpack(redis.call('HMGET', META, 'format', 'revision', 'token'))
 if not revision then return nil end
 if tonumber(format) > tonumber(ARGV[4]) then return tonumber(format) end
 
@@ -50,4 +50,4 @@ for _, key in ipairs({CLOSING, EXPIRING}) do
   local wait = first and math.max(0, math.ceil((first - NOW) / 1000))
   if wait and (idle_ms < 0 or wait < idle_ms) then idle_ms = wait end
 end
-return {revision, token, idle_ms, entries}
+return {revision, snapshot_id, idle_ms, entries}

@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- A bandit's backlog, for how many milliseconds the oldest of it has waited, and the fields of its meta hash.
+-- Returns the size of a bandit's backlog, the age of its oldest entry in milliseconds, and the meta hash.
 -- include bandit
 local since = NOW
 local entry = redis.call('XRANGE', STREAM, '-', '+', 'COUNT', 1)[1]

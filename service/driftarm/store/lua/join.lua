@@ -1,9 +1,9 @@
 #!lua
 -- Record decisions, and join rewards and activations to them, for all the requests a worker has in flight.
--- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, end to end.
--- Returns the snapshot's token and, for each call, its outcome or {outcome, detail}.
+-- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, concatenated.
+-- Returns the snapshot id and, for each call, its outcome or {outcome, detail}.
 -- include bandit
-local revision, token = unpack(redis.call('HMGET', META, 'revision', 'token'))
+local revision, snapshot_id = unpack(redis.call('HMGET', META, 'revision', 'token'))
 if not revision then return nil end
 -- include records
 -- include vector_length
@@ -45,8 +45,8 @@ function handle.decide(call, record)
   return 'accepted'
 end
 
--- Where silence counts, all waits for the window to close: learning clicks sooner than non-clicks would
--- favour the actions whose feedback is fast.
+-- With a default reward, every decision is learned only when its window closes. Learning clicks sooner than
+-- non-clicks would favour the actions whose feedback is fast.
 local function accept(id, record)
   if not record.silence then release(record) end
   write_record(id, record)
@@ -112,4 +112,4 @@ end
 counts.decisions = #actions
 for field, amount in pairs(counts) do count_up(field, amount) end
 close_log()
-return {token, outcomes}
+return {snapshot_id, outcomes}

@@ -1,13 +1,13 @@
 #!lua flags=no-writes
--- A bandit's configuration, and the parts of its snapshot that changed since the token in ARGV[1].
--- For a token that is not in the history (too old, or lost in a failover), all the parts.
+-- A bandit's configuration, and the parts of its snapshot that changed since the snapshot id in ARGV[1].
+-- If that id is not in the history (too old, or lost in a failover), all the parts are returned.
 -- include bandit
-local format, config, revision, token = unpack(
+local format, config, revision, snapshot_id = unpack(
   redis.call('HMGET', META, 'format', 'config', 'revision', 'token'))
 if not config then return nil end
 
 local since = redis.call('ZSCORE', HISTORY, ARGV[1])
-local whole, parts = token ~= ARGV[1] and not since, {}
+local whole, parts = snapshot_id ~= ARGV[1] and not since, {}
 if whole then
   parts = redis.call('HGETALL', SNAPSHOT)
 elseif since then
@@ -16,4 +16,4 @@ elseif since then
     parts[#parts + 1] = redis.call('HGET', SNAPSHOT, part) or ''
   end
 end
-return {format, config, revision, token, whole and 1 or 0, parts}
+return {format, config, revision, snapshot_id, whole and 1 or 0, parts}

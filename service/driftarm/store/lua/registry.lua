@@ -44,7 +44,8 @@ function handle.claim(most, claim_ms, ...)
   return {now + claim_ms, claimed}
 end
 
--- Set the next visit. If the claim has been disturbed, someone else wants one, so only bring it forward.
+-- Schedule the next visit. If the time is no longer the claim's, another worker has asked for a visit
+-- meanwhile, so the time may only move earlier.
 function handle.finish(name, claim, idle_ms)
   if tonumber(redis.call('ZSCORE', SCHEDULE, name)) == tonumber(claim) then
     redis.call('ZADD', SCHEDULE, now + idle_ms, name)

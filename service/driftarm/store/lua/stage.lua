@@ -10,7 +10,7 @@ local STAGED_META = copies[1]
 local SECONDS, PAGE = 300, 200
 local handle = {}
 
--- One instant's state. Redis does nothing else meanwhile.
+-- Copy the bandit as it is at one instant. Redis does nothing else meanwhile.
 function handle.copy()
   if redis.call('EXISTS', META) == 0 then return nil end
   for i, copy in ipairs(copies) do redis.call('COPY', originals[i], copy) end
@@ -43,11 +43,11 @@ function handle.write(index, kind, ...)
   return 1
 end
 
--- New marks keep paused learners, workers' copies and the log's readers from taking this for the old bandit.
-function handle.commit(replace, revision, token)
+-- New ids stop paused learners, workers' copies and the log's readers from mistaking this for the old bandit.
+function handle.commit(replace, revision, snapshot_id)
   local existed = redis.call('EXISTS', META) == 1
   if replace == '0' and in_use() then return 'in_use' end
-  redis.call('HSET', STAGED_META, 'generation', revision, 'revision', revision, 'token', token)
+  redis.call('HSET', STAGED_META, 'generation', revision, 'revision', revision, 'token', snapshot_id)
   redis.call('UNLINK', unpack(KEYS, 1, own))
   for i, copy in ipairs(copies) do
     if redis.call('PERSIST', copy) == 1 then redis.call('RENAME', copy, originals[i]) end

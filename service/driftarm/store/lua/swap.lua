@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
 -- Swap in a snapshot and cut what it has learned from the stream, if it was built on the current one.
 -- This compare-and-set, not the lease, is why no reward is learned twice.
--- ARGV: the old token, the new one, the first entry to keep, the stats to add, the status, then parts and
--- their bytes.
+-- ARGV: the old snapshot id, the new one, the first entry to keep, the stats to add, the status, then
+-- each part's name and bytes. Empty bytes delete the part.
 -- include bandit
 local HISTORY_LENGTH = 1000
 if redis.call('HGET', META, 'token') ~= ARGV[1] then return 0 end

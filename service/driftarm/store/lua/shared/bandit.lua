@@ -3,6 +3,7 @@ local META, RECORDS, CLOSING, EXPIRING, STREAM, SNAPSHOT,
   CHANGES, HISTORY, LEASE, LOG, RECENT, TIMELINE, IMPORTS = unpack(KEYS)
 -- include clock
 
+-- The rewards in the stream, and the closed windows that are about to join them.
 local function backlog()
   return redis.call('XLEN', STREAM) + redis.call('ZCOUNT', CLOSING, '-inf', NOW)
 end
@@ -17,6 +18,6 @@ local function count_up(field, amount)
   if amount > 0 then redis.call('HINCRBY', META, field, amount) end
 end
 
-local function teach(ticket, reward)
+local function queue_for_learner(ticket, reward)
   redis.call('XADD', STREAM, '*', 'ticket', ticket, 'reward', cmsgpack.pack(reward))
 end

@@ -1,6 +1,11 @@
 -- A decision's record, and the log. Call `close_log` last.
 
--- A record is stored as a bare list of values, because there is one for each pending decision.
+-- A record is stored as a list of values, whose order is shared with earlier releases. The less obvious ones:
+--   silence    what the decision earns if no reward comes, or false if it is then skipped
+--   sums       whether its rewards add up, or only the first counts
+--   active     false while a deferred decision awaits /activate
+--   void       true if a reward named another action, so that nothing may be learned
+--   logged_at  the offset of its entry in the log
 local function read_record(id)
   local packed = redis.call('HGET', RECORDS, id)
   if not packed then return nil end
@@ -40,10 +45,10 @@ end
 
 -- Hand a record's ticket to the learner, if it has a reward to go with it. Taking the ticket out of the
 -- record is what makes this happen once.
-local function release(record, silence)
-  local reward = record.count > 0 and record.total or silence
+local function release(record, default_reward)
+  local reward = record.count > 0 and record.total or default_reward
   if record.ticket and reward and record.active and not record.void then
-    teach(record.ticket, reward)
+    queue_for_learner(record.ticket, reward)
     record.ticket = false
     if record.logged_at then log('outcome', cmsgpack.pack(record.logged_at, reward), '') end
   end
