@@ -6,7 +6,7 @@ BENCH := .venv/installed-bench
 CONTRACT := tests/test_join.py tests/test_join_model.py tests/test_stored_format.py tests/service \
 	tests/cli/test_backup.py tests/cli/test_export.py tests/cli/test_warm_start.py
 
-.PHONY: run demo test lint test-redis chaos fuzz loadtest benchmarks
+.PHONY: run demo test lint test-redis chaos upgrade-test fuzz loadtest benchmarks
 
 run: $(RUNTIME)
 	$(BIN)/driftarm serve
@@ -30,6 +30,10 @@ test-redis: $(INSTALLED)
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m chaos.run
+
+# The last release's data, replicas and tests against this code. It needs the git history.
+upgrade-test: $(INSTALLED)
+	$(BIN)/python -m chaos.upgrade
 
 fuzz: $(INSTALLED)
 	TEST_FUZZ_EXAMPLES=300 $(BIN)/pytest -qs tests/service/test_openapi.py

@@ -1,0 +1,1 @@
+"""Checks an upgrade from the last release, by running that release itself beside this code."""
