@@ -10,7 +10,7 @@ from msgspec import field
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features.moments import Moments
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
-from driftarm_policies.protocol.terms import Terms
+from driftarm_policies.protocol.terms import Terms, by_position
 from driftarm_policies.state import Stored
 
 UNKNOWN = -1  # the slot of a term that has not been learned yet
@@ -66,7 +66,7 @@ class Vocabulary(Stored):
             if constant:
                 slots.append(first)
                 values.append(constant)
-            for name, value in terms:
+            for name, value in by_position(terms):
                 known = (feature := find(name, _UNSEEN)).slots
                 if isinstance(value, str):
                     if (slot := known.get(value, UNKNOWN)) != UNKNOWN or _is_open(name, feature):
@@ -90,7 +90,7 @@ class Vocabulary(Stored):
             self.slots.take(1, now)
             self.changed = now
         self.slots.seen[CONSTANT] = now
-        for name, value in terms:
+        for name, value in by_position(terms):
             feature = self.features.get(name) or Feature()
             if isinstance(value, str):
                 self._see(name, value, feature, now)
@@ -101,7 +101,7 @@ class Vocabulary(Stored):
 
     def observe_scales(self, terms: Terms) -> None:
         """Let the numbers of an action that was not chosen inform the scales, and nothing else."""
-        for name, value in terms:
+        for name, value in by_position(terms):
             if not isinstance(value, str) and name in self.features:
                 self.features[name].moments.observe(value)
 

@@ -1,22 +1,34 @@
-"""Flatten named features into terms: (name, number) or (name, category)."""
+"""Flatten named features into terms: (name, number), (name, category) or (name, embedding)."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count
 from operator import itemgetter
+from struct import error as PackingError
+from struct import pack
 from typing import Any
 
-from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_FEATURES, MAX_NESTING, MAX_NUMBER, MAX_TEXT_LENGTH
+import numpy as np
 
-Term = tuple[str, float | str]
+from driftarm_policies.arrays import Array
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import (
+    MAX_EMBEDDING_LENGTH,
+    MAX_FEATURES,
+    MAX_NESTING,
+    MAX_NUMBER,
+    MAX_TEXT_LENGTH,
+    MIN_EMBEDDING_LENGTH,
+)
+
+Term = tuple[str, float | str | bytes]  # an embedding is packed, as little-endian doubles
 Terms = list[Term]
 
 
 def flatten(features: dict[str, Any], where: str) -> Terms:
     """The terms of `features`, sorted by name. `where` locates them in error messages.
 
-    Nested names are joined by dots. A list's numbers are told apart by position (`size[0]`), while its
-    text is a set of categories under the list's own name.
+    Nested names are joined by dots. A long list of numbers is an embedding. In any other list, numbers are
+    told apart by position (`size[0]`), and text is a set of categories under the list's own name.
     """
     terms: Terms = []
     visited = count()
@@ -40,6 +52,21 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
 
 
 _name = itemgetter(0)
+
+
+def unpacked(embedding: bytes) -> Array:
+    return np.frombuffer(embedding, "<f8")
+
+
+def by_position(terms: Terms) -> list[tuple[str, float | str]]:
+    """`terms`, with each embedding as separate numbers, named as those of a short list are."""
+    plain: list[tuple[str, float | str]] = []
+    for name, value in terms:
+        if isinstance(value, bytes):
+            plain += [(f"{name}[{i}]", number) for i, number in enumerate(unpacked(value).tolist())]
+        else:
+            plain.append((name, value))
+    return sorted(plain, key=_name)
 
 
 def merged(objects: Iterable[dict[str, Any] | None]) -> dict[str, Any] | None:
@@ -72,12 +99,32 @@ def _collect(terms: Terms, name: str, value: object, depth: int, visited: Iterat
         terms.append((name, "true" if value else "false"))
     elif isinstance(value, float | int):
         if not -MAX_NUMBER <= value <= MAX_NUMBER:
-            raise InvalidInput(f"`{name}` must be a finite number of size at most {MAX_NUMBER:g}.")
+            raise _too_large(name)
         terms.append((name, float(value)))
+    elif (
+        isinstance(value, list) and len(value) >= MIN_EMBEDDING_LENGTH and {*map(type, value)} <= {float, int}
+    ):
+        terms.append((name, _packed(name, value)))
     elif value is not None:
         for inner_name, inner_value in _children(name, value, depth):
             _collect(terms, inner_name, inner_value, depth + 1, visited)
     _check_count(len(terms))
+
+
+def _packed(name: str, numbers: list[float]) -> bytes:
+    if len(numbers) > MAX_EMBEDDING_LENGTH:
+        raise InvalidInput(f"`{name}` has more than {MAX_EMBEDDING_LENGTH} numbers.")
+    try:
+        packed = pack(f"<{len(numbers)}d", *numbers)
+    except PackingError:  # an integer beyond any float
+        raise _too_large(name) from None
+    if not (fits := np.abs(unpacked(packed)) <= MAX_NUMBER).all():
+        raise _too_large(f"{name}[{fits.argmin()}]")
+    return packed
+
+
+def _too_large(name: str) -> InvalidInput:
+    return InvalidInput(f"`{name}` must be a finite number of size at most {MAX_NUMBER:g}.")
 
 
 def _check_count(features: int) -> None:
