@@ -6,6 +6,7 @@ from driftarm_policies.features.moments import Moments, VectorMoments, summarise
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.features.vocabulary import MAX_CATEGORIES, Vocabulary
 from driftarm_policies.forms import Named, NamedChoice
+from driftarm_policies.model.dense.encoder import ModelEncoder
 from driftarm_policies.protocol.terms import flatten
 
 
@@ -66,3 +67,21 @@ def test_the_scale_of_a_price_comes_from_those_offered_and_not_only_the_one_chos
     for t in range(200):
         encoder.learn(NamedChoice("a", [], [("price", 30.0)], [("price", 10.0 + 10 * (t % 5))]))
     assert encoder.actions.features["price"].moments.deviation == approx(10)
+
+
+def test_an_encoder_says_when_it_has_overflowed():
+    encoder = SmallEncoder.empty()
+    for t in range(11):
+        assert not encoder.overflowed
+        encoder.learn(NamedChoice(f"ad{t}", [("device", "mobile")], [], []))
+    assert encoder.overflowed
+
+
+def test_the_dense_encoder_reads_only_the_embeddings_that_format_1_met():
+    encoder = ModelEncoder.empty()
+    encoder.learn(NamedChoice("a", [(f"old[{i}]", 0.0) for i in range(8)], [], []))
+    encoder.learn(NamedChoice("a", flatten({"old": [1.0] * 8, "new": [1.0] * 8}, "context"), [], []))
+    assert {name: each.moments.count for name, each in encoder.context.features.items()} == {
+        f"old[{i}]": 2 for i in range(8)
+    }
+    assert not encoder.overflowed

@@ -40,6 +40,7 @@ class Columns(Stored):
     # The column of (action slot, context slot). The last row and column stand for `UNKNOWN`.
     pairs: Indices = field(default_factory=lambda: np.full((1, 1), UNKNOWN))
     coordinates: Indices = field(default_factory=no_indices)  # a vector's: a constant, then each number
+    overflowed: bool = False  # whether a term has ever been refused a column, or lost one
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -57,7 +58,11 @@ class Columns(Stored):
 
     def admit_products(self, action_slots: Indices, context_slots: Indices, now: int) -> None:
         wanted = action_slots, context_slots
-        if not _mark_seen(self.pairs, *wanted, self.slots.seen, now) and self.slots.has_room(now):
+        if _mark_seen(self.pairs, *wanted, self.slots.seen, now):
+            return
+        if not self.slots.has_room(now):
+            self.overflowed = True
+        else:
             # Context-major order, so that main effects get columns before interactions do.
             cells = np.ix_(*(slots[slots != UNKNOWN] for slots in reversed(wanted)))
             self.pairs.T[cells] = self._fill(self.pairs.T[cells], now)
@@ -88,6 +93,7 @@ class Columns(Stored):
     def _fill(self, columns: Indices, now: int) -> Indices:
         """Give columns to those of `columns` that are `UNKNOWN`, as far as there is room."""
         missing = np.flatnonzero(columns == UNKNOWN)
+        self.overflowed |= len(self) + len(missing) > self.slots.capacity
         taken = self.slots.take(len(missing), now)
         for table in (self.pairs, self.coordinates):
             table[np.isin(table, taken)] = UNKNOWN

@@ -11,7 +11,7 @@ from driftarm_policies.features.moments import VectorMoments
 from driftarm_policies.features.polynomial import Frame
 from driftarm_policies.features.slots import Slots
 from driftarm_policies.features.vocabulary import ACTION_ID, Encoded, Vocabulary
-from driftarm_policies.protocol.terms import Terms
+from driftarm_policies.protocol.terms import Terms, by_position
 from driftarm_policies.state import Stored
 
 MAX_CONTEXT_TERMS = 256
@@ -36,6 +36,7 @@ class Encoder(Stored):
     MAX_COLUMNS: ClassVar[int] = 512
     MAX_CURVES: ClassVar[int] = 0
     CONSTANT_SIZE: ClassVar[float] = 1.0
+    DERIVES_TERMS: ClassVar[bool] = True  # if not, embeddings are ignored
 
     columns: Columns
     context: Vocabulary
@@ -56,11 +57,16 @@ class Encoder(Stored):
         self.now += 1
         return choice.admit(self)
 
+    @property
+    def overflowed(self) -> bool:
+        """Whether it has ever had to turn away or evict a term or a column."""
+        return self.columns.overflowed or self.context.overflowed or self.actions.overflowed
+
     def crowded_features(self) -> list[str]:
         return self.context.crowded_features() + self.actions.crowded_features()
 
     def action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
-        return self.actions.encode(map(self._with_id, ids, features), constant=None)
+        return self.actions.encode(map(self._with_id, ids, map(self._read, features)), constant=None)
 
     def power_terms(self, frame: Frame, points: Array, degree: int) -> Encoded:
         slots, count = self.actions.encode([frame.terms(degree)], constant=1.0).slots, len(points)
@@ -75,21 +81,24 @@ class Encoder(Stored):
         return self.columns.vectors(self._vector_terms(rows), self.now)
 
     def observe_action(self, action_id: str, features: Terms, sample: Terms) -> None:
-        self.actions.observe(self._with_id(action_id, features), self.now)
-        self.actions.observe_scales(sample)
+        self.actions.observe(self._with_id(action_id, self._read(features)), self.now)
+        self.actions.observe_scales(self._read(sample))
 
     def admit_products(self, action: Encoded, context: Terms) -> Design:
-        self.context.observe(context, self.now)
+        self.context.observe(self._read(context), self.now)
         self.columns.follow(self.actions, self.context, self.now)
         encoded = self._context_terms(context)
         self.columns.admit_products(action.slots, encoded.slots, self.now)
         return self.columns.products(action, encoded, self.now).multiplied()
 
+    def _read(self, terms: Terms) -> Terms:
+        return [*by_position(terms)] if self.DERIVES_TERMS else terms
+
     def _with_id(self, action_id: str, features: Terms) -> Terms:
         return [(ACTION_ID, action_id), *features]
 
     def _context_terms(self, context: Terms) -> Encoded:
-        return self.context.encode([context], constant=1.0)
+        return self.context.encode([self._read(context)], constant=1.0)
 
     def _vector_terms(self, rows: Array) -> Array:
         return self.vector_moments.standardise(rows, constant=1.0, scale=1.0)

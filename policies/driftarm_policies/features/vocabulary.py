@@ -52,6 +52,7 @@ class Vocabulary(Stored):
     owners: dict[int, tuple[str, Key]] = field(default_factory=dict)
     candidates: dict[int, None] = field(default_factory=dict)  # checksums of categories seen once
     changed: int = 0  # the last round in which a slot was given out
+    overflowed: bool = False  # whether a term has ever been turned away or evicted
 
     def encode(
         self, lists: Iterable[Terms], *, constant: float | None, scale: float = 1.0, curved: bool = False
@@ -66,7 +67,7 @@ class Vocabulary(Stored):
             if constant:
                 slots.append(first)
                 values.append(constant)
-            for name, value in by_position(terms):
+            for name, value in self._without_embeddings(terms):
                 known = (feature := find(name, _UNSEEN)).slots
                 if isinstance(value, str):
                     if (slot := known.get(value, UNKNOWN)) != UNKNOWN or _is_open(name, feature):
@@ -90,7 +91,7 @@ class Vocabulary(Stored):
             self.slots.take(1, now)
             self.changed = now
         self.slots.seen[CONSTANT] = now
-        for name, value in by_position(terms):
+        for name, value in self._without_embeddings(terms):
             feature = self.features.get(name) or Feature()
             if isinstance(value, str):
                 self._see(name, value, feature, now)
@@ -101,13 +102,23 @@ class Vocabulary(Stored):
 
     def observe_scales(self, terms: Terms) -> None:
         """Let the numbers of an action that was not chosen inform the scales, and nothing else."""
-        for name, value in by_position(terms):
+        for name, value in self._without_embeddings(terms):
             if not isinstance(value, str) and name in self.features:
                 self.features[name].moments.observe(value)
 
     def crowded_features(self) -> list[str]:
         """The names of features with too many values to learn."""
         return [name for name, feature in self.features.items() if feature.crowding > CROWDED_AT]
+
+    def _without_embeddings(self, terms: Terms) -> list[tuple[str, float | str]]:
+        """Format 1 read an embedding as separate numbers, so one that it met is still read that way."""
+        plain: list[tuple[str, float | str]] = []
+        for name, value in terms:
+            if not isinstance(value, bytes):
+                plain.append((name, value))
+            elif f"{name}[0]" in self.features:
+                plain += by_position([(name, value)])
+        return plain
 
     def _see(self, name: str, key: Key, feature: Feature, now: int) -> bool:
         """Mark a term as seen, admitting it if it may enter, and say whether it has a slot."""
@@ -120,6 +131,7 @@ class Vocabulary(Stored):
         slot = self._find_slot(name, feature, now) if welcome else None
         if slot is None:
             feature.crowding = min(feature.crowding + 2 * isinstance(key, str), 2 * CROWDED_AT)
+            self.overflowed = True
             return False
         if slot in self.owners:
             self._evict(*self.owners[slot])
@@ -129,6 +141,7 @@ class Vocabulary(Stored):
         return True
 
     def _evict(self, name: str, key: Key) -> None:
+        self.overflowed = True
         del self.features[name].slots[key]
         self.spare_curves += key == CURVE
         if not self.features[name].slots:
