@@ -5,7 +5,7 @@ from itertools import count
 from operator import itemgetter
 from struct import error as PackingError
 from struct import pack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,10 @@ from driftarm_policies.protocol.limits import (
     MIN_EMBEDDING_LENGTH,
 )
 
-Term = tuple[str, float | str | bytes]  # an embedding is packed, as little-endian doubles
+if TYPE_CHECKING:
+    Term = tuple[str, float | str | bytes]  # an embedding is packed, as little-endian doubles
+else:
+    Term = tuple[str, Any]  # msgspec reads tickets by this type, and takes no union of text and bytes
 Terms = list[Term]
 
 
