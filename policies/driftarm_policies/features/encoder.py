@@ -7,8 +7,8 @@ from msgspec import field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.columns import Columns, Design, Factored
-from driftarm_policies.features.moments import VectorMoments
-from driftarm_policies.features.polynomial import Frame
+from driftarm_policies.features.polynomial import Frame, RecentIntervals
+from driftarm_policies.features.scales import VectorScales
 from driftarm_policies.features.slots import Slots
 from driftarm_policies.features.vocabulary import ACTION_ID, Encoded, Vocabulary
 from driftarm_policies.protocol.terms import Terms, by_position
@@ -41,9 +41,10 @@ class Encoder(Stored):
     columns: Columns
     context: Vocabulary
     actions: Vocabulary
-    vector_moments: VectorMoments = field(default_factory=VectorMoments)
+    vector_moments: VectorScales = field(default_factory=VectorScales)
     frame: Frame | None = None
     now: int = 0  # the number of rewards learned
+    intervals: RecentIntervals = field(default_factory=RecentIntervals)
 
     @classmethod
     def empty(cls) -> Self:

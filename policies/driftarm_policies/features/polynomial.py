@@ -1,6 +1,9 @@
 """Polynomial terms for the points of an interval."""
 
+import math
+
 import numpy as np
+from msgspec import field
 from numpy.polynomial.legendre import legvander
 
 from driftarm_policies.arrays import Array
@@ -8,6 +11,8 @@ from driftarm_policies.protocol.terms import Terms
 from driftarm_policies.state import Stored
 
 OVERHANG = 0.25  # how far an interval may reach past its frame, as a share of the frame's width
+REVIEW_PERIOD = 32  # rewards
+HISTORY = 256  # intervals
 
 
 class Frame(Stored, array_like=True):
@@ -17,13 +22,18 @@ class Frame(Stored, array_like=True):
     high: float
 
     def within(self, frame: "Frame | None") -> "Frame":
-        """`frame` if it will do for this interval, or else one that holds them both."""
+        """`frame` if it will do for this interval, or else a wider one.
+
+        Widths double, so that unusual intervals share a few frames, and can be learned too.
+        """
         if frame is None:
             return self
-        margin = OVERHANG * (frame.high - frame.low)
-        if frame.low - margin <= self.low and self.high <= frame.high + margin:
+        if not (width := frame.high - frame.low):
+            return self._joined(frame)
+        below, above = frame.low - self.low, self.high - frame.high
+        if max(below, above) <= OVERHANG * width:
             return frame
-        return Frame(min(frame.low, self.low), max(frame.high, self.high))
+        return Frame(frame.low - _extension(below, width), frame.high + _extension(above, width))
 
     def terms(self, degree: int) -> Terms:
         """A name for each power. Another frame's powers are other terms, and are learned afresh."""
@@ -35,3 +45,37 @@ class Frame(Stored, array_like=True):
         return np.asarray(
             legvander(u, degree) * np.sqrt(2 * np.arange(degree + 1) + 1), np.float64, order="C"
         )
+
+    def _joined(self, other: "Frame") -> "Frame":
+        return Frame(min(self.low, other.low), max(self.high, other.high))
+
+
+class RecentIntervals(Stored):
+    """The frame follows the usual interval, so that an odd one changes nothing for the rest."""
+
+    lows: list[float] = field(default_factory=list)
+    highs: list[float] = field(default_factory=list)
+
+    def follow(self, frame: Frame | None, interval: Frame) -> Frame:
+        """Take in one interval, and return the frame to keep."""
+        self.lows.append(interval.low)
+        self.highs.append(interval.high)
+        if frame is None or frame.low == frame.high:
+            frame = interval.within(frame)
+        if len(self.lows) % REVIEW_PERIOD:
+            return frame
+        del self.lows[:-HISTORY], self.highs[:-HISTORY]
+        quartile = len(self.lows) // 4
+        usual = Frame(sorted(self.lows)[quartile], sorted(self.highs)[-1 - quartile])
+        if 0 < 2 * (usual.high - usual.low) < frame.high - frame.low:
+            return usual
+        wider = usual.within(frame)  # which has been serving these intervals, so its weights are learned
+        return wider if wider.high - wider.low <= 2 * (usual.high - usual.low) or wider is frame else usual
+
+
+def _extension(reach: float, width: float) -> float:
+    """The least of 0, 1, 3, 7... widths that brings `reach` within the overhang."""
+    if reach <= OVERHANG * width:
+        return 0.0
+    doublings = math.ceil(math.log2(reach + (1 - OVERHANG) * width) - math.log2(width))
+    return math.ldexp(width, doublings) - width

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import field
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.features.moments import Moments
+from driftarm_policies.features.scales import Scale
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.protocol.terms import Terms, by_position
 from driftarm_policies.state import Stored
@@ -41,7 +41,7 @@ class Encoded(NamedTuple):
 
 class Feature(Stored, array_like=True):
     slots: dict[Key, int] = field(default_factory=dict)
-    moments: Moments = field(default_factory=Moments)
+    moments: Scale = field(default_factory=Scale)
     crowding: int = 0
 
 
@@ -96,7 +96,7 @@ class Vocabulary(Stored):
             if isinstance(value, str):
                 self._see(name, value, feature, now)
             elif self._see(name, LINE, feature, now):
-                feature.moments.observe(value)
+                feature.moments.take(value)
                 if self.spare_curves or CURVE in feature.slots:
                     self._see(name, CURVE, feature, now)
 
@@ -104,7 +104,7 @@ class Vocabulary(Stored):
         """Let the numbers of an action that was not chosen inform the scales, and nothing else."""
         for name, value in self._without_embeddings(terms):
             if not isinstance(value, str) and name in self.features:
-                self.features[name].moments.observe(value)
+                self.features[name].moments.take(value)
 
     def crowded_features(self) -> list[str]:
         """The names of features with too many values to learn."""

@@ -39,7 +39,9 @@ class Powers(Struct, tag=2, array_like=True, gc=False):
         return encoder.products(encoder.power_terms(frame, self.points, self.degree), self.context)
 
     def admit(self, encoder: Encoder) -> Design:
-        frame = encoder.frame = Frame(self.low, self.high).within(encoder.frame)
+        interval = Frame(self.low, self.high)
+        encoder.frame = encoder.intervals.follow(encoder.frame, interval)
+        frame = interval.within(encoder.frame)
         encoder.actions.observe(frame.terms(self.degree), encoder.now)
         return encoder.admit_products(encoder.power_terms(frame, self.points, self.degree), self.context)
 

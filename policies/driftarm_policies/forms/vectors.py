@@ -8,7 +8,7 @@ from msgspec import Struct
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.columns import Design, Factored
 from driftarm_policies.features.encoder import Encoder
-from driftarm_policies.features.moments import summarise
+from driftarm_policies.features.scales import summarise
 from driftarm_policies.protocol.terms import Terms
 
 
@@ -20,7 +20,7 @@ class VectorChoice(Struct, tag=1, array_like=True, gc=False):
     summary: Array  # of all the rows offered, since the chosen ones alone would give too narrow a scale
 
     def admit(self, encoder: Encoder) -> Design:
-        encoder.vector_moments.observe(self.raw_row, self.summary)
+        encoder.vector_moments.take(self.raw_row, self.summary)
         encoder.columns.admit_vector(self.raw_row.shape[1] + 1, encoder.now)
         return encoder.vectors(self.raw_row).multiplied()
 
