@@ -9,11 +9,11 @@ from driftarm_policies.forms import Named, Vectors
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL
+from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL, MIN_EMBEDDING_LENGTH
 from driftarm_policies.protocol.messages import Action, Question
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
-from driftarm_policies.protocol.terms import Terms, flatten
+from driftarm_policies.protocol.terms import Terms, flatten, size_of
 
 PAYOFF = "(payoff)"
 
@@ -77,6 +77,9 @@ def _read_named(actions: list[Action]) -> list[Terms]:
         if action.payoff is not None:
             terms.append((PAYOFF, action.payoff))
         described.append(terms)
-        if (count := count + len(terms)) > MAX_FEATURES_IN_ALL:
-            raise InvalidInput(f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all.")
+        if (count := count + size_of(terms)) > MAX_FEATURES_IN_ALL:
+            raise InvalidInput(
+                f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all, "
+                f"where {MIN_EMBEDDING_LENGTH} numbers of an embedding count as one."
+            )
     return described

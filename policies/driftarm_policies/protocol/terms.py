@@ -61,6 +61,15 @@ def unpacked(embedding: bytes) -> Array:
     return np.frombuffer(embedding, "<f8")
 
 
+def size_of(terms: Terms) -> int:
+    """How many features they count as, towards the limit on a whole request."""
+    size = len(terms)
+    for _, value in terms:
+        if type(value) is bytes:
+            size += len(value) // (8 * MIN_EMBEDDING_LENGTH) - 1
+    return size
+
+
 def by_position(terms: Terms) -> list[tuple[str, float | str]]:
     """`terms`, with each embedding as separate numbers, named as those of a short list are."""
     plain: list[tuple[str, float | str]] = []
