@@ -9,24 +9,59 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.extending import intrinsic, register_jitable
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+}
+
 _PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(rf"^from {_PACKAGE.name}\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(rf"^from {_PACKAGE.name}\.([\w.]+) import (.*)", re.MULTILINE)
 
 
 def compiled(function: Function) -> Function:
-    """Compile on first use, and cache the result on disk."""
-    # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-    options: dict[str, Any] = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    """For a loop that Python calls. It is compiled on first use, and the result is cached on disk."""
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder(Path(function.__code__.co_filename)))
     try:
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = usual
+
+
+def subroutine(function: Function) -> Function:
+    """For a function that only compiled code calls. It needs no way in from Python, so it compiles sooner."""
+    return register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """For a subroutine that inner loops call. It may not make arrays, and so need not count references
+    to those that it is given, which would cost more than its work.
+    """
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+    return register_jitable(**options, **_OPTIONS)(function)
+
+
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """LLVM's instruction, which numba has no name for. Its flags mean: to read, into every cache, as data."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        instruction = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(instruction, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])
+
+    return numba.void(address), generate
+
+
+start_loading: Any = intrinsic(_prefetch)  # from an address, in compiled code, without waiting for it
 
 
 @cache
@@ -49,5 +84,8 @@ def cache_folder(source: Path) -> Path:
 @cache
 def _imports(source: Path) -> list[Path]:
     """The files of this package that `source` imports from."""
-    modules = [_PACKAGE.joinpath(*name.split(".")) for name in _IMPORT.findall(source.read_text("utf-8"))]
-    return [module / "__init__.py" if module.is_dir() else module.with_suffix(".py") for module in modules]
+    modules = []
+    for dotted, names in _IMPORT.findall(source.read_text("utf-8")):
+        module = _PACKAGE.joinpath(*dotted.split("."))
+        modules += [module, module / "__init__", *(module / name for name in names.split(", "))]
+    return [file for module in modules if (file := Path(f"{module}.py")).is_file()]
