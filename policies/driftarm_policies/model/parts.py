@@ -1,0 +1,46 @@
+"""The one interface of the reward model's parts.
+
+A part predicts a target `y` for an action in a context. Under the probit link `y` is 0 or 1, and otherwise it
+is a number of about unit size.
+"""
+
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from driftarm_policies.arrays import Array, Indices, no_indices, no_values
+from driftarm_policies.features.entries import Entries
+from driftarm_policies.forms import Choice, Description
+from driftarm_policies.model.changes import Alarm
+
+MEAN, DEVIATION, EXPLORATION_STD = range(3)  # the rows of a forecast, which has a column for each action
+
+
+class Inputs(Struct, kw_only=True, gc=False):
+    """The features, read once for all the parts."""
+
+    ids: Indices = field(default_factory=no_indices)  # their hashes, if the actions have any
+    entries: Entries | None = None  # unless the actions are vectors
+    few_ids: bool = True  # whether much the same ids are always offered, so that each can be learned apart
+    point: Array = field(default_factory=no_values)  # if so, the context's projection
+    spread: float = 0.0  # the total variance of such points
+    has_numbers: bool = False  # whether the context has any, or an embedding
+
+
+class Offered(Inputs):
+    description: Description
+
+
+class Played(Inputs):
+    choice: Choice
+
+
+class Part(Protocol):
+    def forecast(self, offered: Offered) -> Array:
+        """The mean of `y` for each action, the deviation of that mean, and the deviation to explore by."""
+
+    def learn(self, played: Played, y: float) -> tuple[float, Alarm | None]:
+        """Returns the mean that had been forecast, and any sign that the world has changed."""
+
+    def age(self) -> None:
+        """Trust the past less, since another part has seen the world change."""

@@ -1,0 +1,123 @@
+"""The sparse part's forecast.
+
+Offered actions share many terms. So each distinct term is multiplied by the context once, which gives its
+*effect* in this context, and an action's score is the sum of its terms' effects.
+"""
+
+import math
+
+import numpy as np
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.compiled import compiled, inlined, subroutine
+from driftarm_policies.features.hashing import ABSENT, LAST_USED, combine, find, first_places, prefetch
+from driftarm_policies.model import links
+from driftarm_policies.model.changes import NEGLIGIBLE
+from driftarm_policies.model.parts import DEVIATION, EXPLORATION_STD, MEAN
+from driftarm_policies.model.sparse.terms import COST, GROUP, KEY, SIZE, Terms, group_of, is_rule, partners
+from driftarm_policies.model.sparse.weights import (
+    FILTERS,
+    PRECISION,
+    SHIFT,
+    State,
+    drift_since,
+    prior_variance,
+)
+
+MEANS, VARIANCES = 0, FILTERS  # where each filter's are, in an effect's row
+END = -1  # of a linked list
+
+
+@compiled
+def forecast(state: State, terms: Terms, damping: float, result: Array) -> None:
+    """Fill in `result`, which is zeros. The deviation to explore by is `damping` times the posterior's."""
+    first, shares, sums = terms.ends[0], _shares(state.filter_weights), np.empty(2 * FILTERS)
+    places, effects = _effects(state, terms)
+    for action in range(len(terms.ends) - 1):
+        for column in range(2 * FILTERS):
+            sums[column] = 0
+        for a in range(terms.ends[action], terms.ends[action + 1]):
+            size, place = terms.values[a, SIZE], places[a - first]
+            for m in range(FILTERS):
+                sums[MEANS + m] += size * effects[place, MEANS + m]
+                sums[VARIANCES + m] += size**2 * effects[place, VARIANCES + m]
+        for m in range(FILTERS):
+            if shares[m]:
+                mean, variance = sums[MEANS + m], sums[VARIANCES + m]
+                # What the context does to every action alike is no reason to try one of them.
+                own = max(1 - effects[0, VARIANCES + m] / variance, 0.0)
+                if state.probit:
+                    mean, variance = links.probability(mean, variance)
+                result[MEAN, action] += shares[m] * mean
+                result[DEVIATION, action] += shares[m] * math.sqrt(variance * own)
+        result[EXPLORATION_STD, action] = damping * result[DEVIATION, action]
+
+
+@subroutine
+def _shares(weights: Array) -> Array:
+    shares, most, total = np.zeros(FILTERS), 0.0, 0.0
+    for m in range(FILTERS):
+        most = max(most, weights[m])
+    for m in range(FILTERS):
+        shares[m] = weights[m] * (weights[m] >= NEGLIGIBLE * most)
+        total += shares[m]
+    for m in range(FILTERS):
+        shares[m] /= total
+    return shares
+
+
+@subroutine
+def _effects(state: State, terms: Terms) -> tuple[Indices, Array]:
+    """For each action term, the row of its effect; and the effects. Row 0 is the constant's."""
+    first, keys = terms.ends[0], terms.keys
+    count = terms.ends[-1] - first
+    own_keys, group_keys = np.empty(count, np.int64), np.empty(count, np.int64)
+    for i in range(count):
+        own_keys[i] = combine(keys[first + i, KEY], keys[first + i, COST])
+        group_keys[i] = combine(keys[first + i, GROUP], keys[first + i, COST])
+    places, leaders = first_places(own_keys), first_places(group_keys)
+
+    # Terms of one group have the same priors, so the distinct ones are linked to the first of their group.
+    following = np.empty(count, np.int64)
+    for i in range(count):
+        following[i] = END
+        if places[i] == i and leaders[i] != i:
+            following[i], following[leaders[i]] = following[leaders[i]], i
+    effects, variances = np.zeros((count, 2 * FILTERS)), np.empty(first)
+    for leader in range(count):
+        if leaders[leader] == leader:
+            i = leader
+            while i != END:
+                _add_effect(state, terms, first + i, i == leader, variances, effects[i])
+                i = following[i]
+    return places, effects
+
+
+@inlined
+def _add_effect(state: State, terms: Terms, a: int, is_leader: bool, variances: Array, effect: Array) -> None:
+    """`variances` has the priors of the last term of the same group, unless this one `is_leader`."""
+    index, weights, keys = state.weight_index, state.weights, terms.keys
+    for c in range(partners(terms, a)):
+        prefetch(index, weights, combine(keys[c, KEY], keys[a, KEY]))
+    for c in range(partners(terms, a)):
+        if c and keys[c, GROUP] == keys[c - 1, GROUP]:
+            variances[c] = variances[c - 1]
+        elif is_leader or is_rule(terms, c, a):
+            variances[c] = prior_variance(state, terms, c, a, find(state.group_index, group_of(terms, c, a)))
+    for c in range(partners(terms, a)):
+        row, size, prior = (
+            find(index, combine(keys[c, KEY], keys[a, KEY])),
+            terms.values[c, SIZE],
+            variances[c],
+        )
+        if row == ABSENT:
+            for m in range(FILTERS):
+                effect[VARIANCES + m] += size**2 * prior
+            continue
+        last_used, is_intercept = index[row, LAST_USED], c == 0 and a == terms.ends[0]
+        for m in range(FILTERS):
+            precision = weights[row, PRECISION + m]
+            d = 1 + precision * prior * drift_since(state, last_used, m, is_intercept)
+            reduced = prior / (d + prior * precision)
+            effect[MEANS + m] += size * weights[row, SHIFT + m] * reduced
+            effect[VARIANCES + m] += size**2 * d * reduced

@@ -1,0 +1,85 @@
+"""The sparse part's state, behind the interface of every part."""
+
+import numpy as np
+from msgspec import field
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.features.hashing import HashTable
+from driftarm_policies.model.changes import Alarm, ChangeDetector
+from driftarm_policies.model.links import NOISE_RATE
+from driftarm_policies.model.parts import Inputs, Offered, Played
+from driftarm_policies.model.sparse import forecasting, weights
+from driftarm_policies.model.sparse.priors import GROUP_LENGTH
+from driftarm_policies.model.sparse.terms import Terms, expand
+from driftarm_policies.model.sparse.weights import FILTERS, State, Update
+from driftarm_policies.state import Stored
+
+MAX_WEIGHTS = 2**21
+MAX_GROUPS = 2**17
+LEAST_NOISE = 1e-4  # as a share of the targets' variance
+SCALE_FADING = 1e-4  # a policy that settles sees little variance, but what it has not tried still has more
+FIRST_TARGETS = 8  # until this many, the variance is mostly a guess, so the scale does not hold on to it
+
+
+class SparseModel(Stored):
+    probit: bool
+    weights: HashTable = field(
+        default_factory=lambda: HashTable.empty(2 * FILTERS, limit=MAX_WEIGHTS, dtype=np.float32)
+    )
+    groups: HashTable = field(default_factory=lambda: HashTable.empty(GROUP_LENGTH, limit=MAX_GROUPS))
+    detector: ChangeDetector = field(default_factory=lambda: ChangeDetector.over(FILTERS))
+    noise: float = 1.0
+    mean: float = 0.0  # of the targets
+    variance: float = 1.0
+    scale: float = 1.0  # the highest that `variance` has lately been
+    signal: float = 0.0  # the mean prior variance of a score, less the intercept's
+    now: int = 0
+    changed_at: int = 0
+
+    def forecast(self, offered: Offered) -> Array:
+        terms = self._terms(offered)
+        # Where the features decide the outcome, scores are large, and the probit link overstates how much
+        # is left to find by exploring.
+        damping, result = (
+            (1 + self.signal) ** -0.5 if self.probit else 1.0,
+            np.zeros((3, len(terms.ends) - 1)),
+        )
+        forecasting.forecast(self._state(), terms, damping, result)
+        return result
+
+    def learn(self, played: Played, y: float) -> tuple[float, Alarm | None]:
+        self.now += 1
+        terms = self._terms(played)
+        count = weights.count_products(terms)
+        self.weights.reserve(count)
+        self.groups.reserve(count)
+        update = Update(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(FILTERS))
+        expected, noise, signal, new_weights, new_groups = weights.learn(self._state(), terms, y, update)
+        self.weights.wrote(update.rows, new_weights)
+        self.groups.wrote(update.group_rows, new_groups)
+        self.signal += max(1 / self.now, NOISE_RATE) * (signal - self.signal)
+        if not self.probit:
+            self._follow_scale(y, noise)
+        if alarm := self.detector.observe(update.likelihoods, slow=FILTERS - 1):
+            self.age()
+        return expected, alarm
+
+    def age(self) -> None:
+        self.changed_at = self.now
+
+    def _follow_scale(self, y: float, noise: float) -> None:
+        rate = max(1 / (self.now + 1), NOISE_RATE)
+        self.variance = max(self.variance + rate * ((y - self.mean) ** 2 - self.variance), 1e-12)
+        self.mean += rate * (y - self.mean)
+        self.scale = max(self.variance, self.scale * (1 - SCALE_FADING) * (self.now > FIRST_TARGETS))
+        self.noise = max(self.noise + rate * (noise - self.noise), LEAST_NOISE * self.variance)
+
+    def _terms(self, given: Inputs) -> Terms:
+        assert given.entries
+        return Terms(*expand(given.entries, given.ids, *self.groups.arrays()))
+
+    def _state(self) -> State:
+        tables = *self.weights.arrays(), *self.groups.arrays()
+        return State(
+            *tables, self.detector.weights, self.probit, self.noise, self.scale, self.now, self.changed_at
+        )

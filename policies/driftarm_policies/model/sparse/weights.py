@@ -1,0 +1,162 @@
+"""Independent normal weights, learned by assumed density filtering (Graepel et al. 2010).
+
+We depart from that paper in two ways. A weight keeps only what the data said of it, as a precision and a
+shift (precision times mean), so that its prior can be learned afterwards. And it is kept once for each of a
+few filters, which differ in how fast they expect it to drift. A weight is aged when it is next used:
+
+    d = 1 + precision * prior * drift,    precision /= d,    shift /= d
+    variance = prior / (1 + prior * precision),    mean = shift * variance
+
+This file has that layout and the update. `forecasting.py` has the forecast.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.compiled import compiled, inlined, subroutine
+from driftarm_policies.features.hashing import ABSENT, claim, combine, prefetch
+from driftarm_policies.model import links
+from driftarm_policies.model.sparse import priors
+from driftarm_policies.model.sparse.priors import PRIOR_VARIANCE
+from driftarm_policies.model.sparse.terms import HAT, KEY, PEERS, SHAPE, SIZE, Terms, group_of, partners
+
+# Each filter's drift in one round, as a share of the prior variance. In the second filter only the intercept
+# moves, as it does when a season lifts all actions alike.
+FILTERS = 4
+DRIFT = 1e-6 * 50.0 ** np.array([0, 0, 1, 2])
+INTERCEPT_DRIFT = 1e-6 * 50.0 ** np.array([0, 1, 1, 2])
+CHANGE_DRIFT = 0.5  # at a change
+INTERCEPT_PRIOR = 2.5
+
+PRECISION, SHIFT = 0, FILTERS  # where each filter's are, in a weight's row
+
+
+class State(NamedTuple):
+    weight_index: Indices
+    weights: Array
+    group_index: Indices
+    groups: Array
+    filter_weights: Array
+    probit: bool
+    noise: float  # the variance of one target
+    scale: float  # the variance of all targets, of which prior variances are shares
+    now: int
+    changed_at: int
+
+
+class Update(NamedTuple):
+    """What `learn` reports, in arrays that its caller makes, since compiled code is slow to return them."""
+
+    rows: Indices  # for each product, its weight's row
+    group_rows: Indices
+    likelihoods: Array  # for each filter, of the target
+
+
+@inlined
+def prior_variance(state: State, terms: Terms, c: int, a: int, group_row: int) -> float:
+    """Of the product of context term `c` and action term `a`."""
+    if c == 0 and a == terms.ends[0]:
+        return state.scale * INTERCEPT_PRIOR
+    # A policy that settles on one price cannot tell a slope from a level, and independent weights do not
+    # know that. So the hats of an action's numbers keep their first variance, and each place has to be tried.
+    if group_row == ABSENT or (c == 0 and terms.keys[a, SHAPE] == HAT):
+        return state.scale * priors.first_variance(terms.values[c, PEERS] * terms.values[a, PEERS])
+    return float(state.scale * state.groups[group_row, PRIOR_VARIANCE])
+
+
+@inlined
+def drift_since(state: State, last_used: int, m: int, is_intercept: bool) -> float:
+    rate = INTERCEPT_DRIFT[m] if is_intercept else DRIFT[m]
+    return float(rate * (state.now - last_used) + CHANGE_DRIFT * (last_used <= state.changed_at))
+
+
+@compiled
+def count_products(terms: Terms) -> int:
+    """Of the context and the first action."""
+    count = 0
+    for a in range(terms.ends[0], terms.ends[1]):
+        count += partners(terms, a)
+    return count
+
+
+@compiled
+def learn(state: State, terms: Terms, y: float, update: Update) -> tuple[float, float, float, int, int]:
+    """Returns the mean that was forecast, a sample of the noise, the prior variance of the score less the
+    intercept's, and how many weights and groups are new.
+    """
+    count = len(update.rows)
+    sizes, variances = np.empty(count), np.empty(count)
+    new_weights, new_groups = _gather(state, terms, update, sizes, variances)
+    expected, noise = _filter(state, update, sizes, variances, y)
+    signal = 0.0
+    for i in range(count):
+        signal += sizes[i] ** 2 * variances[i] * (i > 0)
+        if i + 1 == count or update.group_rows[i] != update.group_rows[i + 1]:
+            priors.settle(state.groups, update.group_rows[i])
+    return expected, noise, signal / state.scale, new_weights, new_groups
+
+
+@inlined
+def _gather(state: State, terms: Terms, update: Update, sizes: Array, variances: Array) -> tuple[int, int]:
+    """Find or make the rows of the action's weights, and age them. Fills in each product's size and prior."""
+    index, weights, keys = state.weight_index, state.weights, terms.keys
+    i = new_weights = new_groups = 0
+    for a in range(terms.ends[0], terms.ends[1]):
+        for c in range(partners(terms, a)):
+            prefetch(index, weights, combine(keys[c, KEY], keys[a, KEY]))
+    for a in range(terms.ends[0], terms.ends[1]):
+        for c in range(partners(terms, a)):
+            group, last_used = claim(state.group_index, state.groups, group_of(terms, c, a), state.now)
+            if not last_used:
+                priors.start(state.groups, group, terms.values[c, PEERS] * terms.values[a, PEERS])
+                new_groups += 1
+            prior = prior_variance(state, terms, c, a, group)
+            row, last_used = claim(index, weights, combine(keys[c, KEY], keys[a, KEY]), state.now)
+            new_weights += not last_used
+            for m in range(FILTERS):
+                d = 1 + weights[row, PRECISION + m] * prior * drift_since(state, last_used, m, i == 0)
+                weights[row, PRECISION + m] /= d
+                weights[row, SHIFT + m] /= d
+            update.rows[i], update.group_rows[i], variances[i] = row, group, prior
+            sizes[i] = terms.values[c, SIZE] * terms.values[a, SIZE]
+            i += 1
+    return new_weights, new_groups
+
+
+@subroutine
+def _filter(state: State, update: Update, sizes: Array, prior: Array, y: float) -> tuple[float, float]:
+    """Give every filter `y`. The one with most weight also teaches the priors."""
+    weights, rows, root = state.weights, update.rows, math.sqrt(state.scale)
+    means, variances = np.empty(len(rows)), np.empty(len(rows))
+    expected, noise, leader = 0.0, 0.0, 0
+    for m in range(FILTERS):
+        leader = m if state.filter_weights[m] > state.filter_weights[leader] else leader
+    for m in range(FILTERS):
+        mean = variance = 0.0
+        for i in range(len(rows)):
+            variances[i] = prior[i] / (1 + prior[i] * weights[rows[i], PRECISION + m])
+            means[i] = weights[rows[i], SHIFT + m] * variances[i]
+            mean, variance = mean + sizes[i] * means[i], variance + sizes[i] ** 2 * variances[i]
+        if state.probit:
+            step, shrinkage, update.likelihoods[m] = links.probit_update(mean, variance, y)
+            mean = links.normal_cdf(mean / math.sqrt(1 + variance))
+        else:
+            shrinkage = 1 / (state.noise + variance)
+            step = (y - mean) * shrinkage
+            update.likelihoods[m] = links.student_likelihood(y - mean, 1 / shrinkage)
+            noise += state.filter_weights[m] * (y - mean) ** 2 * state.noise * shrinkage
+        expected += state.filter_weights[m] * mean
+
+        for i in range(len(rows)):
+            gain = sizes[i] ** 2 * shrinkage
+            rest = 1 / max(1 - variances[i] * gain, 1e-9)
+            more, moved = gain * rest, (sizes[i] * step + means[i] * gain) * rest
+            precision, shift = weights[rows[i], PRECISION + m], weights[rows[i], SHIFT + m]
+            weights[rows[i], PRECISION + m], weights[rows[i], SHIFT + m] = precision + more, shift + moved
+            if m == leader:
+                before, gained = (root**2 * precision, root * shift), (root**2 * more, root * moved)
+                priors.add_evidence(state.groups, update.group_rows[i], before, gained)
+    return expected, noise
