@@ -1,0 +1,183 @@
+"""The local part of the reward model: a Gaussian process on an action's nearest past contexts.
+
+This is the nearest-neighbour approximation of Vecchia (1988), with a Gaussian kernel on the context's
+numbers. It follows numbers that interact in any way, and is unsure of places where an action has not been
+tried. Several kernels are scored on every reward, and the one with the least recent error forecasts.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import field
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.compiled import compiled, subroutine
+from driftarm_policies.features.projection import DIMENSIONS
+from driftarm_policies.model.changes import Alarm
+from driftarm_policies.model.parts import DEVIATION, EXPLORATION_STD, MEAN, Inputs, Offered, Played
+from driftarm_policies.state import Stored, Table
+
+MAX_IDS = 128  # the id that has gone longest without a reward gives way
+EXAMPLES = 512  # the latest, for each id
+NEIGHBOURS = 12
+MEMORY = 1_000  # rewards, for the running means
+
+# A kernel is exp(-sharpness * distance^2), where the contexts' total variance is 1, plus noise.
+KERNELS = np.array([(sharpness, noise) for noise in (0.1, 1.0) for sharpness in (0.5, 2.0, 8.0)])
+
+
+class Memory(NamedTuple):
+    ids: Indices
+    counts: Indices  # of the examples that each id has had
+    points: Array  # `EXAMPLES` rows for each id
+    targets: Array
+    spread: float  # their total variance
+    prior_mean: float
+
+
+class LocalModel(Stored):
+    probit: bool
+    examples: Table = field(
+        default_factory=lambda: Table(point=np.zeros((0, DIMENSIONS), np.float32), target=np.zeros(0))
+    )
+    ids: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    counts: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    last_used: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    errors: Array = field(default_factory=lambda: np.zeros(len(KERNELS)))  # each kernel's mean squared error
+    mean: float = 0.0  # of the targets
+    variance: float = 0.0
+    now: int = 0
+
+    def forecast(self, offered: Offered) -> Array:
+        return _forecast(
+            self._memory(offered), offered.point, offered.ids, self._best_kernel(), math.sqrt(self.variance)
+        )
+
+    def learn(self, played: Played, y: float) -> tuple[float, Alarm | None]:
+        self.now += 1
+        rate, place = 1 / min(self.now, MEMORY), self._place(played.ids[0])
+        expected, row = _learn(
+            self._memory(played), played.point, place, y, self.errors, self._best_kernel(), rate
+        )
+        self.examples.touch(row)
+        self.last_used[place] = self.now
+        self.variance += rate * ((y - self.mean) ** 2 - self.variance)
+        self.mean += rate * (y - self.mean)
+        return expected, None
+
+    def age(self) -> None:
+        """Its examples are replaced by newer ones, and meanwhile the ensemble gives it less weight."""
+
+    def _best_kernel(self) -> int:
+        return int(self.errors.argmin())
+
+    def _place(self, key: int) -> int:
+        if (place := _find(self.ids, key)) < len(self.ids):
+            return place
+        if place < MAX_IDS:
+            self.ids, self.counts, self.last_used = (
+                np.append(a, 0) for a in (self.ids, self.counts, self.last_used)
+            )
+            if len(self.examples) <= place * EXAMPLES:
+                self.examples.grow(max(2 * place, 1) * EXAMPLES)
+        else:
+            place = int(self.last_used.argmin())
+        self.ids[place], self.counts[place] = key, 0
+        return place
+
+    def _memory(self, given: Inputs) -> Memory:
+        examples, prior_mean = self.examples.columns, 0.0 if self.probit else self.mean
+        spread = given.spread or 1.0
+        return Memory(self.ids, self.counts, examples["point"], examples["target"], spread, prior_mean)
+
+
+@compiled
+def _forecast(memory: Memory, point: Array, ids: Indices, kernel: int, amplitude: float) -> Array:
+    result = np.empty((3, len(ids)))
+    for action, key in enumerate(ids):
+        distances, targets = _neighbours(memory, point, _find(memory.ids, key))
+        mean, variance = _posterior(distances, targets, kernel)
+        result[MEAN, action] = memory.prior_mean + mean
+        result[DEVIATION, action] = amplitude * math.sqrt(variance)
+        result[EXPLORATION_STD, action] = result[DEVIATION, action]
+    return result
+
+
+@compiled
+def _learn(
+    memory: Memory, point: Array, place: int, y: float, errors: Array, best: int, rate: float
+) -> tuple[float, int]:
+    """Score the kernels and keep the example. Returns the mean that had been forecast, and the row used."""
+    distances, targets = _neighbours(memory, point, place)
+    expected = 0.0
+    for kernel in range(len(KERNELS)):
+        mean = memory.prior_mean + _posterior(distances, targets, kernel)[0]
+        errors[kernel] += rate * ((y - mean) ** 2 - errors[kernel])
+        expected = mean if kernel == best else expected
+    row = place * EXAMPLES + memory.counts[place] % EXAMPLES
+    for d in range(len(point)):
+        memory.points[row, d] = point[d]
+    memory.targets[row] = y
+    memory.counts[place] += 1
+    return expected, row
+
+
+@subroutine
+def _neighbours(memory: Memory, exact: Array, place: int) -> tuple[Array, Array]:
+    """The squared distances among an id's nearest examples, with the point last; and centred targets."""
+    count = min(memory.counts[place], EXAMPLES) if place < len(memory.ids) else 0
+    points, width, found = memory.points, (len(exact) + 7) // 8 * 8, min(count, NEIGHBOURS)
+    point = np.zeros(width, np.float32)  # padded, so that the loops over it vectorise
+    for d in range(len(exact)):
+        point[d] = exact[d]
+    rows, nearest = np.zeros(found, np.int64), np.full(found, np.inf)
+    for row in range(place * EXAMPLES, place * EXAMPLES + count):
+        distance, i = np.float32(0), found - 1
+        for d in range(width):
+            distance += (points[row, d] - point[d]) * (points[row, d] - point[d])
+        if distance < nearest[i]:
+            while i and nearest[i - 1] > distance:
+                rows[i], nearest[i], i = rows[i - 1], nearest[i - 1], i - 1
+            rows[i], nearest[i] = row, distance
+
+    distances, targets = np.zeros((found + 1, found + 1)), np.empty(found)
+    for i in range(found):
+        distances[found, i] = nearest[i] / memory.spread
+        targets[i] = memory.targets[rows[i]] - memory.prior_mean
+        for j in range(i):
+            distance = np.float32(0)
+            for d in range(width):
+                distance += (points[rows[i], d] - points[rows[j], d]) * (
+                    points[rows[i], d] - points[rows[j], d]
+                )
+            distances[i, j] = distance / memory.spread
+    return distances, targets
+
+
+@subroutine
+def _posterior(distances: Array, targets: Array, kernel: int) -> tuple[float, float]:
+    """The mean and variance at the last point, from the Cholesky factor of the covariance of all of them."""
+    count, root, whitened = len(targets), np.empty_like(distances), np.empty(len(targets))
+    sharpness, noise = KERNELS[kernel, 0], KERNELS[kernel, 1]
+    for i in range(count + 1):
+        mean, variance = 0.0, 1.0
+        for j in range(i):
+            covariance = math.exp(-sharpness * distances[i, j])
+            for k in range(j):
+                covariance -= root[i, k] * root[j, k]
+            root[i, j] = covariance / root[j, j]
+            mean, variance = mean + root[i, j] * whitened[j], variance - root[i, j] ** 2
+        if i < count:
+            root[i, i] = math.sqrt(max(variance, 0.0) + noise)
+            whitened[i] = (targets[i] - mean) / root[i, i]
+    return mean, max(variance, 0.0)
+
+
+@compiled
+def _find(ids: Indices, key: int) -> int:
+    """The key's place, or the number of ids."""
+    place = 0
+    while place < len(ids) and ids[place] != key:
+        place += 1
+    return place
