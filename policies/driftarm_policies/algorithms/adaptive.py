@@ -2,12 +2,15 @@
 
 This is our own design, and no regret bound is proved for it. With gap = the best index less an action's own,
 
-    index = mean + OPTIMISM * exploration_std
-    p  ~  (1 + (gap / (SPREAD * exploration_std))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
+    index = mean + optimism * exploration_std
+    p  ~  (1 + (gap / (spread * exploration_std))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
 
-The first term shares traffic among actions that may be best, so exploration is spread while rewards are
-pending. The second is a thin tail that tries an id again once it has rested, in case it has improved unseen,
-and tries it harder while it keeps beating its forecast.
+The first term shares traffic among actions that may be best, and the second is a thin tail that tries an id
+again once it has rested, in case it has improved unseen, and harder while it keeps beating its forecast.
+
+Where rewards come late, one snapshot makes many decisions, and optimism would spend them all on one action.
+So as the rewards still to come grow in proportion to those learned, spread takes the place of optimism, and
+the policy comes to act like Thompson sampling.
 """
 
 import math
@@ -22,25 +25,29 @@ from driftarm_policies.state import Stored
 
 OPTIMISM = 1.1
 SPREAD = 0.12
+DELAY_MEMORY = 1_000  # rewards
+LEAST_NOISE = 0.05  # as a share of the best mean, so that the tail has some reach even with no noise
 RETRY = 0.03  # the tail's mass over all actions, before their gaps thin it
 REACH = 3.9
 REST = 100  # rounds after which an id gets its full share of the tail
 
 
-class NoState(Stored):
-    """All that this policy knows is in the reward model."""
+class AdaptiveState(Stored):
+    """All else that this policy knows is in the reward model."""
+
+    delay: float = 0.0  # the mean number of rewards that are learned between a decision and its own
 
 
-class Adaptive(Policy[NoState]):
+class Adaptive(Policy[AdaptiveState]):
     decides_by_model: ClassVar[bool] = True
 
     kind: Literal["adaptive"] = "adaptive"
     constants: Literal["practical"] = "practical"
 
-    def start(self) -> NoState:
-        return NoState()
+    def start(self) -> AdaptiveState:
+        return AdaptiveState()
 
-    def distribution(self, state: NoState, given: PolicyInput) -> list[Component]:
+    def distribution(self, state: AdaptiveState, given: PolicyInput) -> list[Component]:
         offer, model = given.offer, given.model
         forecast = model.forecast(offer.description)
         if forecast is None:
@@ -49,23 +56,37 @@ class Adaptive(Policy[NoState]):
         if offer.payoffs is not None:
             mean, exploration_std = mean * offer.payoffs, exploration_std * offer.payoffs
             noise *= offer.payoffs[mean.argmax()]
-        return [Component(_spread(mean, exploration_std, noise, forecast.idle_rounds, forecast.upside))]
+        staleness = math.sqrt(min(state.delay / (given.block.learned + 1), 1))
+        optimism, spread = OPTIMISM * (1 - staleness), SPREAD + staleness
+        ids = max(len(mean), forecast.known_ids)
+        return [
+            Component(_probabilities(mean, exploration_std, optimism, spread, noise, forecast.history, ids))
+        ]
 
-    def learn(self, state: NoState, feedback: Feedback) -> None:
-        """The reward model has already seen it."""
+    def learn(self, state: AdaptiveState, feedback: Feedback) -> None:
+        state.delay += (feedback.delay - state.delay) / min(feedback.block.learned + 1, DELAY_MEMORY)
 
 
 @compiled
-def _spread(mean: Array, exploration_std: Array, noise: float, idle_rounds: Array, upside: Array) -> Array:
+def _probabilities(
+    mean: Array,
+    exploration_std: Array,
+    optimism: float,
+    spread: float,
+    noise: float,
+    history: Array,
+    ids: int,
+) -> Array:
+    idle_rounds, upside = history[0], history[1]
     count = len(mean)
-    index, p = mean + OPTIMISM * exploration_std, np.empty(count)
-    best = index.max()
+    index, p = mean + optimism * exploration_std, np.empty(count)
+    best, reach = index.max(), REACH * max(noise, LEAST_NOISE * abs(mean.max())) + 1e-300
     for a in range(count):
         gap = best - index[a]
-        p[a] = (1 + (gap / (SPREAD * exploration_std[a] + 1e-300)) ** 2) ** -2.0
+        p[a] = (1 + (gap / (spread * exploration_std[a] + 1e-300)) ** 2) ** -2.0
         if len(upside):
             rested = min(idle_rounds[a] / REST, 1.0)
-            retry = min(RETRY / count * rested * math.exp(upside[a]), 0.5)
-            p[a] += retry / (1 + (gap / (REACH * noise + 1e-300)) ** 2) ** 2
+            retry = min(RETRY / ids * rested * math.exp(upside[a]), 0.5)
+            p[a] += retry / (1 + (gap / reach) ** 2) ** 2
     p /= p.sum()
     return p

@@ -74,6 +74,7 @@ class Feedback:
     expert_round: ExpertRound | None
     attribution: Attribution | None  # None if the floor under the probabilities chose, not the policy
     late: bool  # the block of the decision has ended
+    delay: int  # the rewards learned since the decision
     block: Block
     example: Callable[[], Example]
 

@@ -64,7 +64,7 @@ def decide(
         draw.support = None if offer.form == "list" else list(offer.actions)
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
-    ticket.attribution = attribution
+    ticket.attribution, ticket.version = attribution, draw.version
     if rng.random() < (rate := _sampling_rate(config, snapshot)):
         ticket.sampled_offer = SampledOffer.of(offer, play, 1 / rate)
     return draw, ticket

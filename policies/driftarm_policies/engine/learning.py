@@ -42,9 +42,18 @@ def learn(
 
     earned, block = reward if ticket.payoff is None else reward * ticket.payoff, counters.block
     estimate = _estimate_regret(snapshot, ticket.sampled_offer, progress) if ticket.sampled_offer else None
-    changed = snapshot.model.learn(ticket.choice, reward)
+    changed = snapshot.model.learn(ticket.choice, reward, ticket.offered)
+    delay = 0 if ticket.version is None else max(counters.version - ticket.version, 0)
     feedback = Feedback(
-        reward, earned, ticket.probability, ticket.expert_round, ticket.attribution, late, block, example
+        reward,
+        earned,
+        ticket.probability,
+        ticket.expert_round,
+        ticket.attribution,
+        late,
+        delay,
+        block,
+        example,
     )
     policy.learn(snapshot.state, feedback)
     _note_size(snapshot, ticket)

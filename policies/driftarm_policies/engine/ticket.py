@@ -11,6 +11,7 @@ class Ticket(Stored, omit_defaults=True, gc=False):
     probability: float
     offered: int  # how many actions there were
     block: int  # the number of the block in which it was made
+    version: int | None = None  # of the snapshot that made it, if this bandit made it
     attribution: Attribution | None = None
     payoff: float | None = None
     expert_round: ExpertRound | None = None

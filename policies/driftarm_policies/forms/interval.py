@@ -10,6 +10,7 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.features.columns import Design, Factored
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.polynomial import Frame
+from driftarm_policies.forms.named import Named, NamedChoice
 from driftarm_policies.protocol.terms import Terms
 
 
@@ -50,3 +51,19 @@ class Powers(Struct, tag=2, array_like=True, gc=False):
 
     def dimension(self, columns: int) -> int:
         return max(columns, self.degree + 1)
+
+    def named(self) -> Named:
+        """The points as actions with named features, and no ids."""
+        return Named([], self.context, [self._features(point) for point in self.points.tolist()])
+
+    def named_choice(self, quantile: float) -> NamedChoice:
+        """`quantile` picks the point of the interval that is the sample of those offered."""
+        sample = self._features(self.low + quantile * (self.high - self.low))
+        return NamedChoice("", self.context, self._features(float(self.points[0])), sample)
+
+    def _features(self, point: float) -> Terms:
+        """The place in the interval means the same for products whose prices differ widely."""
+        return [
+            ("(action)", point),
+            ("(place in the interval)", (point - self.low) / (self.high - self.low or 1)),
+        ]

@@ -1,6 +1,6 @@
 """Actions described by their ids and named features, in a context."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from msgspec import Struct
@@ -26,6 +26,9 @@ class NamedChoice(Struct, tag=0, array_like=True, gc=False):
         encoder.observe_action(self.id, self.features, self.sample)
         return encoder.admit_products(encoder.action_terms([self.id], [self.features]), self.context)
 
+    def named_choice(self, quantile: float) -> Self:
+        return self
+
 
 class Named(Struct, tag=0, array_like=True, gc=False):
     raw_rows: ClassVar[None] = None
@@ -48,3 +51,6 @@ class Named(Struct, tag=0, array_like=True, gc=False):
 
     def dimension(self, columns: int) -> int:
         return max(columns, len(self.ids))
+
+    def named(self) -> Self:
+        return self

@@ -24,6 +24,9 @@ class VectorChoice(Struct, tag=1, array_like=True, gc=False):
         encoder.columns.admit_vector(self.raw_row.shape[1] + 1, encoder.now)
         return encoder.vectors(self.raw_row).multiplied()
 
+    def named_choice(self, quantile: float) -> None:
+        """Vectors are taken as linear, and have no named form."""
+
 
 class Vectors(Struct, tag=1, array_like=True, gc=False):
     ids: ClassVar[list[str]] = []  # a vector's id carries no weight
@@ -46,3 +49,6 @@ class Vectors(Struct, tag=1, array_like=True, gc=False):
 
     def dimension(self, columns: int) -> int:
         return int(self.raw_rows.shape[1])
+
+    def named(self) -> None:
+        """Vectors are taken as linear, and have no named form."""

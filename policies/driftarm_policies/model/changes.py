@@ -17,6 +17,7 @@ from driftarm_policies.state import Stored
 
 SHARE = 3e-4
 ALARM = 14.0
+NEGLIGIBLE = 0.05  # of the best predictor's weight; lighter ones are left out of a forecast
 MAX_EVIDENCE = 5.0  # from one reward, so that an outlier is not a change
 WARM_UP = 30  # rewards before there can be an alarm
 REPEAT_ALARM_WINDOW = 15  # rewards; an alarm this soon after another has the same cause

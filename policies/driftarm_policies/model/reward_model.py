@@ -1,18 +1,36 @@
 """The reward model. `adaptive` decides by it, and it watches every other policy.
 
-The rest of the package uses only `forecast`, `sample`, `learn`, `forget` and `crowded_features`.
-
-While every reward is 0 or one other value, such as clicks, the link is probit. The first reward that is
-neither starts the model again with a Gaussian link. No step depends on the rewards' units.
+It is a hurdle model (Cragg 1971): a reward is the chance that it is not zero, times its amount if it is not.
+An ensemble predicts each. So clicks, losses and long-tailed revenue are all one case, and no step depends on
+the rewards' units. The rest of the package uses only this file.
 """
+
+import math
+from statistics import NormalDist
 
 import numpy as np
 from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.compiled import compiled
+from driftarm_policies.features.featurizer import Featurizer
+from driftarm_policies.features.hashing import hash_texts
+from driftarm_policies.features.projection import Projection
 from driftarm_policies.forms import Choice, Description
-from driftarm_policies.model.dense.bank import DenseBank
+from driftarm_policies.model.action_history import ActionHistory
+from driftarm_policies.model.amounts import AmountScale
+from driftarm_policies.model.ensemble import Ensemble
+from driftarm_policies.model.local import MAX_IDS
+from driftarm_policies.model.parts import DEVIATION, EXPLORATION_STD, MEAN, Offered, Played
 from driftarm_policies.state import Stored
+
+TRIAL = 64  # targets, after which an ensemble whose target has never varied is spared the work
+ID_SURPLUS = 3  # ids are few while those in use are at most this many times those offered at once
+SAME_CHANGE = 100  # rewards; changes that are found this close together are reported as one
+
+RARE_VALUES = "(rare values)"  # named in a warning, once the least recently seen are giving way
+
+_NORMAL = NormalDist()
 
 
 class Forecast(Struct, gc=False):
@@ -21,74 +39,162 @@ class Forecast(Struct, gc=False):
     mean: Array
     deviation: Array  # of the mean
     exploration_std: Array  # the deviation to explore by; smaller where the probit link overstates it
-    noise: float  # the deviation of one reward
-    idle_rounds: Array  # since each id's last reward; empty unless the actions have ids
-    upside: Array  # the evidence that each id pays more than forecast; empty likewise
+    noise: float  # the deviation of one reward of the best action
+    history: Array  # as `ActionHistory.recall` gives it; it has no columns unless the actions have ids
+    known_ids: int
 
 
 class RewardModel(Stored):
-    bank: DenseBank = field(default_factory=DenseBank)
-    first: float | None = None  # the first reward
-    varied: bool = False  # whether another has differed from it
-    origin: float = 0.0  # under probit, the reward that is not 0; otherwise what the filters call 0
-    unit: float = 1.0
-    first_choice: Choice | None = None  # kept until the second reward
+    featurizer: Featurizer = field(default_factory=Featurizer)
+    # Where rewards vary and are never zero at first, there is no hurdle, and a later zero is an amount.
+    hurdle: Ensemble | None = field(default_factory=lambda: Ensemble.new(probit=True))
+    amounts: Ensemble = field(default_factory=lambda: Ensemble.new(probit=False))
+    scale: AmountScale | None = None
+    projection: Projection | None = field(default_factory=Projection)  # until the ids prove too many
+    most_offered: int = 1
+    history: ActionHistory = field(default_factory=ActionHistory)
+    has_zeros: bool = False
+    changed_at: int = -SAME_CHANGE
+
+    @property
+    def varied(self) -> bool:
+        """Whether two rewards have differed. Nothing has a scale before then."""
+        return self.scale is not None and (self.has_zeros or self.scale.unit > 0)
 
     def forecast(self, description: Description) -> Forecast | None:
-        """None until two rewards have differed, since nothing has a scale before then."""
-        if not (self.varied and self.bank.filters.detector.seen):
+        if not (self.varied and self.scale):
             return None
-        mean, deviation, exploration_std, noise_variance, *history = self.bank.forecast(description)
-        unit, in_units = self.unit, self.origin + self.unit * mean
-        if self._probit:
-            best = float(mean.max() if self.origin > 0 else mean.min())
-            unit, in_units, noise_variance = abs(self.origin), self.origin * mean, abs(best * (1 - best))
+        offered, origin, unit = self._offered(description), self.scale.origin, self.scale.unit
+        chance = self.hurdle.forecast(offered) if self.hurdle and self.has_zeros else None
+        amount = self.amounts.forecast(offered) if unit else None
+        rows, noise = _product(chance, amount, origin, unit, self.amounts.noise)
         return Forecast(
-            in_units, unit * deviation, unit * exploration_std, unit * noise_variance**0.5, *history
+            rows[MEAN],
+            rows[DEVIATION],
+            rows[EXPLORATION_STD],
+            noise,
+            self.history.recall(offered.ids),
+            self.history.ids.count,
         )
 
     def sample(self, description: Description, count: int, spread: float, rng: np.random.Generator) -> Array:
-        """Joint draws of the actions' mean rewards, from the posterior widened by `spread`."""
-        draws = self.bank.sample(description, count, spread, rng)
-        return self.origin * draws if self._probit else self.origin + self.unit * draws
+        """Draws of the actions' mean rewards, from the posterior widened by `spread`."""
+        assert self.scale, "there is a forecast"
+        offered, draws = self._offered(description), np.array(self.scale.origin)
+        if self.scale.unit:
+            draws = draws + self.scale.unit * self.amounts.sample(offered, count, spread, rng)
+        if self.hurdle and self.has_zeros:
+            draws = draws * self.hurdle.sample(offered, count, spread, rng).clip(0, 1)
+        return draws
 
-    def learn(self, choice: Choice, reward: float) -> bool:
-        """Fold in one reward, and say whether it reveals a change in the world."""
-        is_first, waiting = self.first is None, self.first_choice
-        self.first_choice = choice if is_first else None
-        changed = self._update(choice, reward)
-        if waiting and self.first is not None and not self._probit:
-            self._update(waiting, self.first)  # it was taken for a click, and lost with the probit link
-        return changed
+    def learn(self, choice: Choice, reward: float, offered: int) -> bool:
+        """Fold in the reward for one of `offered` actions, and say whether the world has changed."""
+        now = self.history.now = self.history.now + 1
+        self.most_offered = max(self.most_offered, offered)
+        played, changed, evidence = self._played(choice), False, list[float]()
+        if self.hurdle:
+            self.has_zeros |= not reward
+            chance, alarm = self.hurdle.learn(played, float(reward != 0))
+            changed = bool(alarm and alarm.is_change)
+            if self.has_zeros and self.scale:
+                evidence.append(_upside_of_chance(chance, reward != 0, self.scale.origin))
+        if reward or not self.hurdle:
+            changed |= self._learn_amount(played, reward, evidence)
+        if self.hurdle and self.hurdle.seen >= TRIAL and self.varied and not self.has_zeros:
+            self.hurdle = None
+        if len(played.ids):
+            is_new = self.history.note(played.ids[0], max(evidence, default=0.0), now)
+            if (
+                is_new
+                and self.projection
+                and self.history.recent_ids() > min(ID_SURPLUS * self.most_offered, MAX_IDS)
+            ):
+                self.projection = None
+        if is_news := changed and now - self.changed_at >= SAME_CHANGE:
+            self.changed_at = now
+        return is_news
 
     def forget(self) -> None:
-        """Start again, keeping only the features' vocabulary and scales."""
-        self.first, self.varied, self.origin, self.unit = None, False, 0.0, 1.0
-        self.bank.forget(probit=True)
+        """Start again, keeping only the features' scales."""
+        self.hurdle, self.amounts = Ensemble.new(probit=True), Ensemble.new(probit=False)
+        self.scale, self.history, self.has_zeros, self.changed_at = None, ActionHistory(), False, -SAME_CHANGE
 
     def crowded_features(self) -> list[str]:
-        return self.bank.encoder.crowded_features()
+        """Those that are not learned in full."""
+        parts = [ensemble.sparse for ensemble in (self.hurdle, self.amounts) if ensemble]
+        tables = [
+            self.featurizer.features,
+            *(table for part in parts for table in (part.weights, part.groups)),
+        ]
+        return self.featurizer.crowded_features() + [RARE_VALUES] * any(table.is_full for table in tables)
 
-    @property
-    def _probit(self) -> bool:
-        return self.bank.filters.priors.probit
+    def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
+        """Say whether the amounts have changed, and add to the `evidence` of the action's upside."""
+        scale = self.scale = self.scale or AmountScale(amount)
+        y, expected, alarm = scale.target(amount), 0.0, None
+        if scale.unit or self.amounts.seen < TRIAL:
+            expected, alarm = self.amounts.learn(played, y)
+        if self.amounts.noise:
+            evidence.append(min(max((y - expected) / math.sqrt(self.amounts.noise), -3), 3) - 0.5)
+        if not (
+            scale.has_new_unit(amount, scale.origin + scale.unit * expected) or (alarm and alarm.is_repeat)
+        ):
+            return bool(alarm and alarm.is_change)
+        # The amounts have moved far beyond what the priors allow, so they start again around this one.
+        self.scale, self.amounts = None, Ensemble.new(probit=False)
+        self._learn_amount(played, amount, [])
+        return True
 
-    def _update(self, choice: Choice, reward: float) -> bool:
-        alarm = self.bank.learn(choice, self._link(reward))
-        if alarm and alarm.is_repeat and not self._probit:
-            # Ageing did not help, so the rewards have moved far beyond the priors: start again around them.
-            self.origin = reward
-            self.bank.forget(probit=False)
-        return bool(alarm and alarm.is_change)
+    def _offered(self, description: Description) -> Offered:
+        offered = Offered(description, few_ids=self.projection is not None)
+        if named := description.named():
+            offered.ids = hash_texts(named.ids)
+            entries = offered.entries = self.featurizer.encode(named.context, named.features)
+            if self.projection:
+                offered.point, offered.has_numbers = self.projection.point(entries)
+                offered.spread = self.projection.variance
+        return offered
 
-    def _link(self, reward: float) -> float:
-        """`reward` as the filters take it."""
-        self.first = reward if self.first is None else self.first
-        self.varied |= reward != self.first
-        if self._probit:
-            self.origin = self.origin or reward
-            if reward in (0, self.origin):
-                return 1.0 if reward else -1.0
-            self.unit = max(abs(reward - self.origin), 1e-30)
-            self.bank.forget(probit=False)
-        return (reward - self.origin) / self.unit
+    def _played(self, choice: Choice) -> Played:
+        played = Played(choice, few_ids=self.projection is not None)
+        # Multiples of the golden ratio are spread evenly, and stand in for a random draw.
+        if named := choice.named_choice(self.history.now * 0.6180339887 % 1):
+            played.ids = hash_texts([named.id] if named.id else [])
+            entries = played.entries = self.featurizer.learn(named.context, named.features, named.sample)
+            if self.projection:
+                played.point, played.has_numbers = self.projection.learn(entries)
+                played.spread = self.projection.variance
+        return played
+
+
+def _upside_of_chance(chance: float, happened: bool, amount: float) -> float:
+    """The log likelihood ratio for a probit score that is better by 1: higher, or lower for losses."""
+    chance = min(max(chance, 1e-4), 1 - 1e-4)
+    better = _NORMAL.cdf(_NORMAL.inv_cdf(chance) + math.copysign(1, amount))
+    return math.log(better / chance if happened else (1 - better) / (1 - chance))
+
+
+@compiled
+def _product(
+    chance: Array | None, amount: Array | None, origin: float, unit: float, amount_noise: float
+) -> tuple[Array, float]:
+    """The forecast of chance * (origin + unit * amount), and the noise of the best action's reward."""
+    count = 0
+    if chance is not None:
+        count = chance.shape[1]
+    if amount is not None:
+        count = amount.shape[1]
+    result, noise, best = np.empty((3, count)), 0.0, -np.inf
+    for a in range(count):
+        p = 1.0 if chance is None else min(max(chance[MEAN, a], 0.0), 1.0)
+        size = origin if amount is None else origin + unit * amount[MEAN, a]
+        result[MEAN, a] = p * size
+        for row in (DEVIATION, EXPLORATION_STD):
+            of_chance = 0.0 if chance is None else size * chance[row, a]
+            result[row, a] = math.hypot(of_chance, 0.0 if amount is None else p * unit * amount[row, a])
+        if p * size > best:
+            best, noise = (
+                p * size,
+                math.hypot(size * math.sqrt(p * (1 - p)), unit * math.sqrt(p * amount_noise)),
+            )
+    return result, noise

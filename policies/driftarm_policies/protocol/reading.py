@@ -16,6 +16,9 @@ from driftarm_policies.protocol.reading_sets import read_interval, read_vector_s
 from driftarm_policies.protocol.terms import Terms, flatten, size_of
 
 PAYOFF = "(payoff)"
+PAYOFF_PLACE = (
+    "(place among the payoffs)"  # from 0 to 1; it means the same for cheap products as for dear ones
+)
 
 
 def read_offer(request: Question) -> Offer:
@@ -49,7 +52,7 @@ def _read_list(ids: list[str], actions: list[Action], context: Terms) -> Offer:
     payoffs = _read_payoffs(actions)
     vectors = [action.features for action in actions if isinstance(action.features, list)]
     if not vectors:
-        return Offer(ids, Named(ids, context, _read_named(actions)), payoffs)
+        return Offer(ids, Named(ids, context, _read_named(actions, payoffs)), payoffs)
     if context or len(vectors) < len(actions):
         raise InvalidInput(
             "Vector `features` must be on every action, with no `context`. To combine a vector with other "
@@ -69,13 +72,15 @@ def _read_payoffs(actions: list[Action]) -> Array | None:
     return np.array(payoffs)
 
 
-def _read_named(actions: list[Action]) -> list[Terms]:
+def _read_named(actions: list[Action], payoffs: Array | None) -> list[Terms]:
     described, count = [], 0
+    amounts = [0.0] if payoffs is None else payoffs.tolist()
+    low, high = min(amounts), max(amounts)
     for index, action in enumerate(actions):
         features = action.features
         terms = flatten(features, f"actions[{index}].features") if isinstance(features, dict) else []
         if action.payoff is not None:
-            terms.append((PAYOFF, action.payoff))
+            terms += (PAYOFF, action.payoff), (PAYOFF_PLACE, (action.payoff - low) / (high - low or 1))
         described.append(terms)
         if (count := count + size_of(terms)) > MAX_FEATURES_IN_ALL:
             raise InvalidInput(

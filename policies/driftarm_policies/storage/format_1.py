@@ -5,6 +5,7 @@ each action id, named by its row. A ticket was a bare list of eight values. Both
 rearranged, and then checked against today's structures.
 """
 
+import math
 from typing import Any
 
 import msgspec
@@ -14,11 +15,16 @@ from driftarm_policies.algorithms.base import Policy
 from driftarm_policies.engine.snapshot import Counters, Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import ArmScaler
+from driftarm_policies.features.hashing import hash_texts
+from driftarm_policies.model.amounts import AmountScale
 from driftarm_policies.model.changes import ChangeDetector
 from driftarm_policies.model.dense.action_weights import ActionWeights
-from driftarm_policies.model.dense.bank import DenseBank, Filters
+from driftarm_policies.model.dense.bank import KalmanBank
 from driftarm_policies.model.dense.encoder import ModelEncoder
+from driftarm_policies.model.dense.kalman import STAMP_LENGTH
+from driftarm_policies.model.dense.linear import LinearModel
 from driftarm_policies.model.dense.priors import Priors
+from driftarm_policies.model.ensemble import Ensemble
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.restarts import AnyRestartState
 from driftarm_policies.storage.codec import UnknownFormat, load_array
@@ -62,7 +68,7 @@ def load_snapshot(parts: dict[bytes, bytes], policy: Policy[Any]) -> Snapshot[An
             counters=_checked({name: old[name] for name in Counters.__struct_fields__}, Counters),
             state=_checked(old["state"], type(policy.start())),
             restart_state=_checked(old["memory"], AnyRestartState),
-            model=_model(old["model"], _action_weights(rows, width)),
+            model=_model(old["model"], rows, width),
             scaler=_checked(old["scaler"], ArmScaler),
         )
     except UnknownFormat:
@@ -71,7 +77,26 @@ def load_snapshot(parts: dict[bytes, bytes], policy: Policy[Any]) -> Snapshot[An
         raise msgspec.ValidationError(f"A snapshot of format 1 is damaged: {error!r}") from None
 
 
-def _model(old: dict[str, Any], own: ActionWeights) -> RewardModel:
+def _model(old: dict[str, Any], rows: list[Any], width: int) -> RewardModel:
+    """The old model becomes the linear part of one ensemble, and has all of its weight at first."""
+    linear, model = _linear(old, rows, width), RewardModel()
+    ensemble, origin, seen = Ensemble.around(linear), old["origin"], old["filters"]["seen"]
+    if old["probit"]:
+        model.hurdle, model.has_zeros = ensemble, old["varied"] or old["first"] == 0
+        model.scale = AmountScale(origin, count=seen, log_size=math.log(abs(origin))) if origin else None
+    else:
+        model.hurdle, model.amounts = None, ensemble
+        ensemble.noise = float(linear.bank.detector.weights @ linear.bank.noise)
+        reach = old["unit"] * (1 + 4 * math.sqrt(ensemble.noise))  # the range of the rewards was not kept
+        model.scale = AmountScale(origin, old["unit"], low=-reach, high=reach)
+    model.history.now = linear.encoder.now
+    for key, (_, _, stamp) in zip(hash_texts([row[0] for row in rows]), rows, strict=True):
+        *_, last_rewarded, upside = load_array(np.ndarray, stamp)
+        model.history.note(key, upside, int(last_rewarded))
+    return model
+
+
+def _linear(old: dict[str, Any], rows: list[Any], width: int) -> LinearModel:
     filters, probit = old["filters"], old["probit"]
     weights, noise, clocks = load_array(np.ndarray, filters["table"])
     priors = (
@@ -81,19 +106,15 @@ def _model(old: dict[str, Any], own: ActionWeights) -> RewardModel:
     )
     shared, stamp, cusums = (load_array(np.ndarray, filters[k]) for k in ("shared", "shared_stamp", "cusums"))
     detector = ChangeDetector(weights, cusums, filters["seen"], filters["settled"], filters["alarmed_at"])
-    bank = DenseBank(
-        _checked(old["encoder"], ModelEncoder), Filters(priors, noise, clocks, shared, stamp, detector), own
-    )
-    kept = ("first", "varied", "origin", "unit", "first_choice")
-    types = {field.name: field.type for field in msgspec.structs.fields(RewardModel)}
-    return RewardModel(bank, **{name: _checked(old[name], types[name]) for name in kept if name in old})
-
-
-def _action_weights(rows: list[Any], width: int) -> ActionWeights:
     own = ActionWeights.empty(width)
-    for action_id, weights, stamp in rows:
-        own.restore(action_id, load_array(np.ndarray, weights), load_array(np.ndarray, stamp))
-    return own
+    for action_id, packed, own_stamp in rows:
+        [key] = hash_texts([action_id])
+        own.restore(key, load_array(np.ndarray, packed), load_array(np.ndarray, own_stamp)[:STAMP_LENGTH])
+    encoder = _checked(old["encoder"], ModelEncoder)
+    bank = KalmanBank(
+        priors, noise, clocks, shared, stamp[:, :STAMP_LENGTH].copy(), detector, own, encoder.now
+    )
+    return LinearModel(encoder, bank)
 
 
 def _checked(plain: Any, kind: Any) -> Any:

@@ -6,7 +6,6 @@ import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.compiled import compiled
-from driftarm_policies.features.hashing import hash_texts
 from driftarm_policies.model.dense.kalman import ROUND, STAMP_LENGTH
 from driftarm_policies.model.dense.packed import packed_size
 from driftarm_policies.model.dense.priors import FILTERS
@@ -28,17 +27,17 @@ class ActionWeights(Stored):
     def empty(cls, width: int = 2) -> Self:
         return cls(_table(1, width), width)
 
-    def rows(self, ids: list[str]) -> Indices:
-        return _find(self.table["key"], self.count, hash_texts(ids))
+    def rows(self, ids: Indices) -> Indices:
+        return _find(self.table.columns["key"], self.count, ids)
 
-    def claim(self, action_id: str) -> int:
-        """The row in which `action_id` is about to learn."""
-        row = int(self.rows([action_id])[0]) or self._new_row(action_id, _capacity(self.width))
+    def claim(self, ids: Indices) -> int:
+        """The row in which the first of `ids` is about to learn."""
+        row = int(self.rows(ids)[0]) or self._new_row(ids[0], _capacity(self.width))
         self.table.touch(row)
         return row
 
-    def restore(self, action_id: str, weights: Array, stamp: Array) -> None:
-        row = self._new_row(action_id, self.count)
+    def restore(self, key: int, weights: Array, stamp: Array) -> None:
+        row = self._new_row(key, self.count)
         self.table["weights"][row, :, : weights.shape[-1]], self.table["stamp"][row] = weights, stamp
         self.table.touch(row)
 
@@ -53,7 +52,7 @@ class ActionWeights(Stored):
             new.touch(slice(1, None))
             self.width, self.count = width, len(kept)
 
-    def _new_row(self, action_id: str, capacity: int) -> int:
+    def _new_row(self, key: int, capacity: int) -> int:
         table = self.table
         if self.count <= capacity:
             row, self.count = self.count, self.count + 1
@@ -61,7 +60,7 @@ class ActionWeights(Stored):
                 table.grow(max(self.count, min(self.count * 3 // 2, _capacity(self.width) + 1)))
         else:
             row = int(table["stamp"][1 : self.count, ROUND].argmin()) + 1
-        table["key"][row], table["weights"][row], table["stamp"][row] = hash_texts([action_id])[0], 0, 0
+        table["key"][row], table["weights"][row], table["stamp"][row] = key, 0, 0
         return row
 
 

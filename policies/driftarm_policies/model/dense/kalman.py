@@ -16,7 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.compiled import compiled
+from driftarm_policies.compiled import compiled, inlined, subroutine
+from driftarm_policies.model import links
+from driftarm_policies.model.changes import NEGLIGIBLE
 from driftarm_policies.model.dense.packed import (
     Factors,
     Row,
@@ -36,15 +38,13 @@ from driftarm_policies.model.dense.priors import (
     SHARED_OFFSET,
     VARIANCE,
 )
+from driftarm_policies.model.links import NOISE_RATE
+from driftarm_policies.model.parts import DEVIATION, EXPLORATION_STD, MEAN
 
-TAIL = 10.0  # degrees of freedom of the Student-t by which Gaussian filters are scored
-NOISE_RATE = 0.003  # at which the estimate of the noise forgets
-NEGLIGIBLE = 0.05  # of the best filter's weight; lighter ones are left out of a forecast
 VARIANCE_DAMPING = 0.5  # for exploring, a probit filter's variance is divided by 1 + its prior / this
 
-# A stamp has each filter's clock when the weights last learned, then that round, then their upside CUSUM.
-ROUND, UPSIDE_CUSUM, STAMP_LENGTH = FILTERS, FILTERS + 1, FILTERS + 2
-MAX_UPSIDE_CUSUM = 8.0
+# A stamp has each filter's clock when the weights last learned, and then that round.
+ROUND, STAMP_LENGTH = FILTERS, FILTERS + 1
 
 
 class Bank(NamedTuple):
@@ -75,33 +75,38 @@ def forecast(
     own: Stack,
     context: Row,
     rows: Indices,
-) -> tuple[Array, Array, Array, float]:
-    """Each action's mean, its deviation and the deviation to explore by; and the variance of one reward.
+) -> Array:
+    """Each action's mean, its deviation, and the deviation to explore by.
 
     `rows` gives each action's own weights, or is empty if the actions have none.
     """
     probit = bank.probit
     terms, novelty = design.terms, design.novelty
     count, least = len(terms), NEGLIGIBLE * bank.weights.max()
-    sums, total, noise = np.zeros((4, count)), 0.0, 0.0
+    sums, total = np.zeros((4, count)), 0.0
     for m in range(FILTERS):
         weight, size = bank.weights[m], bank.priors[m, VARIANCE]
         if weight < least:
             continue
-        total, noise = total + weight, noise + weight * bank.noise[m]
+        total += weight
         centre, covariance = given_context(shared.packed[0, m], *_aged(bank, m, shared, 0, True), design)
         own_means, own_variances = _own_effects(bank, m, own, context, rows, count)
         for a in range(count):
             mean, variance = project(centre, covariance, terms[a])
             mean, variance = mean + own_means[a], variance + own_variances[a] + size * novelty[a]
-            mean, variance = _probability(mean, variance) if probit else (mean, variance * bank.noise[m])
+            mean, variance = links.probability(mean, variance) if probit else (mean, variance * bank.noise[m])
             # A weighted form of Welford's update: the filters' disagreement counts as uncertainty too.
             gap = mean - sums[0, a]
             sums[0, a] += gap * weight / total
             sums[1, a] += weight * gap**2 * max(1 - weight / total, 0.0)
             sums[2, a] += weight * variance
             sums[3, a] += weight * variance / (1 + size / VARIANCE_DAMPING if probit else 1)
-    return sums[0], np.sqrt((sums[1] + sums[2]) / total), np.sqrt((sums[1] + sums[3]) / total), noise / total
+    result = np.empty((3, count))
+    for a in range(count):
+        result[MEAN, a] = sums[0, a]
+        result[DEVIATION, a] = math.sqrt((sums[1, a] + sums[2, a]) / total)
+        result[EXPLORATION_STD, a] = math.sqrt((sums[1, a] + sums[3, a]) / total)
+    return result
 
 
 @compiled
@@ -132,7 +137,7 @@ def sample(
         for a in range(len(terms)):
             score = effects[0] + dot(effects[1:], terms[a], n - 1) + own_means[a]
             score += noise * math.sqrt(own_variances[a] + size * novelty[a]) * normals[s, n + a]
-            draws[s, a] = _cdf(score) if probit else score
+            draws[s, a] = links.normal_cdf(score) if probit else score
     return draws
 
 
@@ -146,13 +151,13 @@ def update(
     row: int,
     y: float,
     seen: int,
-) -> Array:
-    """Give every filter the reward `y`, its `seen`th, and return the likelihood that each had given it.
+) -> tuple[Array, float]:
+    """Give every filter `y`, its `seen`th target. Returns each one's likelihood, and the mean forecast.
 
-    Under the probit link `y` is 1 or -1. `row` is the action's own weights, or 0 if it has none.
+    `row` is the action's own weights, or 0 if it has none.
     """
     probit = bank.probit
-    likelihood, surprise = np.empty(FILTERS), 0.0
+    likelihood, expected = np.empty(FILTERS), 0.0
     for m in range(FILTERS):
         bank.clocks[m] += bank.priors[m, DRIFT]
         keep, prior = _aged(bank, m, shared, 0, True)
@@ -164,20 +169,15 @@ def update(
             mean, variance = mean + own_mean, variance + own_variance
 
         spread = 1 + variance
-        if probit:  # match the moments of the exact posterior
-            z = y * mean / math.sqrt(spread)
-            hazard = math.exp(-z * z / 2) / math.sqrt(2 * math.pi) / _cdf(z) if z > -30 else -z
-            step, shrink = y * hazard / math.sqrt(spread), min(hazard * (hazard + z), 0.999) / spread
-            likelihood[m] = _cdf(z) + 1e-4
-            surprise += bank.weights[m] * (_cdf(z + y) + 1e-4)
+        if probit:
+            step, shrink, likelihood[m] = links.probit_update(mean, variance, y)
+            mean = links.normal_cdf(mean / math.sqrt(spread))
         else:
             step, shrink, square = (y - mean) / spread, 1 / spread, (y - mean) ** 2 / spread
             noise = max(bank.noise[m] if seen > 1 else square, 1e-30)
-            likelihood[m] = (1 + square / noise / TAIL) ** (-(TAIL + 1) / 2) / math.sqrt(
-                spread * noise
-            ) + 1e-300
-            surprise += bank.weights[m] * min(max((y - mean) / math.sqrt(spread * noise), -3.0), 3.0)
+            likelihood[m] = links.student_likelihood(y - mean, spread * noise)
             bank.noise[m] = noise + (square - noise) * max(1 / seen, NOISE_RATE)
+        expected += bank.weights[m] * mean
         absorb(shared.packed[0, m], keep, gain, step, shrink)
         if row:
             absorb(own.packed[row, m], own_keep, own_gain, step, shrink)
@@ -185,15 +185,10 @@ def update(
     _stamp(shared.stamps[0], bank)
     if row:
         _stamp(own.stamps[row], bank)
-        # This is a CUSUM of the evidence that this id pays one noise deviation more than predicted.
-        evidence = math.log(surprise / (bank.weights * likelihood).sum()) if probit else surprise - 0.5
-        own.stamps[row, UPSIDE_CUSUM] = min(
-            max(own.stamps[row, UPSIDE_CUSUM] + evidence, 0.0), MAX_UPSIDE_CUSUM
-        )
-    return likelihood
+    return likelihood, expected
 
 
-@compiled
+@subroutine
 def _aged(bank: Bank, m: int, stack: Stack, row: int, is_shared: bool) -> tuple[Array, Array]:
     """For each weight of a set: the share of its mean that has survived, and its prior variance."""
     stamps, born = stack.stamps, stack.born
@@ -210,7 +205,7 @@ def _aged(bank: Bank, m: int, stack: Stack, row: int, is_shared: bool) -> tuple[
     return keep, prior
 
 
-@compiled
+@subroutine
 def _own_effects(
     bank: Bank, m: int, own: Stack, context: Row, rows: Indices, count: int
 ) -> tuple[Array, Array]:
@@ -222,20 +217,8 @@ def _own_effects(
     return means, variances
 
 
-@compiled
+@inlined
 def _stamp(stamp: Array, bank: Bank) -> None:
     for m in range(FILTERS):
         stamp[m] = bank.clocks[m]
     stamp[ROUND] = bank.now
-
-
-@compiled
-def _probability(mean: float, variance: float) -> tuple[float, float]:
-    """The mean of Phi(w) for a normal w, and a close approximation to its variance."""
-    z, rho = mean / math.sqrt(1 + variance), variance / (1 + variance)
-    return _cdf(z), math.asin(rho) / (2 * math.pi) * math.exp(-z * z / (1 + rho / 2))
-
-
-@compiled
-def _cdf(z: float) -> float:
-    return math.erfc(-z / math.sqrt(2)) / 2

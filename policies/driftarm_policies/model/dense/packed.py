@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.compiled import compiled
+from driftarm_policies.compiled import inlined, subroutine
 
 
 class Factors(NamedTuple):
@@ -37,7 +37,7 @@ def packed_size(width: int) -> int:
     return width * (width + 3) // 2
 
 
-@compiled
+@subroutine
 def given_context(packed: Array, keep: Array, prior: Array, design: Factors) -> tuple[Array, Array]:
     """The mean and covariance of weight 0 and of each action term's effect, in this round's context.
 
@@ -48,7 +48,7 @@ def given_context(packed: Array, keep: Array, prior: Array, design: Factors) -> 
     centre, covariance, half = np.zeros(n), np.zeros((n, n)), np.zeros((n, len(keep)))
     for c in range(-1, len(columns)):
         i, group, scale = (0, 0, 1.0) if c < 0 else (columns[c] + 1, groups[c] + 1, scales[c])
-        line, kept, total = _line(packed, i), keep[i] * scale, half[group]
+        line, kept, total = packed[_start(i) :], keep[i] * scale, half[group]
         for j in range(i):
             total[j] += kept * line[j]
         centre[group] += kept * line[i + 1]
@@ -62,7 +62,7 @@ def given_context(packed: Array, keep: Array, prior: Array, design: Factors) -> 
     return centre, covariance
 
 
-@compiled
+@inlined
 def project(centre: Array, covariance: Array, terms: Array) -> tuple[float, float]:
     """The mean and variance of one action's score, from what `given_context` returned."""
     mean, variance = centre[0], covariance[0, 0]
@@ -75,7 +75,7 @@ def project(centre: Array, covariance: Array, terms: Array) -> tuple[float, floa
     return mean, max(variance, 0.0)
 
 
-@compiled
+@subroutine
 def moments(packed: Array, keep: Array, prior: Array, x: Row) -> tuple[float, float]:
     """The mean and variance of x . weights."""
     kept = _dense(x, len(keep))
@@ -84,20 +84,20 @@ def moments(packed: Array, keep: Array, prior: Array, x: Row) -> tuple[float, fl
         if kept[i] != 0:
             variance += prior[i] * kept[i] ** 2
             kept[i] *= keep[i]
-            line = _line(packed, i)
+            line = packed[_start(i) :]
             variance -= kept[i] * (2 * dot(line, kept, i) + line[i] * kept[i])
             mean += kept[i] * line[i + 1]
     return mean, max(variance, 0.0)
 
 
-@compiled
+@subroutine
 def covariances(packed: Array, keep: Array, prior: Array, x: Row) -> tuple[float, float, Array]:
     """The mean and variance of x . weights, and its covariance with each weight."""
     d, mean = len(keep), 0.0
     dense, gain = _dense(x, d), np.empty(d)
     kept = keep * dense
     for i in range(d):
-        line, own = _line(packed, i), kept[i]
+        line, own = packed[_start(i) :], kept[i]
         gain[i] = dot(line, kept, i + 1)
         if own != 0:
             mean += own * line[i + 1]
@@ -108,17 +108,17 @@ def covariances(packed: Array, keep: Array, prior: Array, x: Row) -> tuple[float
     return mean, max(dot(gain, dense, d), 0.0), gain
 
 
-@compiled
+@inlined
 def absorb(packed: Array, keep: Array, gain: Array, step: float, shrink: float) -> None:
     """Age the weights, move their means by step gain, and add shrink gain gain' to what is explained."""
     for i in range(len(keep)):
-        line, kept, gained = _line(packed, i), keep[i], shrink * gain[i]
+        line, kept, gained = packed[_start(i) :], keep[i], shrink * gain[i]
         for j in range(i + 1):
             line[j] = kept * keep[j] * line[j] + gained * gain[j]
         line[i + 1] = kept * line[i + 1] + step * gain[i]
 
 
-@compiled
+@subroutine
 def cholesky(covariance: Array) -> Array:
     """Unlike numpy's, it takes a singular matrix."""
     root = np.zeros_like(covariance)
@@ -132,7 +132,7 @@ def cholesky(covariance: Array) -> Array:
     return root
 
 
-@compiled
+@inlined
 def dot(left: Array, right: Array, length: int) -> float:
     total = 0.0
     for i in range(length):
@@ -140,12 +140,13 @@ def dot(left: Array, right: Array, length: int) -> float:
     return total
 
 
-@compiled
-def _line(packed: Array, weight: int) -> Array:
-    return packed[weight * (weight + 3) // 2 :]
+@inlined
+def _start(weight: int) -> int:
+    """Where a weight's row begins."""
+    return weight * (weight + 3) // 2
 
 
-@compiled
+@subroutine
 def _dense(x: Row, length: int) -> Array:
     dense = np.zeros(length)
     dense[0] = 1.0

@@ -14,6 +14,12 @@ FILTERS = 12
 # of the temporary offset in an id's own weights and in the shared ones, and that offset's drift per round.
 VARIANCE, DRIFT, OWN_OFFSET, SHARED_OFFSET, OFFSET_DRIFT = range(5)
 
+# Geometric grids. A Gaussian variance is a multiple of the noise's, so it spans a wider range.
+PROBIT_VARIANCES = 2.0 * 12.0 ** np.arange(-1, 2)
+GAUSSIAN_VARIANCES = 4.0 * 24.0 ** np.arange(-1, 2)
+DRIFTS = 0, *(2e-4 * 50.0 ** np.arange(2))
+OFFSET_DRIFTS = 1e-3 * 4.0 ** np.arange(3)
+
 
 class Priors(Stored):
     probit: bool  # the link; otherwise it is Gaussian
@@ -24,19 +30,13 @@ class Priors(Stored):
 
 
 def new_priors(*, probit: bool) -> Priors:
-    if probit:
-        return Priors(probit, np.array(_PROBIT), intercept=2.5, slow=6, still=4)
-    return Priors(probit, np.array(_GAUSSIAN), intercept=2.5, slow=3, still=3)
+    """Each variance with each rate of drift, and then once with offsets.
 
-
-_GAUSSIAN = [
-    [0.1, 1e-6, 0, 0, 0], [1, 1e-8, 0, 0, 0], [5, 1e-8, 0, 0, 0],
-    [0.1, 3e-4, 0, 0, 0], [1, 3e-4, 0, 0, 0], [1, 5e-3, 0, 0, 0],
-    [30, 1e-3, 0, 0, 0], [10, 1e-2, 0, 0, 0], [10, 5e-2, 0, 0, 0],
-    [2, 2e-5, 0.3, 0, 1e-3], [1, 1e-5, 0.03, 3, 3e-3], [2, 1e-4, 5, 3, 2e-2],
-]  # fmt: skip
-_PROBIT = [
-    [0.1, 1e-6, 0, 0, 0], [1, 1e-6, 0, 0, 0], [5, 1e-6, 0, 0, 0], [50, 1e-6, 0, 0, 0],
-    [0.1, 5e-5, 0, 0, 0], [2, 1e-4, 0, 0, 0], [0.3, 1e-3, 0, 0, 0], [0.5, 5e-3, 0, 0, 0],
-    [50, 1e-3, 0, 0, 0], [10, 5e-3, 0, 0, 0], [2, 1e-5, 0.2, 0.1, 3e-3], [20, 1e-4, 15, 5, 2e-2],
-]  # fmt: skip
+    In the first filter with offsets only the shared one moves, as when a season lifts all actions alike.
+    """
+    variances = PROBIT_VARIANCES if probit else GAUSSIAN_VARIANCES
+    filters = [(variance, drift, 0.0, 0.0, 0.0) for drift in DRIFTS for variance in variances]
+    filters.append((variances[0], 0.0, 0.0, variances[0], OFFSET_DRIFTS[0]))
+    for variance, offset_drift in zip(variances[1:], OFFSET_DRIFTS[1:], strict=True):
+        filters.append((variance, DRIFTS[1] / 10, variance / 4, variance, offset_drift))
+    return Priors(probit, np.array(filters), intercept=2.5, slow=6 if probit else 3, still=3)

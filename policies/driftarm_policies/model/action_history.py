@@ -1,0 +1,52 @@
+"""When each action id was last rewarded, and how much it has lately beaten its forecast."""
+
+import numpy as np
+from msgspec import field
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.compiled import compiled
+from driftarm_policies.features.hashing import ABSENT, LAST_USED, HashTable, claim, find
+from driftarm_policies.state import Stored
+
+MAX_IDS = 2**18
+RECENT = 2_000  # rewards
+MAX_UPSIDE = 8.0
+
+
+class ActionHistory(Stored):
+    """An id's upside is Page's CUSUM of the evidence that it pays one deviation more than forecast."""
+
+    ids: HashTable = field(default_factory=lambda: HashTable.empty(1, limit=MAX_IDS))
+    now: int = 0
+
+    def recall(self, ids: Indices) -> Array:
+        """Two rows: the rounds since each id's last reward, and its upside."""
+        return _recall(*self.ids.arrays(), ids, self.now)
+
+    def note(self, key: int, evidence: float, when: int) -> bool:
+        """Say whether the id is new."""
+        self.ids.reserve(1)
+        row, is_new = _note(*self.ids.arrays(), key, evidence, when)
+        self.ids.wrote(row, is_new)
+        return is_new
+
+    def recent_ids(self) -> int:
+        index, _ = self.ids.arrays()
+        return int(np.count_nonzero(index[:, LAST_USED] > max(self.now - RECENT, 0)))
+
+
+@compiled
+def _note(index: Indices, upsides: Array, key: int, evidence: float, when: int) -> tuple[int, bool]:
+    row, last_used = claim(index, upsides, key, when)
+    upsides[row, 0] = min(max(upsides[row, 0] + evidence, 0.0), MAX_UPSIDE)
+    return row, not last_used
+
+
+@compiled
+def _recall(index: Indices, upsides: Array, ids: Indices, now: int) -> Array:
+    history = np.zeros((2, len(ids)))
+    for i, key in enumerate(ids):
+        row = find(index, key)
+        history[0, i] = now if row == ABSENT else now - index[row, LAST_USED]
+        history[1, i] = 0.0 if row == ABSENT else upsides[row, 0]
+    return history

@@ -1,0 +1,66 @@
+"""The per-action part of the reward model: for each id, a Kalman bank on the context's projection.
+
+It keeps the covariance of its weights, so it learns sooner than the sparse part where features go together.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.compiled import compiled
+from driftarm_policies.model.changes import Alarm
+from driftarm_policies.model.dense.bank import KalmanBank, Meanings
+from driftarm_policies.model.dense.encoder import ACTION_CONSTANT
+from driftarm_policies.model.dense.packed import Factors, Row
+from driftarm_policies.model.parts import Offered, Played
+from driftarm_policies.state import Stored
+
+_INTERCEPT = Row(np.zeros(1, np.int64), np.full(1, ACTION_CONSTANT))  # all that the actions share
+
+
+class PerActionModel(Stored):
+    bank: KalmanBank
+
+    def forecast(self, offered: Offered) -> Array:
+        width = self.bank.own.width - 1
+        return self.bank.forecast(
+            _born(width), _design(len(offered.ids)), _context(offered, width), offered.ids
+        )
+
+    def learn(self, played: Played, y: float) -> tuple[float, Alarm | None]:
+        width = len(played.point) + 1
+        return self.bank.learn(_born(width), _INTERCEPT, _context(played, width), played.ids, y)
+
+    def age(self) -> None:
+        self.bank.age()
+
+
+def _context(given: Offered | Played, width: int) -> Row:
+    """A constant, and the point. With many features, each should matter less, but all together more."""
+    return Row(_slots(width), _after_constant(given.point, width, max(given.spread, 1.0) ** -0.25))
+
+
+@compiled
+def _after_constant(point: Array, width: int, scale: float) -> Array:
+    values = np.ones(width)
+    for i in range(1, width):
+        values[i] = scale * point[i - 1]
+    return values
+
+
+@cache
+def _slots(width: int) -> Indices:
+    return np.arange(width)
+
+
+@cache
+def _born(width: int) -> Meanings:
+    """No slot ever changes its meaning."""
+    return Meanings(np.zeros(1, np.int64), np.zeros(width, np.int64))
+
+
+@cache
+def _design(actions: int) -> Factors:
+    terms = np.full((actions, 1), ACTION_CONSTANT)
+    return Factors(_INTERCEPT.slots, _INTERCEPT.slots, np.ones(1), terms, np.zeros(actions))
