@@ -7,6 +7,9 @@ import json
 
 import pytest
 
+from driftarm_policies.protocol.messages import DecideRequest, from_python
+from driftarm_policies.protocol.reading import read_offer
+from driftarm_policies.storage import format_1
 from tests.support import ROOT, eventually
 
 SAMPLES = sorted((ROOT / "tests/samples").glob("format-*/*.driftarm"))
@@ -24,5 +27,37 @@ def test_a_stored_bandit_opens_whole(service, new_bandit, path):
 
     eventually(lambda: decide()["version"] == 31)
     assert decide()["probabilities"] == pytest.approx(expected["probabilities"], abs=0.01)
+    retry = service.post("/decide", json={"bandit": name, **expected["request"], "id": "pending"})
+    assert (retry.status_code, retry.json()["version"]) == (200, 30)
     assert service.reward(name, "pending", 1).json() == {"status": "accepted"}
     assert service.settled(name)["learned"] == 32
+
+
+# Each fingerprint was computed by release 0.1.0.
+@pytest.mark.parametrize(
+    ("question", "released"),
+    [
+        ({"actions": [{"id": "a", "features": {"topic": "x"}}], "context": {"age": 3}}, 198736980416070),
+        (
+            {
+                "actions": [
+                    {"id": "a", "features": {"e": list(range(12))}, "payoff": 2},
+                    {"id": "b", "payoff": 3},
+                ],
+                "context": {"v": list(range(11)), "v0": 1},
+            },
+            125504779706207,
+        ),
+        (
+            {
+                "action_set": {"kind": "interval", "low": 1, "high": 2, "step": 0.5},
+                "context": {"v": list(range(11))},
+            },
+            243078035808540,
+        ),
+        ({"actions": [{"id": "a", "features": [1, 2]}]}, 184106770356363),
+    ],
+)
+def test_a_retry_matches_a_decision_that_format_1_recorded(question, released):
+    offer = read_offer(from_python(question, DecideRequest))
+    assert format_1.fingerprint(offer, deferred=False) == released

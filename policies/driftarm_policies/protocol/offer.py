@@ -1,12 +1,12 @@
 """An offer is a checked request: the actions on the table, and all that is known about them."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Literal
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.forms import Description, Named
@@ -40,8 +40,10 @@ class Offer(Struct, array_like=True, gc=False):
 
     def fingerprint(self, *, deferred: bool) -> int:
         """Equal for requests that mean the same, whatever their key order or spelling of numbers."""
-        # Six bytes, because Lua holds the result in a double.
-        return int.from_bytes(blake2b(_encoder.encode((self, deferred)), digest_size=6).digest())
+        return xxh3_64_intdigest(self.packed(deferred=deferred)) >> 16  # 48 bits, as Lua holds it in a double
+
+    def packed(self, *, deferred: bool) -> bytes:
+        return _encoder.encode((self, deferred))
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=np.ndarray.tobytes)

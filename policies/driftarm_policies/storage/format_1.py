@@ -6,16 +6,19 @@ rearranged, and then checked against today's structures.
 """
 
 import math
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from driftarm_policies.algorithms.base import Policy
 from driftarm_policies.engine.snapshot import Counters, Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import ArmScaler
 from driftarm_policies.features.hashing import hash_texts
+from driftarm_policies.forms import Named, Powers
 from driftarm_policies.model.amounts import AmountScale
 from driftarm_policies.model.changes import ChangeDetector
 from driftarm_policies.model.dense.action_weights import ActionWeights
@@ -26,6 +29,9 @@ from driftarm_policies.model.dense.linear import LinearModel
 from driftarm_policies.model.dense.priors import Priors
 from driftarm_policies.model.ensemble import Ensemble
 from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL, MIN_EMBEDDING_LENGTH
+from driftarm_policies.protocol.offer import Offer
+from driftarm_policies.protocol.terms import Terms, by_position, size_of
 from driftarm_policies.restarts import AnyRestartState
 from driftarm_policies.storage.codec import UnknownFormat, load_array
 
@@ -53,6 +59,25 @@ def load_ticket(data: bytes) -> Ticket:
     values = msgspec.msgpack.decode(data, type=list[Any])
     ticket: Ticket = _checked(dict(zip(_TICKET_FIELDS, values, strict=False)), Ticket)
     return ticket
+
+
+def fingerprint(offer: Offer, *, deferred: bool) -> int:
+    """What a record of format 1 has for this offer. An embedding was then read as separate numbers."""
+    description = offer.description
+    if isinstance(description, Named):
+        numbers = sum(size_of(terms) - len(terms) for terms in description.features) * MIN_EMBEDDING_LENGTH
+        if numbers <= MAX_FEATURES_IN_ALL:  # otherwise it would have been refused
+            features = [_terms(terms, has_payoff=offer.payoffs is not None) for terms in description.features]
+            description = Named(description.ids, _terms(description.context), features)
+    elif isinstance(description, Powers):
+        description = replace(description, context=_terms(description.context))
+    packed = replace(offer, description=description).packed(deferred=deferred)
+    return int.from_bytes(blake2b(packed, digest_size=6).digest())
+
+
+def _terms(terms: Terms, *, has_payoff: bool = False) -> Terms:
+    """Of the two terms that a payoff adds, there was only the first."""
+    return [*by_position(terms[:-2]), terms[-2]] if has_payoff else [*by_position(terms)]
 
 
 def load_snapshot(parts: dict[bytes, bytes], policy: Policy[Any]) -> Snapshot[Any]:

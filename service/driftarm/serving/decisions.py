@@ -38,7 +38,10 @@ from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.outcomes import Refused, refusal
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
+from driftarm_policies.storage import format_1
 from driftarm_policies.storage.tickets import dump_ticket
+
+Fingerprint = Callable[..., int]
 
 _UNCONFIRMED = Outcome("unconfirmed")
 _ACKNOWLEDGEMENTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}
@@ -73,15 +76,19 @@ class Decisions:
         deadline = self.joiner.loop.time() + self.timeout_seconds
         return await self.finish_decision(await self.start_decision(body, deadline))
 
-    async def start_decision(self, body: bytes, deadline: float) -> StartedDecision:
+    async def start_decision(
+        self, body: bytes, deadline: float, *, fingerprint: Fingerprint = Offer.fingerprint
+    ) -> StartedDecision:
         request = from_json(body, DecideRequest)
         bandit, offer = _checked_name(request.bandit), read_offer(request)
         copy = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline)
         try:
-            return self._draw(copy, request, body, offer, deadline)
+            return self._draw(copy, request, body, offer, fingerprint, deadline)
         except InvalidInput:
             # The refusal may rest on a configuration that another replica has just replaced.
-            return self._draw(await self.cache.get(bandit, deadline), request, body, offer, deadline)
+            return self._draw(
+                await self.cache.get(bandit, deadline), request, body, offer, fingerprint, deadline
+            )
 
     async def finish_decision(self, started: StartedDecision, *, last_try: bool = False) -> Decision:
         bandit = started.bandit
@@ -103,6 +110,11 @@ class Decisions:
             case ("stale", _) if not last_try:  # it was reconfigured after this worker's copy was made
                 self.cache.mark_stale(bandit)
                 again = await self.start_decision(started.body, started.deadline)
+                return await self.finish_decision(again, last_try=True)
+            case ("id_in_use", _) if not last_try:  # the first request may have gone to release 0.1.0
+                again = await self.start_decision(
+                    started.body, started.deadline, fingerprint=format_1.fingerprint
+                )
                 return await self.finish_decision(again, last_try=True)
             case ("unconfirmed" | "overloaded" | "stale", _):
                 metrics.traffic(bandit).unrecorded.inc()
@@ -142,11 +154,17 @@ class Decisions:
         return _acknowledge(outcome, request.id)
 
     def _draw(
-        self, copy: BanditCopy, request: DecideRequest, body: bytes, offer: Offer, deadline: float
+        self,
+        copy: BanditCopy,
+        request: DecideRequest,
+        body: bytes,
+        offer: Offer,
+        fingerprint_of: Fingerprint,
+        deadline: float,
     ) -> StartedDecision:
         decision_id, fingerprint = (
             request.id or token_urlsafe(12),
-            offer.fingerprint(deferred=request.deferred),
+            fingerprint_of(offer, deferred=request.deferred),
         )
         # Seeding by the request gives a retry the same action even when Redis cannot return the first
         # answer, unless learning has changed the probabilities since.
