@@ -10,7 +10,7 @@ from driftarm_policies.forms import Named, Powers
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import from_json, from_python
-from driftarm_policies.protocol.reading import PAYOFF, read_offer
+from driftarm_policies.protocol.reading import PAYOFF, PAYOFF_PLACE, read_offer
 from driftarm_policies.protocol.terms import Terms, by_position, merged, without_hidden
 
 
@@ -100,7 +100,7 @@ class _Context(Struct):
 def _namespace(terms: Terms, taken: str = "") -> dict[str, float | str]:
     """Flat, so that `-q UA` crosses it all. An underscore would make a name a directive."""
     counts, features = Counter(name for name, _ in terms), dict[str, float | str]()
-    for name, value in by_position(terms):
+    for name, value in by_position([term for term in terms if term[0] != PAYOFF_PLACE]):
         safe = f"'{name}" if name.startswith("_") or name == taken else name
         features |= {f"{safe}={value}": 1} if counts[name] > 1 else {safe: value}
     return features
