@@ -47,6 +47,7 @@ loadtest: $(BENCH)
 benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png
 	$(BIN)/python -m benchmarks.production --retime
+	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.robustness
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.estimate --plot docs/images/estimate.png
