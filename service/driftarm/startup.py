@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 def fill_compilation_cache() -> None:
     """Compile the policies' loops in a child process, so that the workers only have to load them."""
     if not warm_up.is_cached():
-        log.info("Compiling the policies. This happens once, and takes some seconds.")
+        log.info("Compiling the policies. This happens once, and takes about half a minute.")
         subprocess.run([sys.executable, "-m", warm_up.__name__], check=False)
 
 

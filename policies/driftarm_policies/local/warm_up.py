@@ -3,13 +3,21 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
+from driftarm_policies.arrays import uniform
 from driftarm_policies.compiled import cache_folder
+from driftarm_policies.features.hashing import FIRST_LENGTH
+from driftarm_policies.forms import Named
 from driftarm_policies.local.bandit import Bandit
+from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.protocol.terms import Terms
 
 _DONE = cache_folder(Path(__file__)) / "warmed-up"
 
 
 def warm_up() -> None:
+    _warm_up_reward_model()
     for kind in ("adaptive", "linucb", "squarecb"):
         for features in ({"number": 1.0}, [1.0]):
             bandit = Bandit({"policy": {"kind": kind}}, seed=0)
@@ -18,6 +26,19 @@ def warm_up() -> None:
     with suppress(OSError):  # with nowhere to cache, each start compiles
         _DONE.parent.mkdir(parents=True, exist_ok=True)
         _DONE.touch()
+
+
+def _warm_up_reward_model() -> None:
+    """A part forecasts only once it has weight, and rewards of each kind have loops of their own."""
+    context: Terms = [(f"number {i}", 1.0) for i in range(FIRST_LENGTH)]  # so many that tables must grow
+    offer, rng = Named(["a"], context, [[]]), np.random.default_rng(0)
+    for rewards in ((0.0, 1.0), (1.0, 2.0), (0.0, 1.0, 2.0)):
+        model = RewardModel()
+        for reward in rewards:
+            model.learn(offer.choose(0, rng), reward, offered=1)
+        for ensemble in filter(None, (model.hurdle, model.amounts)):
+            ensemble.weights = uniform(len(ensemble.weights))
+        model.forecast(offer)
 
 
 def is_cached() -> bool:
