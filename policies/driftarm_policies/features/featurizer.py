@@ -1,7 +1,5 @@
 """From named features to the entries that the reward model's parts read."""
 
-import math
-
 import numpy as np
 from msgspec import field
 
@@ -9,7 +7,8 @@ from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features import entries
 from driftarm_policies.features.embeddings import COMPONENTS, Components
 from driftarm_policies.features.entries import Entries, RawEntries
-from driftarm_policies.features.hashing import HashTable, hash_texts
+from driftarm_policies.features.hashing import HashTable
+from driftarm_policies.features.keys import hash_terms, hash_texts
 from driftarm_policies.features.quantiles import ROW_LENGTH, seldom_recurs
 from driftarm_policies.features.text import words
 from driftarm_policies.protocol.terms import Terms, unpacked
@@ -32,9 +31,7 @@ class Featurizer(Stored):
     features: HashTable = field(default_factory=lambda: HashTable.empty(ROW_LENGTH, limit=MAX_FEATURE_ROWS))
     embeddings: dict[str, Components] = field(default_factory=dict)  # by side, length and name
     last_used: dict[str, int] = field(default_factory=dict)  # of each of those
-    left_out: dict[str, int] = field(
-        default_factory=dict
-    )  # features not learned in full, and when last seen so
+    left_out: dict[str, int] = field(default_factory=dict)  # when each was last not learned in full
     now: int = 0
 
     def encode(self, context: Terms, actions: list[Terms]) -> Entries:
@@ -44,13 +41,14 @@ class Featurizer(Stored):
     def learn(self, context: Terms, played: Terms, sample: Terms) -> Entries:
         """Update the scales, and return the entries of the context and the action played."""
         self.now += 1
-        raw, texts = self._raw([context, played, sample], learning=True)
+        raw, lists = self._raw([context, played, sample], learning=True)
         self.features.reserve(len(raw.numbers))
         index, rows = self.features.arrays()
         written, added = entries.observe_scales(index, rows, raw, self.now)
         self.features.wrote(written, added)
         if self.now % REVIEW_ROUNDS == 0:
-            for name, is_unique in zip(texts[::2], seldom_recurs(rows[written]).tolist(), strict=True):
+            names = [name for terms in lists for name, _ in terms]
+            for name, is_unique in zip(names, seldom_recurs(rows[written]).tolist(), strict=True):
                 if is_unique:
                     self._note_left_out(name)
                 else:
@@ -65,38 +63,14 @@ class Featurizer(Stored):
         if len(self.left_out) > MAX_LEFT_OUT:
             del self.left_out[min(self.left_out, key=self.left_out.__getitem__)]
 
-    def _raw(self, lists: list[Terms], *, learning: bool) -> tuple[RawEntries, list[str]]:
-        """The entries, and for each its name and then its category."""
-        texts: list[str] = []
-        numbers: list[float] = []
-        ends: list[int] = []
-        embedded: list[Embedded] = []
-        partners: dict[int, tuple[str, Array]] = {}  # the context's first embedding of each length
-        for place, terms in enumerate(lists):
-            for name, value in terms:
-                if isinstance(value, float):
-                    texts += name, ""
-                    numbers.append(value)
-                elif isinstance(value, str):
-                    texts += name, value
-                    numbers.append(math.nan)
-                    if " " in value:
-                        for word in words(value):
-                            texts += f"{name} (words)", word
-                            numbers.append(math.nan)
-                else:
-                    embedded.append((place, name, value))
-                    if not place:
-                        partners.setdefault(len(value), (name, unpacked(value)))
-                    elif partner := partners.get(len(value)):
-                        # Embeddings of one length often share a space, where this says how well they match.
-                        texts += f"({partner[0]} . {name})", ""
-                        numbers.append(partner[1].dot(unpacked(value)))
-            ends.append(len(numbers))
+    def _raw(self, lists: list[Terms], *, learning: bool) -> tuple[RawEntries, list[Terms]]:
+        """The entries, and the term that each came from."""
+        hashed, is_plain = hash_terms(lists)
+        if is_plain:
+            return RawEntries(*hashed, *_NO_EMBEDDINGS), lists
+        lists, embedded = _derive(lists)
         reduced = self._reduce(embedded, learning=learning) if embedded else _NO_EMBEDDINGS
-        return RawEntries(
-            hash_texts(texts).reshape(-1, 2), np.array(numbers), np.array(ends), *reduced
-        ), texts
+        return RawEntries(*hash_terms(lists)[0], *reduced), lists
 
     def _reduce(self, embedded: list[Embedded], *, learning: bool) -> tuple[Indices, Array]:
         """Each embedding's list and key, and its components. Those of one name are projected together."""
@@ -126,3 +100,24 @@ class Featurizer(Stored):
             self.embeddings[key] = Components.of_length(len(vector))
         self.last_used[key] = self.now
         self.embeddings[key].observe(vector)
+
+
+def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
+    """The lists with a term for each word of a text, and with the embeddings taken out."""
+    derived: list[Terms] = [[] for _ in lists]
+    embedded: list[Embedded] = []
+    partners: dict[int, tuple[str, Array]] = {}  # the context's first embedding of each length
+    for place, (terms, kept) in enumerate(zip(lists, derived, strict=True)):
+        for name, value in terms:
+            if not isinstance(value, bytes):
+                kept.append((name, value))
+                if isinstance(value, str) and " " in value:
+                    kept += [(f"{name} (words)", word) for word in words(value)]
+                continue
+            embedded.append((place, name, value))
+            if not place:
+                partners.setdefault(len(value), (name, unpacked(value)))
+            elif partner := partners.get(len(value)):
+                # Embeddings of one length often share a space, where this says how well they match.
+                kept.append((f"({partner[0]} . {name})", float(partner[1].dot(unpacked(value)))))
+    return derived, embedded

@@ -1,13 +1,8 @@
-"""Keys for text, and a bounded table in which compiled loops look them up.
+"""A bounded table in which compiled loops look up keys of 64 bits."""
 
-Keys have 64 bits, so two texts in one bandit practically never share one.
-"""
-
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from driftarm_policies.arrays import Indices
 from driftarm_policies.compiled import compiled, inlined, start_loading, subroutine
@@ -17,10 +12,6 @@ PROBES = 24  # the rows in which a key may be, from the one that its hash names
 FIRST_LENGTH = 32
 ABSENT = -1
 KEY, LAST_USED = range(2)  # the columns of an index. A free row was last used in round 0.
-
-
-def hash_texts(texts: Sequence[str]) -> Indices:
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts)).view(np.int64)
 
 
 class HashTable(Stored):

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from driftarm_policies.arrays import Array
 from driftarm_policies.compiled import compiled
 from driftarm_policies.features.featurizer import Featurizer
-from driftarm_policies.features.hashing import hash_texts
+from driftarm_policies.features.keys import hash_texts
 from driftarm_policies.features.projection import Projection
 from driftarm_policies.forms import Choice, Description
 from driftarm_policies.model.action_history import ActionHistory

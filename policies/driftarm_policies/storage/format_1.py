@@ -17,7 +17,7 @@ from driftarm_policies.algorithms.base import Policy
 from driftarm_policies.engine.snapshot import Counters, Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import ArmScaler
-from driftarm_policies.features.hashing import hash_texts
+from driftarm_policies.features.keys import hash_texts
 from driftarm_policies.forms import Named, Powers
 from driftarm_policies.model.amounts import AmountScale
 from driftarm_policies.model.changes import ChangeDetector
