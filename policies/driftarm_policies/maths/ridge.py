@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import field
 
 from driftarm_policies.arrays import Array, no_values
+from driftarm_policies.compiled import compiled
 from driftarm_policies.features.columns import Design
 from driftarm_policies.state import Stored
 
@@ -42,7 +43,7 @@ class Ridge(Stored):
         self.theta += step * (reward - x @ self.theta[columns]) * direction
         self.level += step * (1 - x @ self.level[columns]) * direction
         direction *= np.sqrt(step)
-        self.inverse -= np.outer(direction, direction)
+        _subtract_square(self.inverse, direction)
 
     def project(self, radius: float) -> None:
         """Move theta to the nearest point, as V measures distance, of the ball of this radius."""
@@ -77,3 +78,11 @@ class Ridge(Stored):
             self.theta[fresh] = self.level[fresh] = self.inverse[fresh] = self.inverse[:, fresh] = 0
             self.inverse[fresh, fresh] = 1 / self.penalty
             self.synced = max(self.synced, int(design.born.max()))
+
+
+@compiled
+def _subtract_square(matrix: Array, vector: Array) -> None:
+    """In place, since with hundreds of columns a new matrix for each reward is most of its cost."""
+    for i in range(len(vector)):
+        for j in range(len(vector)):
+            matrix[i, j] -= vector[i] * vector[j]
