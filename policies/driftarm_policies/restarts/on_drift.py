@@ -47,6 +47,9 @@ class OnDrift(Restart[OnDriftState]):
         state.rounds += seen.weight
         state.loss += seen.weight * seen.shortfall
         state.uniform_loss += seen.weight * seen.uniform_shortfall
-        return (
-            signal.changed or state.excess > TOLERANCE * signal.dimension * state.uniform_loss / state.rounds
-        )
+        tolerance = TOLERANCE * signal.dimension * state.uniform_loss / state.rounds
+        if signal.theory:
+            # These constants explore for thousands of rounds, so losses stay near uniform play's and chance
+            # alone would soon pass the tolerance. A restart would also cost most of the block's loss again.
+            tolerance = max(tolerance, state.loss**2 / state.uniform_loss)
+        return signal.changed or state.excess > tolerance
