@@ -13,7 +13,7 @@ from msgspec import field
 from pydantic import Field
 
 from driftarm_policies.arrays import Array, no_values
-from driftarm_policies.features.moments import Moments
+from driftarm_policies.features.rewards import RewardScale
 from driftarm_policies.protocol.settings import Rounds
 from driftarm_policies.restarts.base import Block, Restart, RestartSignal
 from driftarm_policies.state import Stored
@@ -31,7 +31,7 @@ class Episodes(Stored, tag=1):
     probability: float = 1.0
     learned: int = 0
     earned: float = 0.0
-    rewards: Moments = field(default_factory=Moments)
+    rewards: RewardScale = field(default_factory=RewardScale)
 
 
 class BanditOverBandit(Restart[Episodes]):
@@ -50,8 +50,8 @@ class BanditOverBandit(Restart[Episodes]):
             self._plan(state, signal)
             self._begin_episode(state, block, signal)
         state.learned += 1
-        state.earned += signal.earned
-        state.rewards.observe(signal.earned)
+        believed, _ = state.rewards.believe(signal.earned)
+        state.earned += signal.earned if signal.theory else believed
         if state.learned < state.lengths[-1]:
             return block.is_over
 
