@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from driftarm_policies.features.arms import ArmScaler
+from driftarm_policies.features.derived import MAX_EMBEDDINGS
 from driftarm_policies.features.encoder import Encoder
 from driftarm_policies.features.polynomial import Frame, RecentIntervals
+from driftarm_policies.features.rewards import RewardScale
 from driftarm_policies.features.scales import Scale, VectorScales, summarise
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
 from driftarm_policies.features.vocabulary import MAX_CATEGORIES, Vocabulary
@@ -44,7 +47,7 @@ def test_a_recurring_category_enters_however_many_came_before():
     for now in range(1, 500):
         vocabulary.observe([("country", f"c{now % 40}")], now)
     assert len(vocabulary.features["country"].slots) == 40
-    assert vocabulary.crowded_features() == []
+    assert vocabulary.crowded_features(now) == []
 
 
 def test_one_feature_holds_a_bounded_share_and_gives_up_its_stalest():
@@ -129,3 +132,82 @@ def test_the_frame_follows_the_usual_interval(intervals, expected):
     for interval in intervals:
         frame = recent.follow(frame, Frame(*interval))
     assert (frame.low, frame.high) == approx(expected, rel=0.15)
+
+
+def test_rewards_are_believed_from_their_fourth_time_at_any_size_within_reason():
+    scale = RewardScale()
+    believed = [scale.believe(100.0 if t % 500 == 499 else t % 2)[0] for t in range(3000)]
+    assert believed[499] < 5 and believed[1999::500] == [100] * 3
+
+
+def test_the_first_rewards_are_all_believed_and_one_that_stood_alone_is_then_forgotten():
+    scale, rewards = RewardScale(), [1e12] + [1 + t % 5 / 100 for t in range(99)]
+    believed, mistaken = zip(*map(scale.believe, rewards), strict=True)
+    assert list(believed) == rewards and sum(mistaken) == 1 and scale.deviation < 0.02
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_end_of_a_spell_is_noticed_once(sign):
+    rng, scale = np.random.default_rng(0), RewardScale()
+    rewards = sign * rng.lognormal(size=6000) * (rng.random(6000) < 0.2)
+    rewards[2000:3000] *= 100
+    [end] = [t for t, reward in enumerate(rewards.tolist()) if scale.believe(reward)[1] and t > 100]
+    assert 3000 < end < 3200 and scale.deviation == approx(rewards[3000:].std(), rel=0.2)
+
+
+def test_losses_that_shrink_as_a_policy_learns_are_no_spell():
+    scale = RewardScale()
+    assert not any(scale.believe(-(1 + t % 2) * (1 if t < 200 else 0.01))[1] for t in range(400))
+
+
+def learn(scaler, action, context, reward, features=None):
+    terms = flatten(features or {}, "features")
+    return scaler.learn(NamedChoice(action, flatten(context, "context"), terms, terms), reward, raw=False)
+
+
+@pytest.mark.parametrize("name", ["a", "z"])
+def test_a_number_in_a_crowd_earns_its_columns_and_the_rest_are_named(name):
+    rng, scaler, names = np.random.default_rng(0), ArmScaler(), [f"n{i}" for i in range(200)]
+    for t in range(500):
+        context = dict(zip([name, *names], rng.normal(size=201).tolist(), strict=True))
+        learn(scaler, "ab"[t % 2], context, context[name] * (-1) ** t + rng.normal())
+    assert len(scaler.encoder.columns) < 12
+    assert set(names) >= set(crowded := scaler.encoder.crowded_features()) and len(crowded) > 190
+
+
+def test_a_late_feature_and_a_late_id_take_the_columns_of_least_use():
+    rng, scaler = np.random.default_rng(0), ArmScaler()
+    for t in range(2000):
+        action, late = int(rng.integers(9 if t >= 1900 else 8)), rng.normal()
+        context = {f"n{i}": x for i, x in enumerate(rng.normal(size=70).tolist())}
+        context |= {"z": late} if t >= 500 else {}
+        learn(
+            scaler, f"id{action}", context, context["n0"] + (t >= 500) * late * (-1) ** action + rng.normal()
+        )
+    encoder = scaler.encoder
+    assert len(encoder.columns) == encoder.MAX_COLUMNS and "n1" in encoder.crowded_features()
+    held, ids = (
+        set(zip(*encoder.columns.owners.tolist(), strict=True)),
+        encoder.actions.features["(id)"].slots,
+    )
+    for name in ("n0", "z"):
+        [slot] = encoder.context.features[name].slots.values()
+        assert all((ids[f"id{action}"], slot) in held for action in range(8))
+    assert (ids["id8"], 0) in held
+
+
+def test_embeddings_past_the_bound_or_of_another_length_are_named():
+    rng, scaler = np.random.default_rng(0), ArmScaler()
+    for t in range(40):
+        context = {f"e{i}": rng.normal(size=20).tolist() for i in range(MAX_EMBEDDINGS + 1)}
+        example = learn(scaler, "a", context, t % 2, {"item": rng.normal(size=20 + (t > 0)).tolist()})
+    assert scaler.encoder.crowded_features() == [f"e{MAX_EMBEDDINGS}", "item"]
+    assert len(example.arm.columns) == 1 + 16 * MAX_EMBEDDINGS
+
+
+def test_an_embedding_that_format_1_met_is_still_read_by_position():
+    scaler, rng = ArmScaler(), np.random.default_rng(0)
+    learn(scaler, "a", {f"old[{i}]": 0.0 for i in range(20)}, 0)
+    for t in range(40):
+        example = learn(scaler, "a", {"old": rng.normal(size=20).tolist()}, t % 2)
+    assert len(example.arm.columns) == 21 and not scaler.encoder.context_reader.embeddings

@@ -55,7 +55,10 @@ def learn(
         block,
         example,
     )
+    encoder = snapshot.scaler.encoder
+    renewals = encoder.renewals
     policy.learn(snapshot.state, feedback)
+    renewed = encoder.renewals > renewals
     _note_size(snapshot, ticket)
     counters.version += 1
     progress.learned += 1
@@ -73,8 +76,11 @@ def learn(
         snapshot.restart_state = fresh
     if rule.is_due(snapshot.restart_state, block, signal):
         restart(policy, snapshot, rule.reason, progress)
-    elif changed and policy.decides_by_model:
-        progress.restarts["drift"] += 1  # the model has already restarted its slow filters
+    elif renewed and encoder.is_all_new:
+        # With no weights left, a policy must explore as it does at the start of a block.
+        restart(policy, snapshot, "drift", progress)
+    elif renewed or (changed and policy.decides_by_model):
+        progress.restarts["drift"] += 1  # the weights that were wrong have already been started again
 
 
 def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason, progress: Progress) -> None:

@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.columns import Design
-from driftarm_policies.features.encoder import Encoder
-from driftarm_policies.features.moments import Moments
+from driftarm_policies.features.linear_encoder import SETTLING_ROUNDS, LinearEncoder
+from driftarm_policies.features.rewards import RewardScale
 from driftarm_policies.forms import Choice
 from driftarm_policies.maths.regions import Region
 from driftarm_policies.maths.ridge import Ridge
@@ -48,8 +48,8 @@ class Example(Struct, gc=False):
 class ArmScaler(Stored):
     """With `raw`, vectors and rewards pass unchanged: the papers assume that they are already scaled."""
 
-    encoder: Encoder = field(default_factory=Encoder.empty)
-    rewards: Moments = field(default_factory=Moments)
+    encoder: LinearEncoder = field(default_factory=LinearEncoder.empty)
+    rewards: RewardScale = field(default_factory=RewardScale)
     most_terms: int = 1
 
     def arms(self, offer: Offer, *, raw: bool) -> Arms:
@@ -69,12 +69,24 @@ class ArmScaler(Stored):
         return Arms(design, points, dimension, offer.region, centre, unit, gain)
 
     def learn(self, choice: Choice, reward: float, *, raw: bool) -> Example:
-        self.rewards.observe(reward)
         if raw and choice.raw_row is not None:
             return Example(_unscaled(choice.raw_row), reward, reward)
+        if raw:
+            self.encoder.power_size = 1.0
         design = self.encoder.learn(choice)
-        self.most_terms = max(self.most_terms, len(design.columns))
-        return Example(self._unit(design), reward, reward if raw else self.rewards.standardise(reward))
+        believed, mistaken = self.rewards.believe(reward)
+        if mistaken and not raw:
+            self.encoder.renew(slice(None))
+        self.encoder.select(design, (believed - self.rewards.mean) / (self.rewards.deviation or 1))
+        # A later change in the arms' scale would bias every weight. Only the papers' bounds call for one.
+        if raw or self.encoder.now <= SETTLING_ROUNDS:
+            self.most_terms = max(self.most_terms, len(design.columns))
+        if raw:
+            return Example(self._unit(design), reward, reward)
+        if believed > reward:
+            # Cut short, a real loss would bend the fit for good. Unlearned, it is tried again, and recurs.
+            design.values[:] = 0
+        return Example(self._unit(design), believed, self.rewards.standardise(believed))
 
     def _unit(self, design: Design) -> Design:
         design.values /= math.sqrt(self.most_terms)

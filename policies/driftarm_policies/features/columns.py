@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from driftarm_policies.arrays import Array, Indices, no_indices
 from driftarm_policies.compiled import compiled
-from driftarm_policies.features.slots import Slots
-from driftarm_policies.features.vocabulary import UNKNOWN, Encoded, Vocabulary
+from driftarm_policies.features.slots import MIN_IDLE_ROUNDS, Slots
+from driftarm_policies.features.vocabulary import CONSTANT, ESSENTIAL, SCREENED, UNKNOWN, Encoded, Vocabulary
 from driftarm_policies.state import Stored
 
 
@@ -19,6 +19,7 @@ class Design(Struct, gc=False):
     values: Array  # (actions, n)
     novelty: Array  # (actions,): the squared length of the terms that have no column yet
     born: Indices  # for every column there is, the round in which it got its meaning
+    lacking: tuple[Encoded, Encoded] | None = None  # a played action and its context, if they lack columns
 
 
 class Factored(Struct, gc=False):
@@ -35,106 +36,169 @@ class Factored(Struct, gc=False):
         return Design(self.columns, _multiply(self.groups, self.scales, self.terms), self.novelty, self.born)
 
 
+_NO_RANKS = no_indices(), no_indices()
+
+
 class Columns(Stored):
     slots: Slots
-    # The column of (action slot, context slot). The last row and column stand for `UNKNOWN`.
-    pairs: Indices = field(default_factory=lambda: np.full((1, 1), UNKNOWN))
+    pairs: Indices | None = None  # only in format 1: the column of each action slot and context slot
     coordinates: Indices = field(default_factory=no_indices)  # a vector's: a constant, then each number
     overflowed: bool = False  # whether a term has ever been refused a column, or lost one
+    # Each column's action slot, and its context slot. Both are `UNKNOWN` if it is no product.
+    owners: Indices = field(default_factory=lambda: np.zeros((2, 0), np.int64))
+
+    def __post_init__(self) -> None:
+        if self.pairs is not None:
+            self.owners, cells = np.full((2, len(self)), UNKNOWN), np.nonzero(self.pairs != UNKNOWN)
+            self.owners[:, self.pairs[cells]], self.pairs = cells, None
 
     def __len__(self) -> int:
         return len(self.slots)
 
-    def products(self, actions: Encoded, context: Encoded, now: int) -> Factored:
-        return self._factored(*_products(self.pairs, *actions, context.slots, context.values), now)
+    def products(
+        self,
+        actions: Encoded,
+        context: Encoded,
+        now: int,
+        ranks: tuple[Indices, Indices] = _NO_RANKS,
+        *,
+        ids_have_room: bool = False,
+    ) -> Factored:
+        """Only a product that would get a column at once is novel: the rest are no reason to explore."""
+        room = self.slots.has_room(now), ids_have_room
+        found = _products(self.owners, *actions, context.slots, context.values, *ranks, *room)
+        return Factored(*found, self.slots.born)
 
     def vectors(self, values: Array, now: int) -> Factored:
         count, width = values.shape
         known = min(width, len(self.coordinates))
         while known and self.coordinates[known - 1] == UNKNOWN:
             known -= 1
-        novelty = np.zeros(count) if known == width else (values[:, known:] ** 2).sum(axis=1)
-        return self._factored(self.coordinates[:known], *_identity(known), values, novelty, now)
+        is_novel = known < width and self.slots.has_room(now)
+        novelty = (values[:, known:] ** 2).sum(axis=1) if is_novel else np.zeros(count)
+        return Factored(self.coordinates[:known], *_identity(known), values, novelty, self.slots.born)
 
-    def admit_products(self, action_slots: Indices, context_slots: Indices, now: int) -> None:
-        wanted = action_slots, context_slots
-        if _mark_seen(self.pairs, *wanted, self.slots.seen, now):
-            return
-        if not self.slots.has_room(now):
-            self.overflowed = True
-        else:
-            # Context-major order, so that main effects get columns before interactions do.
-            cells = np.ix_(*(slots[slots != UNKNOWN] for slots in reversed(wanted)))
-            self.pairs.T[cells] = self._fill(self.pairs.T[cells], now)
+    def mark_seen(self, action_slots: Indices, context_slots: Indices, now: int) -> int:
+        """Mark the columns of these terms' products, and count the products that have none."""
+        return _mark_seen(self.owners, action_slots, context_slots, self.slots.seen, now)
+
+    def missing(self, action_slots: Indices, context_slots: Indices) -> Indices:
+        """The products that have no column, laid out as `owners` is. Main effects come first."""
+        return _missing(self.owners, action_slots, context_slots)
+
+    def admit(self, pairs: Indices, now: int) -> int:
+        """Give columns to the first of these products, as far as there is room, and count those."""
+        taken = self._take(pairs.shape[1], now)
+        self.owners[:, taken] = pairs[:, : len(taken)]
+        return len(taken)
+
+    def reassign(self, column: int, action_slot: int, context_slot: int, now: int) -> None:
+        self.owners[:, column], self.overflowed = (action_slot, context_slot), True
+        self.slots.seen[column] = self.slots.born[column] = now
 
     def admit_vector(self, width: int, now: int) -> None:
         if (growth := width - len(self.coordinates)) > 0:
             self.slots.capacity = max(self.slots.capacity, len(self) + growth)
             self.coordinates = np.pad(self.coordinates, (0, growth), constant_values=UNKNOWN)
-        if not _mark_seen(self.coordinates[None], _FIRST, np.arange(width), self.slots.seen, now):
-            self.coordinates[:width] = self._fill(self.coordinates[:width].copy(), now)
+        if not _mark_coordinates(self.coordinates[:width], self.slots.seen, now):
+            missing = np.flatnonzero(self.coordinates[:width] == UNKNOWN)
+            taken = self._take(len(missing), now)
+            self.coordinates[missing[: len(taken)]] = taken
 
     def follow(self, actions: Vocabulary, context: Vocabulary, now: int) -> None:
-        """Make room for the slots that the vocabularies gave out this round, and unlink any they reused."""
-        if now in (actions.changed, context.changed):
-            shape = (len(actions.slots) + 1, len(context.slots) + 1)
-            growth = [(0, new - old) for new, old in zip(shape, self.pairs.shape, strict=True)]
-            self.pairs = np.pad(self.pairs, growth, constant_values=UNKNOWN)
-            self.pairs[:-1][actions.slots.born == now] = UNKNOWN
-            self.pairs.T[:-1][context.slots.born == now] = UNKNOWN
+        """Free the columns of any slots that the vocabularies gave a new meaning in this round."""
+        for side, vocabulary in enumerate((actions, context)):
+            if vocabulary.changed == now:
+                slots = self.owners[side]
+                stale = (slots != UNKNOWN) & (vocabulary.slots.born[slots] == now)
+                self.owners[:, stale], self.slots.seen[stale] = UNKNOWN, -MIN_IDLE_ROUNDS
 
-    def _factored(
-        self, columns: Indices, groups: Indices, scales: Array, terms: Array, novelty: Array, now: int
-    ) -> Factored:
-        # A term that could never be learned is no reason to explore.
-        novelty = novelty if self.slots.has_room(now) else 0 * novelty
-        return Factored(columns, groups, scales, terms, novelty, self.slots.born)
-
-    def _fill(self, columns: Indices, now: int) -> Indices:
-        """Give columns to those of `columns` that are `UNKNOWN`, as far as there is room."""
-        missing = np.flatnonzero(columns == UNKNOWN)
-        self.overflowed |= len(self) + len(missing) > self.slots.capacity
-        taken = self.slots.take(len(missing), now)
-        for table in (self.pairs, self.coordinates):
-            table[np.isin(table, taken)] = UNKNOWN
-        columns.flat[missing[: len(taken)]] = taken
-        return columns
+    def _take(self, count: int, now: int) -> Indices:
+        self.overflowed |= len(self) + count > self.slots.capacity
+        if not count or not self.slots.has_room(now):
+            return no_indices()
+        taken = self.slots.take(count, now)
+        self.owners = np.pad(self.owners, [(0, 0), (0, len(self) - self.owners.shape[1])])
+        self.owners[:, taken] = self.coordinates[np.isin(self.coordinates, taken)] = UNKNOWN
+        return taken
 
 
-_FIRST = np.zeros(1, np.int64)
+@compiled
+def _places(slots: Indices) -> tuple[Indices, int]:
+    """For each slot, its place among the distinct `slots`; and their count. The last is for `UNKNOWN`."""
+    size = 0
+    for slot in slots:
+        size = max(size, slot + 1)
+    places, count = np.full(size + 1, UNKNOWN), 0
+    for slot in slots:
+        if places[slot] == UNKNOWN:
+            places[slot], count = count, count + 1
+    return places, count
+
+
+@compiled
+def _find(owners: Indices, action_places: Indices, context_places: Indices) -> Indices:
+    """A row for each column of these slots: the column, and the places of its two slots."""
+    found, count = np.empty((owners.shape[1], 3), np.int64), 0
+    for column in range(owners.shape[1]):
+        action, context = owners[0, column], owners[1, column]
+        if 0 <= action < len(action_places) - 1 and context < len(context_places) - 1:
+            i, j = action_places[action], context_places[context]
+            if i != UNKNOWN and j != UNKNOWN:
+                found[count, 0], found[count, 1], found[count, 2] = column, i, j
+                count += 1
+    return found[:count]
+
+
+@compiled
+def _rank(ranks: Indices, slot: int) -> int:
+    """A term that has no slot yet may be an id."""
+    return int(ranks[slot]) if 0 <= slot < len(ranks) else ESSENTIAL
 
 
 @compiled
 def _products(
-    pairs: Indices,
+    owners: Indices,
     action_slots: Indices,
     action_values: Array,
     ends: Indices,
     context_slots: Indices,
     context_values: Array,
+    action_ranks: Indices,
+    context_ranks: Indices,
+    has_room: bool,
+    ids_have_room: bool,
 ) -> tuple[Indices, Indices, Array, Array, Array]:
-    room = min(len(pairs), len(action_slots)) * len(context_slots)
-    columns, groups, scales = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    group_of, missing = np.full(len(pairs), UNKNOWN), np.zeros(len(pairs))  # by action slot
-    used = count = 0
-    for slot in action_slots:
-        if group_of[slot] == UNKNOWN:
-            for j in range(len(context_slots)):
-                column = pairs[slot, context_slots[j]]
-                if column == UNKNOWN:
-                    missing[slot] += context_values[j] ** 2
-                else:
-                    columns[used], groups[used], scales[used] = column, count, context_values[j]
-                    used += 1
-            group_of[slot], count = count, count + 1
+    (groups_of, count), (places, size) = _places(action_slots), _places(context_slots)
+    values, squares = np.zeros(size), np.zeros(size)  # the squares only of terms whose products may be novel
+    for j, slot in enumerate(context_slots):
+        values[places[slot]] = context_values[j]
+        if (has_room and _rank(context_ranks, slot) != SCREENED) or (ids_have_room and slot == CONSTANT):
+            squares[places[slot]] += context_values[j] ** 2
+
+    found = _find(owners, groups_of, places)
+    missing, starts = np.full(count, squares.sum()), np.zeros(count + 1, np.int64)
+    for k in range(len(found)):
+        missing[found[k, 1]] -= squares[found[k, 2]]
+        starts[found[k, 1] + 1] += 1
+    for group in range(count):
+        starts[group + 1] += starts[group]
+    # The columns of one action term are listed together.
+    columns, groups, scales = found[:, 0].copy(), found[:, 1].copy(), np.empty(len(found))
+    for k in range(len(found)):
+        at = starts[found[k, 1]]
+        columns[at], groups[at], scales[at] = found[k, 0], found[k, 1], values[found[k, 2]]
+        starts[found[k, 1]] += 1
 
     terms, novelty, action = np.zeros((len(ends), count)), np.zeros(len(ends)), 0
-    for i in range(len(action_slots)):
+    for i, slot in enumerate(action_slots):
         while i >= ends[action]:
             action += 1
-        terms[action, group_of[action_slots[i]]] = action_values[i]
-        novelty[action] += missing[action_slots[i]] * action_values[i] ** 2
-    return columns[:used], groups[:used], scales[:used], terms, novelty
+        group, rank = groups_of[slot], _rank(action_ranks, slot)
+        terms[action, group] = action_values[i]
+        if missing[group] > 1e-9 and (rank != SCREENED if has_room else rank == ESSENTIAL):
+            novelty[action] += missing[group] * action_values[i] ** 2
+    return columns, groups, scales, terms, novelty
 
 
 @cache
@@ -153,13 +217,41 @@ def _multiply(groups: Indices, scales: Array, terms: Array) -> Array:
 
 
 @compiled
-def _mark_seen(table: Indices, rows: Indices, columns: Indices, seen: Indices, now: int) -> bool:
-    """Mark the columns at these cells of `table`, and say whether every cell has one."""
+def _mark_seen(
+    owners: Indices, action_slots: Indices, context_slots: Indices, seen: Indices, now: int
+) -> int:
+    (action_places, actions), (context_places, contexts) = _places(action_slots), _places(context_slots)
+    found = _find(owners, action_places, context_places)
+    for column in found[:, 0]:
+        seen[column] = now
+    actions -= int(action_places[UNKNOWN] != UNKNOWN)
+    contexts -= int(context_places[UNKNOWN] != UNKNOWN)
+    return actions * contexts - len(found)
+
+
+@compiled
+def _missing(owners: Indices, action_slots: Indices, context_slots: Indices) -> Indices:
+    (action_places, actions), (context_places, contexts) = _places(action_slots), _places(context_slots)
+    covered = np.zeros((actions, contexts), np.bool_)
+    for row in _find(owners, action_places, context_places):
+        covered[row[1], row[2]] = True
+    pairs, count = np.empty((2, actions * contexts), np.int64), 0
+    for context in context_slots:
+        for action in action_slots:
+            i, j = action_places[action], context_places[context]
+            if action != UNKNOWN and context != UNKNOWN and not covered[i, j]:
+                pairs[0, count], pairs[1, count], covered[i, j] = action, context, True
+                count += 1
+    return pairs[:, :count]
+
+
+@compiled
+def _mark_coordinates(columns: Indices, seen: Indices, now: int) -> bool:
+    """Mark these columns, and say whether none is `UNKNOWN`."""
     complete = True
-    for i in rows:
-        for j in columns:
-            if table[i, j] != UNKNOWN:
-                seen[table[i, j]] = now
-            elif i != UNKNOWN and j != UNKNOWN:
-                complete = False
+    for column in columns:
+        if column == UNKNOWN:
+            complete = False
+        else:
+            seen[column] = now
     return complete

@@ -5,13 +5,13 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 from msgspec import field
 
-from driftarm_policies.arrays import Array
+from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features.columns import Columns, Design, Factored
 from driftarm_policies.features.polynomial import Frame, RecentIntervals
 from driftarm_policies.features.scales import VectorScales
 from driftarm_policies.features.slots import Slots
 from driftarm_policies.features.vocabulary import ACTION_ID, Encoded, Vocabulary
-from driftarm_policies.protocol.terms import Terms, by_position
+from driftarm_policies.protocol.terms import Terms
 from driftarm_policies.state import Stored
 
 MAX_CONTEXT_TERMS = 256
@@ -28,7 +28,7 @@ class Played(Protocol):
 
 
 class Encoder(Stored):
-    """The linear policies' encoding, in which an action's id is one more category.
+    """The plain encoding: numbers and categories, first come first served. An id is one more category.
 
     Deciding never changes an encoder: terms and scales enter through `learn` alone.
     """
@@ -36,7 +36,6 @@ class Encoder(Stored):
     MAX_COLUMNS: ClassVar[int] = 512
     MAX_CURVES: ClassVar[int] = 0
     CONSTANT_SIZE: ClassVar[float] = 1.0
-    DERIVES_TERMS: ClassVar[bool] = True  # if not, embeddings are ignored
 
     columns: Columns
     context: Vocabulary
@@ -64,13 +63,13 @@ class Encoder(Stored):
         return self.columns.overflowed or self.context.overflowed or self.actions.overflowed
 
     def crowded_features(self) -> list[str]:
-        return self.context.crowded_features() + self.actions.crowded_features()
+        return self.context.crowded_features(self.now) + self.actions.crowded_features(self.now)
 
     def action_terms(self, ids: list[str], features: list[Terms]) -> Encoded:
-        return self.actions.encode(map(self._with_id, ids, map(self._read, features)), constant=None)
+        return self.actions.encode(map(self._with_id, ids, features), constant=None)
 
     def power_terms(self, frame: Frame, points: Array, degree: int) -> Encoded:
-        slots, count = self.actions.encode([frame.terms(degree)], constant=1.0).slots, len(points)
+        slots, count = self._power_slots(frame, degree), len(points)
         values = frame.basis(points, degree)
         values[:, 0] = self.CONSTANT_SIZE
         return Encoded(np.tile(slots, count), values.ravel(), len(slots) * np.arange(1, count + 1))
@@ -82,24 +81,33 @@ class Encoder(Stored):
         return self.columns.vectors(self._vector_terms(rows), self.now)
 
     def observe_action(self, action_id: str, features: Terms, sample: Terms) -> None:
-        self.actions.observe(self._with_id(action_id, self._read(features)), self.now)
-        self.actions.observe_scales(self._read(sample))
+        self.actions.observe(self._with_id(action_id, features), self.now)
+        self.actions.observe_scales(sample)
+
+    def observe_powers(self, frame: Frame, degree: int) -> None:
+        self.actions.observe(frame.terms(degree), self.now)
+
+    def admit_vector(self, row: Array, summary: Array) -> Design:
+        self.vector_moments.take(row, summary)
+        self.columns.admit_vector(row.shape[1] + 1, self.now)
+        return self.vectors(row).multiplied()
 
     def admit_products(self, action: Encoded, context: Terms) -> Design:
-        self.context.observe(self._read(context), self.now)
+        self.context.observe(context, self.now)
         self.columns.follow(self.actions, self.context, self.now)
         encoded = self._context_terms(context)
-        self.columns.admit_products(action.slots, encoded.slots, self.now)
+        if self.columns.mark_seen(action.slots, encoded.slots, self.now):
+            self.columns.admit(self.columns.missing(action.slots, encoded.slots), self.now)
         return self.columns.products(action, encoded, self.now).multiplied()
 
-    def _read(self, terms: Terms) -> Terms:
-        return [*by_position(terms)] if self.DERIVES_TERMS else terms
+    def _power_slots(self, frame: Frame, degree: int) -> Indices:
+        return self.actions.encode([frame.terms(degree)], constant=1.0).slots
 
     def _with_id(self, action_id: str, features: Terms) -> Terms:
         return [(ACTION_ID, action_id), *features]
 
     def _context_terms(self, context: Terms) -> Encoded:
-        return self.context.encode([self._read(context)], constant=1.0)
+        return self.context.encode([context], constant=1.0)
 
     def _vector_terms(self, rows: Array) -> Array:
         return self.vector_moments.standardise(rows, constant=1.0, scale=1.0)

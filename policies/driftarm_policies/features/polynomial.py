@@ -35,9 +35,9 @@ class Frame(Stored, array_like=True):
             return frame
         return Frame(frame.low - _extension(below, width), frame.high + _extension(above, width))
 
-    def terms(self, degree: int) -> Terms:
+    def terms(self, degree: int, lowest: int = 1) -> Terms:
         """A name for each power. Another frame's powers are other terms, and are learned afresh."""
-        return [(f"(action^{power} on {self.low!r} to {self.high!r})", "") for power in range(1, degree + 1)]
+        return [(f"(action^{n} on {self.low!r} to {self.high!r})", "") for n in range(lowest, degree + 1)]
 
     def basis(self, points: Array, degree: int) -> Array:
         """Legendre polynomials, from the constant up. Over the frame they are uncorrelated, and of size 1."""

@@ -43,7 +43,7 @@ class Powers(Struct, tag=2, array_like=True, gc=False):
         interval = Frame(self.low, self.high)
         encoder.frame = encoder.intervals.follow(encoder.frame, interval)
         frame = interval.within(encoder.frame)
-        encoder.actions.observe(frame.terms(self.degree), encoder.now)
+        encoder.observe_powers(frame, self.degree)
         return encoder.admit_products(encoder.power_terms(frame, self.points, self.degree), self.context)
 
     def geometry(self) -> Array:

@@ -20,9 +20,7 @@ class VectorChoice(Struct, tag=1, array_like=True, gc=False):
     summary: Array  # of all the rows offered, since the chosen ones alone would give too narrow a scale
 
     def admit(self, encoder: Encoder) -> Design:
-        encoder.vector_moments.take(self.raw_row, self.summary)
-        encoder.columns.admit_vector(self.raw_row.shape[1] + 1, encoder.now)
-        return encoder.vectors(self.raw_row).multiplied()
+        return encoder.admit_vector(self.raw_row, self.summary)
 
     def named_choice(self, quantile: float) -> None:
         """Vectors are taken as linear, and have no named form."""

@@ -8,6 +8,7 @@ import numpy as np
 from driftarm_policies.arrays import uniform
 from driftarm_policies.compiled import cache_folder
 from driftarm_policies.features.hashing import FIRST_LENGTH
+from driftarm_policies.features.vocabulary import CROWD
 from driftarm_policies.forms import Named
 from driftarm_policies.local.bandit import Bandit
 from driftarm_policies.model.reward_model import RewardModel
@@ -23,6 +24,9 @@ def warm_up() -> None:
             bandit = Bandit({"policy": {"kind": kind}}, seed=0)
             for reward in (0.0, 1.0, 2.0, 3.0):
                 bandit.reward(bandit.decide(actions=[{"id": "a", "features": features}]).id, reward)
+    # Only terms that must earn their columns reach the loops that test them.
+    bandit, crowd = Bandit({"policy": {"kind": "linucb"}}, seed=0), {f"n{i}": 1.0 for i in range(CROWD + 1)}
+    bandit.reward(bandit.decide(actions=[{"id": "a"}], context=crowd).id, 1.0)
     with suppress(OSError):  # with nowhere to cache, each start compiles
         _DONE.parent.mkdir(parents=True, exist_ok=True)
         _DONE.touch()

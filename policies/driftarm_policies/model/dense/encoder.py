@@ -23,7 +23,6 @@ class ModelEncoder(Encoder):
     MAX_COLUMNS: ClassVar[int] = 256
     MAX_CURVES: ClassVar[int] = 16
     CONSTANT_SIZE: ClassVar[float] = ACTION_CONSTANT
-    DERIVES_TERMS: ClassVar[bool] = False
 
     most_context_terms: int = 1
 
