@@ -12,12 +12,14 @@ from driftarm_policies.restarts import AnyRestartState
 from driftarm_policies.restarts.base import Block
 from driftarm_policies.state import Stored
 
+MAX_NAMED = 32  # features in a status, which is written with each snapshot and read for each listing
+
 
 class Status(Struct):
     """What an operator may want to know of a snapshot, without loading it."""
 
     experts: dict[str, Standing] | None
-    crowded_features: list[str]  # those with too many values to learn
+    crowded_features: list[str]  # those that are left out of learning, in whole or in part
 
 
 class Counters(Stored):
@@ -39,7 +41,12 @@ class Snapshot(Stored, Generic[State]):
     scaler: ArmScaler = field(default_factory=ArmScaler)
 
     def status(self, policy: Policy[State]) -> Status:
-        return Status(policy.standings(self.state, self.counters.block), self.model.crowded_features())
+        # Only the linear policies teach the encoder. Beside them the model just watches, with other bounds.
+        encoder = self.scaler.encoder
+        crowded = encoder.crowded_features() if encoder.now else self.model.crowded_features()
+        return Status(
+            policy.standings(self.state, self.counters.block), [*dict.fromkeys(crowded)][:MAX_NAMED]
+        )
 
 
 def first_snapshot(policy: Policy[Any], seed: int) -> Snapshot[Any]:

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from driftarm.learning.crowding import crowding_warning
 from driftarm.store.bandits import Condition
 from driftarm.store.timeline import Period
 
@@ -33,10 +34,8 @@ def warnings_for(condition: Condition, latest: list[Period], now: int) -> list[s
             f"The learner is behind: {stats.pending:,} rewards are waiting, the oldest for "
             f"{condition.lag_seconds:,.0f} s. Check that a worker is learning."
         )
-    warnings += [
-        f"The feature “{feature[:80]}” has too many values to learn. Group them, or leave it out."
-        for feature in condition.crowded_features
-    ]
+    if condition.crowded_features:
+        warnings.append(crowding_warning(condition.crowded_features))
     if stats.set_aside:
         warnings.append(
             f"Rewards that could not be learned: {stats.set_aside:,}. The service's log has each."

@@ -9,6 +9,7 @@ from secrets import token_hex
 import msgspec
 
 from driftarm import metrics
+from driftarm.learning.crowding import crowding_warning
 from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
 from driftarm.store.connection import Connection
@@ -89,19 +90,17 @@ class Learner:
         status = copy.snapshot.status(copy.config.policy)
         if snapshot_id := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
             copy.snapshot_id, copy.manifest, self._copy = snapshot_id, parts[MANIFEST], copy
-            self._warn_of_crowding(set(status.crowded_features))
+            self._warn_of_crowding(status.crowded_features)
         size = sum(map(len, parts.values()))
         self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), 1)
         if done == len(batch.entries) < self._limit:  # caught up
             await asyncio.sleep(started + self._interval - time.monotonic())
         self._limit = min(2 * self._limit, BATCH_SIZE)
 
-    def _warn_of_crowding(self, crowded: set[str]) -> None:
-        for feature in crowded - self._crowded:
-            log.warning(
-                "In %s, the feature %r has too many values to learn. Group them.", self._bandit, feature
-            )
-        self._crowded = crowded
+    def _warn_of_crowding(self, crowded: list[str]) -> None:
+        if new := [feature for feature in crowded if feature not in self._crowded]:
+            log.warning("In %s: %s", self._bandit, crowding_warning(new))
+        self._crowded = set(crowded)
 
     async def _isolate_failure(self, batch: Batch) -> None:
         """Halve the batch until the entry that fails is alone, and then set that one aside."""
