@@ -72,14 +72,14 @@ def _text(packed: bytes, at: int) -> tuple[int, int, bool]:
     at, length = _header(packed, at)
     key, has_space = 0x6C62272E07BB0142, False
     for i in range(at, at + length):
-        key, has_space = (key ^ np.int64(packed[i])) * 0x100000001B3, has_space or packed[i] == SPACE
+        key, has_space = (key ^ int(np.int64(packed[i]))) * 0x100000001B3, has_space or packed[i] == SPACE
     return at + length, combine(key, length), has_space
 
 
 @inlined
 def _header(packed: bytes, at: int) -> tuple[int, int]:
     """Where the contents of an array or a text begin, and their length."""
-    tag = np.int64(packed[at])
+    tag = int(np.int64(packed[at]))
     if tag < NIL:
         return at + 1, tag - (SHORT_ARRAY if tag < SHORT_TEXT else SHORT_TEXT)
     width = 1 << (tag - TEXT) if tag < ARRAY else 2 << (tag - ARRAY)
@@ -90,5 +90,5 @@ def _header(packed: bytes, at: int) -> tuple[int, int]:
 def _big_endian(packed: bytes, at: int, width: int) -> int:
     value = 0
     for i in range(at, at + width):
-        value = value << 8 | np.int64(packed[i])
+        value = value << 8 | int(np.int64(packed[i]))
     return value

@@ -16,9 +16,7 @@ from driftarm_policies.protocol.reading_sets import read_interval, read_vector_s
 from driftarm_policies.protocol.terms import Terms, flatten, size_of
 
 PAYOFF = "(payoff)"
-PAYOFF_PLACE = (
-    "(place among the payoffs)"  # from 0 to 1; it means the same for cheap products as for dear ones
-)
+PAYOFF_PLACE = "(place among the payoffs)"  # from 0 to 1, so it means the same for cheap and dear products
 
 
 def read_offer(request: Question) -> Offer:
