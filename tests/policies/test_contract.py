@@ -5,6 +5,8 @@ import pytest
 from pytest import approx
 
 from driftarm_policies import Bandit
+from driftarm_policies.model.reward_model import RARE_VALUES
+from driftarm_policies.model.sparse import model as sparse
 from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import WORLDS, vector_actions
 from tests.policies.kinds import EXPERT_KINDS, KINDS, make, saved, snapshot_of, with_advice
@@ -209,7 +211,8 @@ def test_units_do_not_matter(kind):
     assert regret(1, lambda t: {"time": 1.7e9 + t, "again": 1.7e9 + t, "constant": 7}) < 1.5 * dollars
 
 
-def test_a_new_user_id_in_every_context(kind):
+def test_a_new_user_id_in_every_context(kind, monkeypatch):
+    monkeypatch.setattr(sparse, "MAX_WEIGHTS", 512)  # each value has weights, until there are this many
     bandit, sizes = make(kind), []
     for start in (0, 600):
         chosen = teach(
@@ -224,7 +227,7 @@ def test_a_new_user_id_in_every_context(kind):
         sizes.append(sum(map(len, saved(bandit).snapshot.values())))
     assert np.mean([action == "ab"[t % 2] for t, action in enumerate(chosen)]) > 0.9
     assert sizes[1] < 1.4 * sizes[0]
-    assert snapshot_of(bandit).model.crowded_features() == ["user_id"]
+    assert snapshot_of(bandit).model.crowded_features() == ["user_id", RARE_VALUES]
 
 
 def test_it_follows_a_drifting_world(kind):

@@ -35,7 +35,8 @@ def test_draws_have_the_mean_and_the_deviation_of_the_forecast(world):
     sum(play(bandit, rounds))
     offer = read_offer(from_python({"actions": last.actions, "context": last.context}, DecideRequest))
     model = snapshot_of(bandit).model
-    model.bank.filters.detector.weights = np.eye(12)[1] / 2 + np.eye(12)[4] / 2
+    for ensemble in filter(None, (model.hurdle, model.amounts)):
+        ensemble.linear.bank.detector.weights = np.eye(12)[1] / 2 + np.eye(12)[4] / 2
     draws = np.concatenate([model.sample(offer.description, 10, 1.0, rng) for _ in range(2_000)])
     forecast = model.forecast(offer.description)
     assert (abs(draws.mean(axis=0) - forecast.mean) < 0.1 * forecast.deviation).all()

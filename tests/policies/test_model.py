@@ -1,4 +1,4 @@
-"""The reward model's arithmetic against textbook forms, and its bounds."""
+"""The dense parts of the reward model: their arithmetic against textbook forms, and their bounds."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from pytest import approx
 from scipy import stats
 
 from driftarm_policies import Bandit
+from driftarm_policies.features.hashing import hash_texts
 from driftarm_policies.forms import Named
 from driftarm_policies.model.dense import action_weights, kalman
 from driftarm_policies.model.dense.packed import Factors, Row, packed_size
@@ -70,17 +71,17 @@ def test_a_forecast_from_factors_is_that_of_the_rows_multiplied_out():
     terms, rows = rng.normal(size=(4, 3)), np.zeros((4, 8))
     rows[:, 0], rows[:, columns + 1] = 1, terms[:, groups] * scales
     design, state = Factors(columns, groups, scales, terms, np.zeros(4)), bank.state()
-    means, deviations, _, _ = kalman.forecast(state, bank.stack, design, bank.stack, NOTHING, NOTHING[0])
+    means, deviations, _ = kalman.forecast(state, bank.stack, design, bank.stack, NOTHING, NOTHING[0])
     mean, covariance = bank.posterior(m)
     assert means == approx(rows @ mean) and deviations**2 == approx(np.diag(rows @ covariance @ rows.T))
 
 
-@pytest.mark.parametrize("y", [1.0, -1.0])
+@pytest.mark.parametrize("y", [1.0, 0.0])
 def test_a_probit_update_has_the_moments_of_the_exact_posterior(y):
     bank = Bank(True, 1)
     bank.update(np.array([0.7]), y)
     w = np.linspace(-15, 15, 30_001)
-    density = stats.norm.pdf(w, scale=bank.priors.intercept**0.5) * stats.norm.cdf(y * 0.7 * w)
+    density = stats.norm.pdf(w, scale=bank.priors.intercept**0.5) * stats.norm.cdf((2 * y - 1) * 0.7 * w)
     exact_mean = np.average(w, weights=density)
     mean, covariance = bank.posterior(0)
     assert (mean[1], covariance[1, 1]) == approx(
@@ -93,7 +94,7 @@ def test_no_wind_up_when_one_of_three_one_hot_arms_is_nearly_always_played(probi
     rng, bank = np.random.default_rng(0), Bank(probit, 4)
     rows = np.column_stack([np.ones(3), np.eye(3)])
     for arm, y in zip(
-        rng.choice(3, 100_000, p=[0.9, 0.05, 0.05]), rng.choice([-1.0, 1.0], 100_000), strict=True
+        rng.choice(3, 100_000, p=[0.9, 0.05, 0.05]), rng.choice([0.0, 1.0], 100_000), strict=True
     ):
         bank.update(rows[arm], y)
     for m in range(FILTERS):
@@ -106,11 +107,13 @@ def test_ids_beyond_the_budget_give_way_to_the_most_recent(monkeypatch):
     monkeypatch.setattr(action_weights, "MAX_BYTES", 10_000)
     monkeypatch.setattr(action_weights, "MIN_IDS", 4)
     bandit, rng = Bandit(seed=0), np.random.default_rng(0)
-    for t in range(300):
+    ids = [f"ad{t % 30}" for t in range(300)]
+    bandit.reward(bandit.decide(actions=[{"id": name} for name in ids[:30]]).id, 0)  # so they count as few
+    for t, name in enumerate(ids):
         context = {f"f{i}": rng.random() for i in range(t // 80)}  # the rows widen, so fewer fit
-        bandit.reward(bandit.decide(actions=[{"id": f"ad{t}"}], context=context).id, t % 2)
-    rows = snapshot_of(bandit).model.bank.own.rows([f"ad{t}" for t in range(295, 300)])
-    assert rows[0] == 0 and sorted(rows[1:]) == [1, 2, 3, 4]
+        bandit.reward(bandit.decide(actions=[{"id": name}], context=context).id, t % 2)
+    rows = snapshot_of(bandit).model.hurdle.per_action.bank.own.rows(hash_texts(ids[-6:]))
+    assert rows[0] == 0 and sorted(rows[1:]) == [1, 2, 3, 4, 5]
 
 
 def test_a_restart_with_rewards_of_the_other_kind_pending():
@@ -124,16 +127,23 @@ def test_a_restart_with_rewards_of_the_other_kind_pending():
     assert bandit.decide(actions=actions).probabilities == [0.5, 0.5]
 
 
-def test_a_context_first_met_with_an_interval_widens_the_ids_blocks_too():
+def test_a_context_first_met_with_an_interval_can_then_come_with_ids():
+    """The ids' own weights are then narrower than the context, and must not be read beyond their end."""
     bandit, ticks = Bandit(seed=0), {"kind": "interval", "low": 0, "high": 1, "step": 0.5}
+    context, actions = {f"f{i}": "x" for i in range(40)}, [{"id": "a"}, {"id": "b"}]
     for reward in (0, 1, 0):
-        bandit.reward(bandit.decide(action_set=ticks, context={f"f{i}": "x" for i in range(40)}).id, reward)
-    assert snapshot_of(bandit).model.bank.own.width == 42
+        bandit.reward(bandit.decide(action_set=ticks, context=context).id, reward)
+    assert bandit.decide(actions=actions, context=context).probabilities == approx([0.5, 0.5])
+    for _ in range(60):
+        decision = bandit.decide(actions=actions, context=context)
+        bandit.reward(decision.id, float(decision.action == "b"))
+    assert bandit.decide(actions=actions, context=context).probabilities[1] > 0.9
 
 
-def test_the_first_amount_of_money_is_not_lost_when_the_link_changes():
+def test_the_first_amount_of_money_is_not_lost_though_it_has_no_scale_yet():
     bandit = Bandit(seed=0)
     for name, reward in [("first", 50), ("second", 20)]:
         bandit.reward(bandit.decide(actions=[{"id": name}]).id, reward)
-    first, second = snapshot_of(bandit).model.forecast(Named(["first", "second"], [], [[], []])).mean
-    assert snapshot_of(bandit).model.bank.filters.detector.seen == 2 and first > second
+    model = snapshot_of(bandit).model
+    first, second = model.forecast(Named(["first", "second"], [], [[], []])).mean
+    assert model.amounts.seen == 2 and first > second
