@@ -71,14 +71,15 @@ class Ensemble(Stored):
         return rng.normal(forecast[MEAN], spread * forecast[DEVIATION], (count, forecast.shape[1]))
 
     def learn(self, played: Played, y: float) -> tuple[float, Alarm | None]:
-        """Returns the mean that had been forecast, and any alarm of the part that has most weight."""
+        """Returns the mean that had been forecast, and any alarm of a part that has weight."""
         if not played.few_ids:
             self.per_action = self.local = None
         parts, means, alarms = self._parts(played), np.empty(PARTS), {}
         means.fill(math.nan)
         for place, part in parts.items():
             means[place], alarms[place] = part.learn(played, y)
-        alarm = alarms[max(parts, key=self.weights.__getitem__)] if any(alarms.values()) else None
+        heard = [alarm for place, alarm in alarms.items() if alarm and self.weights[place] >= NEGLIGIBLE]
+        alarm = max(heard, default=None)  # a change, if any is
         if alarm and alarm.is_change:
             for place, part in parts.items():
                 if not alarms[place]:
