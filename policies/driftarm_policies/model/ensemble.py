@@ -68,7 +68,12 @@ class Ensemble(Stored):
         if all(part is self.linear for part, _ in self._leading(offered)):
             return self.linear.sample(offered, count, spread, rng)
         forecast = self.forecast(offered)
-        return rng.normal(forecast[MEAN], spread * forecast[DEVIATION], (count, forecast.shape[1]))
+        mean, deviation, shape = forecast[MEAN], spread * forecast[DEVIATION], (count, forecast.shape[1])
+        if not self.sparse.probit:
+            return rng.normal(mean, deviation, shape)
+        mean = mean.clip(1e-6, 1 - 1e-6)
+        size = np.maximum(mean * (1 - mean) / (deviation**2 + 1e-12) - 1, 0.1)  # of a beta with these moments
+        return rng.beta(mean * size, (1 - mean) * size, shape)
 
     def learn(self, played: Played, y: float) -> tuple[float, Alarm | None]:
         """Returns the mean that had been forecast, and any alarm of a part that has weight."""

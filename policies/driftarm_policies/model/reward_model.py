@@ -84,7 +84,7 @@ class RewardModel(Stored):
         if self.scale.unit:
             draws = draws + self.scale.unit * self.amounts.sample(offered, count, spread, rng)
         if self.hurdle and self.has_zeros:
-            draws = draws * self.hurdle.sample(offered, count, spread, rng).clip(0, 1)
+            draws = draws * self.hurdle.sample(offered, count, spread, rng)
         return draws
 
     def learn(self, choice: Choice, reward: float, offered: int) -> bool:
