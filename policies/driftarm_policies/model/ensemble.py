@@ -47,6 +47,8 @@ class Ensemble(Stored):
         """It forecasts as `linear` does, until the other parts have earned some weight."""
         ensemble = cls._of(linear, np.eye(PARTS)[LINEAR])
         ensemble.linear_reads_names, ensemble.seen = True, linear.bank.detector.seen
+        if linear.bank.priors.probit:
+            ensemble.noise = 0.25  # the most that it can be. At 0, the first error would outweigh the prior.
         return ensemble
 
     @classmethod
