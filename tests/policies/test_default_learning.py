@@ -9,6 +9,8 @@ from pytest import approx
 
 from driftarm.backup.archive import Reader
 from driftarm_policies import Bandit
+from driftarm_policies.features.entries import SCORE
+from driftarm_policies.features.featurizer import Featurizer
 from driftarm_policies.local.saving import write_bandit
 from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import Round
@@ -204,3 +206,10 @@ def test_a_bandit_of_format_1_plays_as_it_did_and_then_learns_what_it_could_not(
     expected = json.loads((folder / "expected.json").read_text())["adaptive"]
     assert bandit.decide(**expected["request"]).probabilities == approx(expected["probabilities"], abs=0.01)
     assert late_regret(bandit, [product(rng) for _ in range(2000)], 500) < 0.3
+
+
+def test_a_number_that_is_sometimes_a_word_keeps_its_scale():
+    featurizer, rng = Featurizer(), np.random.default_rng(0)
+    for age in rng.normal(40, 10, 500).tolist():
+        featurizer.learn([("age", "unknown" if rng.random() < 0.1 else age)], [], [])
+    assert featurizer.encode([("age", 60.0)], []).numbers[0, SCORE] == approx(2, abs=0.6)

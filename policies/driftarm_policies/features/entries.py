@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.compiled import compiled
+from driftarm_policies.compiled import compiled, inlined
 from driftarm_policies.features import quantiles
 from driftarm_policies.features.hashing import ABSENT, claim, combine, find
 from driftarm_policies.features.quantiles import COUNT, DISTINCT, SAMPLE_SIZE
@@ -44,7 +44,7 @@ def scaled(index: Indices, rows: Array, raw: RawEntries, lists: int) -> tuple[In
     count = embedding = 0
     for part in range(lists):
         for i in range(raw.ends[part - 1] if part else 0, raw.ends[part]):
-            feature, number = combine(raw.keys[i, 0], part > 0), raw.numbers[i]
+            feature, number = _feature(raw, i), raw.numbers[i]
             row = find(index, feature)
             if math.isnan(number):
                 is_few = row != ABSENT and rows[row, DISTINCT] <= min(FEW_VALUES, rows[row, COUNT] / 2)
@@ -78,10 +78,16 @@ def observe_scales(index: Indices, rows: Array, raw: RawEntries, now: int) -> tu
     """
     written, added = np.empty(len(raw.numbers), np.int64), 0
     for i, number in enumerate(raw.numbers):
-        feature, is_number = combine(raw.keys[i, 0], i >= raw.ends[0]), not math.isnan(number)
+        feature, is_number = _feature(raw, i), not math.isnan(number)
         written[i], last_used = claim(index, rows, feature, now)
         row = rows[written[i]]
         added += not last_used
         if not (is_number and raw.ends[0] <= i < raw.ends[1] and row[COUNT] >= SAMPLE_SIZE / 8):
             quantiles.observe(row, feature, number if is_number else float(raw.keys[i, 1]), is_number)
     return written, added
+
+
+@inlined
+def _feature(raw: RawEntries, i: int) -> int:
+    """One name is different features on the two sides, and as a number and as text such as "unknown"."""
+    return combine(raw.keys[i, 0], (i >= raw.ends[0]) + 2 * math.isnan(raw.numbers[i]))
