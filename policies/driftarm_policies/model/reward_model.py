@@ -26,6 +26,7 @@ from driftarm_policies.state import Stored
 
 TRIAL = 64  # targets, after which an ensemble whose target has never varied is spared the work
 ID_SURPLUS = 3  # ids are few while those in use are at most this many times those offered at once
+FEW_IDS = 16  # and this many are few, however few are offered
 SAME_CHANGE = 100  # rewards; changes that are found this close together are reported as one
 
 RARE_VALUES = "(rare values)"  # named in a warning, once the least recently seen are giving way
@@ -104,11 +105,7 @@ class RewardModel(Stored):
             self.hurdle = None
         if len(played.ids):
             is_new = self.history.note(played.ids[0], max(evidence, default=0.0), now)
-            if (
-                is_new
-                and self.projection
-                and self.history.recent_ids() > min(ID_SURPLUS * self.most_offered, MAX_IDS)
-            ):
+            if is_new and self.projection and self._has_many_ids():
                 self.projection = None
         if is_news := changed and now - self.changed_at >= SAME_CHANGE:
             self.changed_at = now
@@ -118,6 +115,7 @@ class RewardModel(Stored):
         """Start again, keeping only the features' scales."""
         self.hurdle, self.amounts = Ensemble.new(probit=True), Ensemble.new(probit=False)
         self.scale, self.history, self.has_zeros, self.changed_at = None, ActionHistory(), False, -SAME_CHANGE
+        self.projection = self.projection or Projection()
 
     def crowded_features(self) -> list[str]:
         """Those that are not learned in full."""
@@ -127,6 +125,9 @@ class RewardModel(Stored):
             *(table for part in parts for table in (part.weights, part.groups)),
         ]
         return self.featurizer.crowded_features() + [RARE_VALUES] * any(table.is_full for table in tables)
+
+    def _has_many_ids(self) -> bool:
+        return self.history.recent_ids() > min(max(ID_SURPLUS * self.most_offered, FEW_IDS), MAX_IDS)
 
     def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
         """Say whether the amounts have changed, and add to the `evidence` of the action's upside."""
