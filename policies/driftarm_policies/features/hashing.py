@@ -8,7 +8,7 @@ from driftarm_policies.arrays import Indices
 from driftarm_policies.compiled import compiled, inlined, start_loading, subroutine
 from driftarm_policies.state import Stored, Table
 
-PROBES = 24  # the rows in which a key may be, from the one that its hash names
+PROBES = 48  # the rows in which a key may be, from the one that its hash names
 FIRST_LENGTH = 32
 ABSENT = -1
 KEY, LAST_USED = range(2)  # the columns of an index. A free row was last used in round 0.
