@@ -158,6 +158,7 @@ def test_losses_are_learned_as_fast_as_gains(seed):
     assert regret(lambda rewards: rewards - 1) < 1.4 * regret(lambda rewards: rewards)
 
 
+@pytest.mark.parametrize("seed", [0, 3])  # in the second, the fall is first blamed on one action
 def test_a_spell_of_rewards_a_hundred_times_too_large_is_reported_and_soon_over(seed):
     rng, bandit = np.random.default_rng(seed), Bandit(seed=seed)
     sum(play(bandit, devices(rng, 1000) + devices(rng, 1000, lambda rewards: 100 * rewards)))

@@ -68,7 +68,8 @@ class RewardModel(Stored):
         offered, origin, unit = self._offered(description), self.scale.origin, self.scale.unit
         chance = self.hurdle.forecast(offered) if self.hurdle and self.has_zeros else None
         amount = self.amounts.forecast(offered) if unit else None
-        rows, noise = _product(chance, amount, origin, unit, self.amounts.noise)
+        low = self.scale.low if self.scale.count > TRIAL else -math.inf  # at first the range says little
+        rows, noise = _product(chance, amount, origin, unit, low, self.amounts.noise)
         return Forecast(
             rows[MEAN],
             rows[DEVIATION],
@@ -177,9 +178,12 @@ def _upside_of_chance(chance: float, happened: bool, amount: float) -> float:
 
 @compiled
 def _product(
-    chance: Array | None, amount: Array | None, origin: float, unit: float, amount_noise: float
+    chance: Array | None, amount: Array | None, origin: float, unit: float, low: float, amount_noise: float
 ) -> tuple[Array, float]:
-    """The forecast of chance * (origin + unit * amount), and the noise of the best action's reward."""
+    """The forecast of chance * (origin + unit * amount), and the noise of the best action's reward.
+
+    An amount is never forecast below the lowest seen, since an action that looks so bad is not tried again.
+    """
     count = 0
     if chance is not None:
         count = chance.shape[1]
@@ -188,7 +192,7 @@ def _product(
     result, noise, best = np.empty((3, count)), 0.0, -np.inf
     for a in range(count):
         p = 1.0 if chance is None else min(max(chance[MEAN, a], 0.0), 1.0)
-        size = origin if amount is None else origin + unit * amount[MEAN, a]
+        size = origin if amount is None else origin + max(unit * amount[MEAN, a], low)
         result[MEAN, a] = p * size
         for row in (DEVIATION, EXPLORATION_STD):
             of_chance = 0.0 if chance is None else size * chance[row, a]
