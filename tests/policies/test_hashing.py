@@ -13,8 +13,8 @@ from driftarm_policies.features.hashing import (
     claim,
     find,
     first_places,
-    hash_texts,
 )
+from driftarm_policies.features.keys import hash_texts
 from driftarm_policies.features.quantiles import CENTRE, FIRST_KNOT, FIRST_SAMPLE, KNOTS, SAMPLE_SIZE, SCALE
 
 observe = numba.njit(quantiles.observe)  # its keys overflow, which only compiled code allows

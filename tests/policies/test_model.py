@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import stats
 
 from driftarm_policies import Bandit
-from driftarm_policies.features.hashing import hash_texts
+from driftarm_policies.features.keys import hash_texts
 from driftarm_policies.forms import Named
 from driftarm_policies.model.dense import action_weights, kalman
 from driftarm_policies.model.dense.packed import Factors, Row, packed_size
