@@ -193,7 +193,7 @@ def test_the_payoff_is_weighed_against_the_conversion(kind):
 def test_units_do_not_matter(kind):
     needs_features(kind)
 
-    def regret(unit, extra):
+    def regret(unit, extra, seed):
         rounds = [
             r._replace(
                 context={**r.context, "rival_price": unit * r.context["rival_price"], **extra(t)},
@@ -202,13 +202,16 @@ def test_units_do_not_matter(kind):
                 ],
                 rewards=unit * r.rewards,
             )
-            for t, r in enumerate(WORLDS["prices"].rounds(5, 1000))
+            for t, r in enumerate(WORLDS["prices"].rounds(seed, 1000))
         ]
         return sum(play(make(kind), rounds))
 
-    dollars = regret(1, lambda t: {})
-    assert regret(128, lambda t: {}) == approx(dollars, rel=0.01)
-    assert regret(1, lambda t: {"time": 1.7e9 + t, "again": 1.7e9 + t, "constant": 7}) < 1.5 * dollars
+    def useless(t):
+        return {"time": 1.7e9 + t, "again": 1.7e9 + t, "constant": 7}
+
+    dollars = {seed: regret(1, lambda t: {}, seed) for seed in range(4)}  # one seed's varies twofold
+    assert regret(128, lambda t: {}, 0) == approx(dollars[0], rel=0.01)
+    assert sum(regret(1, useless, seed) for seed in dollars) < 1.5 * sum(dollars.values())
 
 
 def test_a_new_user_id_in_every_context(kind, monkeypatch):
