@@ -1,7 +1,7 @@
 """What learned state is made of: structures of plain values and arrays, and tables for what grows large."""
 
+from secrets import token_hex
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 from msgspec import Struct
@@ -21,12 +21,12 @@ class Table:
     """Arrays that share their rows, of which one reward changes few.
 
     Whoever changes rows must `touch` them. Storage can then write only the rows that changed since any
-    earlier moment, without changing the table itself.
+    earlier moment.
     """
 
     def __init__(self, **columns: NDArray[Any]) -> None:
         self.columns = columns
-        self.identity = uuid4().hex  # tells storage this table from one that it has replaced
+        self.identity = token_hex(8)  # tells storage this table from one that it has replaced
         self.clock = 0  # counts the calls of `touch`
         self.touched: Indices = np.zeros(len(next(iter(columns.values()))), np.int64)  # each row's last clock
 

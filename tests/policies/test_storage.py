@@ -1,5 +1,7 @@
 """Snapshots and tickets as bytes."""
 
+from unittest.mock import patch
+
 import msgspec
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from driftarm_policies.protocol.messages import Question, from_python
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.simulation.worlds import WORLDS
 from driftarm_policies.state import Table
+from driftarm_policies.storage import tables
 from driftarm_policies.storage.codec import UnknownFormat, load_array
 from driftarm_policies.storage.snapshots import MANIFEST, Part, dump_snapshot, load_snapshot, update_snapshot
 from driftarm_policies.storage.tables import apply_segments, dump_table, load_segment
@@ -58,18 +61,25 @@ def test_copies_fed_only_changes_keep_up_and_a_whole_copy_can_be_taken_at_any_ti
         assert all(play_of(copy) == play_of(snapshot) for copy in copies)
 
 
-@given(st.lists(st.sets(st.integers(0, 99), max_size=30), min_size=1, max_size=40))
-def test_the_segments_of_a_table_rebuild_it_and_hold_under_twice_its_rows(changes):
-    table, layout, segments = Table(value=np.zeros(100)), None, []
+@pytest.mark.parametrize("segment_rows", [7, 1000])
+@given(changes=st.lists(st.sets(st.integers(0, 99), max_size=30), min_size=1, max_size=40))
+def test_the_segments_of_a_table_rebuild_it_and_stay_few_and_small(segment_rows, changes):
+    table, layout, stored = Table(value=np.zeros(100)), None, {}
+    follower = Table(value=np.zeros(100))
     for number, rows in enumerate(changes, 1):
         table["value"][list(rows)] = number
         table.touch(np.array(list(rows), int))
-        layout, segment = dump_table(table, layout)
-        segments = [*segments[: len(layout.spans) - 1], segment]
-    loaded = {place: load_segment(data, layout) for place, data in enumerate(segments)}
-    apply_segments(copy := layout.empty_table(), layout, loaded)
+        with patch.object(tables, "SEGMENT_BYTES", 8 * segment_rows):
+            layout, segments = dump_table(table, layout)
+        new = {clock: load_segment(data, layout) for clock, data in segments.items()}
+        stored = {span.clock: (stored | new)[span.clock] for span in layout.spans}
+        apply_segments(follower, layout, new)
+        assert np.array_equal(follower["value"], table["value"])
+    apply_segments(copy := layout.empty_table(), layout, stored)
     assert np.array_equal(copy["value"], table["value"])
-    assert sum(len(segment.rows) for segment in loaded.values()) <= 2 * np.count_nonzero(table["value"])
+    sizes = [len(segment.rows) for segment in stored.values()]
+    assert max(sizes) <= segment_rows
+    assert sum(sizes) <= 3 * np.count_nonzero(table["value"]) + segment_rows
 
 
 def test_a_missing_part_is_an_error_and_leaves_a_copy_as_it_was():

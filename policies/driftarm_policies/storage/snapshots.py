@@ -1,7 +1,7 @@
 """A snapshot is stored as named parts.
 
     counters, encoder, model, policy, restart     each as [its version, its value]
-    table/T/S                                     segment S of the Tth table in those values
+    table/I/C                                     the segment at clock C of the table with identity I
     manifest                                      the format, and which other parts there are
 
 To change what a part means, raise its version in `PARTS` and add a function to its `upgrades`.
@@ -58,8 +58,11 @@ PARTS = (
 
 class Manifest(Stored):
     format: int = FORMAT
-    parts: list[bytes] = field(default_factory=list)
+    parts: list[bytes] = field(default_factory=list)  # apart from the tables' segments
     tables: list[Layout] = field(default_factory=list)
+
+    def names(self) -> set[bytes]:
+        return {*self.parts, *(_segment_name(each, span.clock) for each in self.tables for span in each.spans)}
 
 
 class _Header(msgspec.Struct):
@@ -71,7 +74,7 @@ class _Header(msgspec.Struct):
 def dump_snapshot(snapshot: Snapshot[Any], manifest: bytes = b"") -> Parts:
     """The parts that differ from those stored under `manifest`, or with none, all of them.
 
-    It leaves the snapshot as it is, and raises `FloatingPointError` rather than store a NaN.
+    It changes nothing that was learned, and raises `FloatingPointError` rather than store a NaN.
     """
     stored, tables = _read_manifest(manifest) if manifest else Manifest(), list[Table]()
 
@@ -84,13 +87,12 @@ def dump_snapshot(snapshot: Snapshot[Any], manifest: bytes = b"") -> Parts:
     encoder = msgspec.msgpack.Encoder(enc_hook=dump_array_or_table)
     parts = {part.name: part.dump(snapshot, encoder) for part in PARTS}
     new = Manifest(parts=list(parts))
-    for number, table in enumerate(tables):
-        layout, segment = dump_table(table, stored.tables[number] if number < len(stored.tables) else None)
+    layouts = {layout.identity: layout for layout in stored.tables}
+    for table in tables:
+        layout, segments = dump_table(table, layouts.get(table.identity))
         new.tables.append(layout)
-        new.parts += _segment_names(number, layout)
-        if segment:
-            parts[new.parts[-1]] = segment
-    gone = dict.fromkeys(set(stored.parts) - set(new.parts), b"")
+        parts |= {_segment_name(layout, clock): segment for clock, segment in segments.items()}
+    gone = dict.fromkeys(stored.names() - new.names(), b"")
     return gone | parts | {MANIFEST: msgspec.msgpack.encode(new)}
 
 
@@ -117,10 +119,9 @@ def _load(parts: Parts, policy: Policy[Any], held: dict[str, Table]) -> Snapshot
     layouts = _read_manifest(_required(parts, MANIFEST)).tables
     tables = [held[each.identity] if each.identity in held else each.empty_table() for each in layouts]
     changes: list[dict[int, Segment]] = []
-    for number, (table, layout) in enumerate(zip(tables, layouts, strict=True)):
-        names = _segment_names(number, layout)
-        lacking = [place for place, span in enumerate(layout.spans) if span.clock > table.clock]
-        changes.append({place: load_segment(_required(parts, names[place]), layout) for place in lacking})
+    for table, layout in zip(tables, layouts, strict=True):
+        lacking = [span.clock for span in layout.spans if span.clock > table.clock]
+        changes.append({c: load_segment(_required(parts, _segment_name(layout, c)), layout) for c in lacking})
 
     def load_array_or_table(expected: type, stored: Any) -> object:
         return tables[stored] if expected is Table else load_array(expected, stored)
@@ -144,8 +145,8 @@ def _required(parts: Parts, name: bytes) -> bytes:
     return parts[name]
 
 
-def _segment_names(table: int, layout: Layout) -> list[bytes]:
-    return [b"table/%d/%d" % (table, place) for place in range(len(layout.spans))]
+def _segment_name(layout: Layout, clock: int) -> bytes:
+    return f"table/{layout.identity}/{clock}".encode()
 
 
 def _tables_in(snapshot: Snapshot[Any]) -> dict[str, Table]:

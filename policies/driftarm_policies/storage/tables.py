@@ -1,8 +1,9 @@
 """A table is stored as a short list of segments, each holding the rows that changed in one span of time.
 
 A dump adds one segment, and merges it with those before it that are not much larger, as a log-structured
-merge tree does. So a dump costs about what changed, the segments stay few, and together they hold less than
-twice the table.
+merge tree does. Merging stops at a size, so that no dump has to rewrite a large table. Instead, once the
+segments hold over twice the rows in use, each dump drops the oldest and carries its live rows forward, as a
+log-structured file system does. So a dump costs about what changed.
 """
 
 from typing import Any, NamedTuple, Self
@@ -16,6 +17,7 @@ from driftarm_policies.state import Stored, Table
 from driftarm_policies.storage.codec import DTYPES, finite_encoder, kind_of, load_array
 
 MERGE_RATIO = 2  # a segment is kept apart only if it has more than this times the rows of the next
+SEGMENT_BYTES = 2**20
 
 
 class Span(NamedTuple):
@@ -48,19 +50,40 @@ class Layout(Stored):
         return table
 
 
-def dump_table(table: Table, stored: Layout | None) -> tuple[Layout, bytes | None]:
-    """The table's new layout, and its last segment unless that is stored already."""
-    spans = list(stored.spans) if stored and stored.identity == table.identity else []
+def dump_table(table: Table, stored: Layout | None) -> tuple[Layout, dict[int, bytes]]:
+    """The table's new layout, and its new segments by their clocks. Rows that have to move are touched."""
+    spans = list(stored.spans) if stored else []
     if table.clock == _clock(spans):
-        return Layout.of(table, spans), None
-    rows = np.flatnonzero(table.touched > _clock(spans))
-    most, kept = len(rows), len(spans)
-    while spans and spans[-1].rows <= MERGE_RATIO * most:
-        most += spans.pop().rows
-    if len(spans) < kept:
-        rows = np.flatnonzero(table.touched > _clock(spans))
-    segment = Segment(rows, {name: column[rows] for name, column in table.columns.items()})
-    return Layout.of(table, [*spans, Span(table.clock, len(rows))]), finite_encoder.encode(segment)
+        return Layout.of(table, spans), {}
+    most = max(SEGMENT_BYTES // max(sum(column[:1].nbytes for column in table.columns.values()), 1), 1)
+    rows = _touched_since(table, spans)
+    merged, before = len(rows), len(spans)
+    while spans and spans[-1].rows <= min(MERGE_RATIO * merged, most - merged):
+        merged += spans.pop().rows
+    _drop_oldest(table, spans, most_dropped=2 + 2 * len(rows) // most, most_rows=most)
+    if len(spans) < before:
+        rows = _touched_since(table, spans)
+
+    segments = {}
+    for start in range(0, max(len(rows), 1), most):
+        some = rows[start : start + most]
+        if len(rows) > most:
+            table.touch(some)  # each segment needs a clock of its own
+        spans.append(Span(table.clock, len(some)))
+        columns = {name: column.take(some, axis=0) for name, column in table.columns.items()}
+        segments[table.clock] = finite_encoder.encode(Segment(some, columns))
+    return Layout.of(table, spans), segments
+
+
+def _touched_since(table: Table, spans: list[Span]) -> Indices:
+    return np.flatnonzero(table.touched > _clock(spans))
+
+
+def _drop_oldest(table: Table, spans: list[Span], *, most_dropped: int, most_rows: int) -> None:
+    stored_rows = sum(span.rows for span in spans)
+    if stored_rows > most_rows and stored_rows > 2 * np.count_nonzero(table.touched):
+        table.touch(np.flatnonzero((table.touched > 0) & (table.touched <= _clock(spans[:most_dropped]))))
+        del spans[:most_dropped]
 
 
 def load_segment(data: bytes, layout: Layout) -> Segment:
@@ -73,12 +96,12 @@ def load_segment(data: bytes, layout: Layout) -> Segment:
 
 
 def apply_segments(table: Table, layout: Layout, segments: dict[int, Segment]) -> None:
-    """Bring `table` up to `layout`. `segments` has those that it lacks, by their place in the layout."""
+    """Bring `table` up to `layout`. `segments` has those that it lacks, by their clocks."""
     table.grow(layout.length)
-    for place, segment in sorted(segments.items()):
+    for clock, segment in sorted(segments.items()):
         for name, column in segment.columns.items():
             table[name][segment.rows] = column
-        table.touched[segment.rows] = layout.spans[place].clock
+        table.touched[segment.rows] = clock
     table.clock = _clock(layout.spans)
 
 

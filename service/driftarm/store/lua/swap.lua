@@ -17,6 +17,7 @@ redis.call('HSET', META, 'token', ARGV[2])
 if ARGV[5] ~= '' then redis.call('HSET', META, 'status', ARGV[5]) end
 redis.call('ZADD', HISTORY, swap, ARGV[2])
 redis.call('ZREMRANGEBYSCORE', HISTORY, '-inf', swap - HISTORY_LENGTH)
+redis.call('ZREMRANGEBYSCORE', CHANGES, '-inf', swap - HISTORY_LENGTH)  -- a reader so far behind loads all
 redis.call('XTRIM', STREAM, 'MINID', ARGV[3])
 for field, amount in pairs(cmsgpack.unpack(ARGV[4])) do
   redis.call('HINCRBYFLOAT', META, field, string.format('%.17g', amount))
