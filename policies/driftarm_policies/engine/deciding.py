@@ -24,6 +24,7 @@ SAMPLING_RATE = 1 / 20
 ON_DRIFT_SAMPLING_RATE = 1 / 4  # where restarts depend on the sampled offers
 FULLY_SAMPLED_ROUNDS = 32  # a new block loses most, so its first decisions are all sampled
 MAX_SUPPORT_NUMBERS = 20_000
+LARGE_OFFER_BYTES = 64 * 2**10  # a larger offer is sampled more rarely, in proportion
 
 
 class Draw(Struct, array_like=True, gc=False):
@@ -65,8 +66,10 @@ def decide(
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
     ticket.attribution, ticket.version = attribution, draw.version
-    if rng.random() < (rate := _sampling_rate(config, snapshot)):
-        ticket.sampled_offer = SampledOffer.of(offer, play, 1 / rate)
+    if (chance := rng.random()) < (rate := _sampling_rate(config, snapshot)):
+        rate *= min(1.0, LARGE_OFFER_BYTES / len(offer.packed(deferred=False)))
+        if chance < rate:
+            ticket.sampled_offer = SampledOffer.of(offer, play, 1 / rate)
     return draw, ticket
 
 
