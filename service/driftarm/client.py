@@ -8,9 +8,10 @@ with Client("http://127.0.0.1:8000", bandit="ads") as client:
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypedDict, Unpack
+from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
@@ -20,9 +21,11 @@ __all__ = ["AsyncClient", "Client", "Decision", "Refused", "Unreachable"]
 Action = str | float | list[float]
 Receipt = Literal["accepted", "duplicate"]
 
+_ACTIONS_A_CALL = 50  # so that a body fits, even with the longest embeddings
+
 
 class DecideFields(TypedDict, total=False):
-    actions: Sequence[Mapping[str, Any]]
+    actions: Sequence[str | Mapping[str, Any]]
     action_set: Mapping[str, Any]
     context: Mapping[str, Any]
     payoff: Literal["action"]
@@ -77,6 +80,9 @@ class _Calls:
     def _open(self, **options: Any) -> None:
         raise NotImplementedError
 
+    def _actions_path(self) -> str:
+        return f"/bandits/{_quoted(self._bandit)}/actions"
+
     def _question(self, given: DecideFields) -> dict[str, Any]:
         return {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
 
@@ -95,7 +101,7 @@ class Client(_Calls):
         """Choose an action. If the service can't be reached, return `fallback`, or with none raise."""
         body = self._question(request)
         try:
-            return _decision(self._post("/decide", body))
+            return _decision(self._send("POST", "/decide", body))
         except Unreachable:
             if fallback is None:
                 raise
@@ -104,10 +110,31 @@ class Client(_Calls):
     def reward(
         self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
     ) -> Receipt:
-        return _receipt(self._post("/reward", self._outcome(id, reward, reward_id, action)))
+        return _receipt(self._send("POST", "/reward", self._outcome(id, reward, reward_id, action)))
 
     def activate(self, id: str) -> Receipt:
-        return _receipt(self._post("/activate", {"bandit": self._bandit, "id": id}))
+        return _receipt(self._send("POST", "/activate", {"bandit": self._bandit, "id": id}))
+
+    def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
+        """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
+        for start in range(0, len(actions), _ACTIONS_A_CALL):
+            self._send("PUT", self._actions_path(), {"actions": actions[start : start + _ACTIONS_A_CALL]})
+
+    def actions(self) -> Iterator[dict[str, Any]]:
+        """The stored actions, in the order of their ids."""
+        after = ""
+        while after is not None:
+            page = self._send("GET", f"{self._actions_path()}?limit=1000&after={_quoted(after)}")
+            yield from page["actions"]
+            after = page["next"]
+
+    def delete_action(self, id: str) -> None:
+        """An action that is not stored is no error, since an earlier try may have deleted it."""
+        try:
+            self._send("DELETE", f"{self._actions_path()}/{_quoted(id)}")
+        except Refused as refusal:
+            if refusal.code != "unknown_action":
+                raise
 
     def close(self) -> None:
         self._http.close()
@@ -118,11 +145,11 @@ class Client(_Calls):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+    def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         for pause in self._pauses:
             time.sleep(pause)
             try:
-                return _read(self._http.post(path, json=body))
+                return _read(self._http.request(method, path, json=body))
             except httpx.HTTPError as error:
                 failure = error
         raise _unreachable(failure) from failure
@@ -137,7 +164,7 @@ class AsyncClient(_Calls):
     async def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
         body = self._question(request)
         try:
-            return _decision(await self._post("/decide", body))
+            return _decision(await self._send("POST", "/decide", body))
         except Unreachable:
             if fallback is None:
                 raise
@@ -146,10 +173,34 @@ class AsyncClient(_Calls):
     async def reward(
         self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
     ) -> Receipt:
-        return _receipt(await self._post("/reward", self._outcome(id, reward, reward_id, action)))
+        return _receipt(await self._send("POST", "/reward", self._outcome(id, reward, reward_id, action)))
 
     async def activate(self, id: str) -> Receipt:
-        return _receipt(await self._post("/activate", {"bandit": self._bandit, "id": id}))
+        return _receipt(await self._send("POST", "/activate", {"bandit": self._bandit, "id": id}))
+
+    async def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
+        """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
+        for start in range(0, len(actions), _ACTIONS_A_CALL):
+            await self._send(
+                "PUT", self._actions_path(), {"actions": actions[start : start + _ACTIONS_A_CALL]}
+            )
+
+    async def actions(self) -> AsyncIterator[dict[str, Any]]:
+        """The stored actions, in the order of their ids."""
+        after = ""
+        while after is not None:
+            page = await self._send("GET", f"{self._actions_path()}?limit=1000&after={_quoted(after)}")
+            for action in page["actions"]:
+                yield action
+            after = page["next"]
+
+    async def delete_action(self, id: str) -> None:
+        """An action that is not stored is no error, since an earlier try may have deleted it."""
+        try:
+            await self._send("DELETE", f"{self._actions_path()}/{_quoted(id)}")
+        except Refused as refusal:
+            if refusal.code != "unknown_action":
+                raise
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -160,11 +211,11 @@ class AsyncClient(_Calls):
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+    async def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         for pause in self._pauses:
             await asyncio.sleep(pause)
             try:
-                return _read(await self._http.post(path, json=body))
+                return _read(await self._http.request(method, path, json=body))
             except httpx.HTTPError as error:
                 failure = error
         raise _unreachable(failure) from failure
@@ -173,13 +224,17 @@ class AsyncClient(_Calls):
 def _read(reply: httpx.Response) -> dict[str, Any]:
     """Raises `httpx.HTTPError` where another try might do better, as it might for a proxy's own page."""
     try:
-        body: dict[str, Any] = reply.json()
+        body: dict[str, Any] = {} if reply.status_code == 204 else reply.json()
         if reply.is_success:
             return body
         refusal = Refused(reply.status_code, body["error"]["code"], body["error"]["message"])
     except (ValueError, LookupError, TypeError):
         raise httpx.HTTPError(f"{reply.status_code} from something other than driftarm") from None
     raise refusal if reply.is_client_error else httpx.HTTPError(f"{reply.status_code}: {refusal}")
+
+
+def _quoted(text: str) -> str:
+    return quote(text, safe="").replace(".", "%2E")  # or an id of ".." would name the bandit itself
 
 
 def _decision(body: dict[str, Any]) -> Decision:

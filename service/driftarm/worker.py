@@ -90,9 +90,7 @@ class Worker:
         return await self.bandits.describe(name)
 
     async def take_import(self, name: str, batch: Import) -> Acknowledgement:
-        receipt = await take_import(
-            self.connection, self.decisions.cache, name, batch, self.settings.max_backlog
-        )
+        receipt = await take_import(self.connection, self.decisions, name, batch, self.settings.max_backlog)
         self._scheduler.wake(name)
         return receipt
 

@@ -13,9 +13,12 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine import deciding, learning
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.engine.ticket import Ticket
+from driftarm_policies.local.catalogue import Catalogue
 from driftarm_policies.local.join import Join, Record
 from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, write_bandit
+from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
 from driftarm_policies.protocol.messages import (
+    Action,
     ActivateRequest,
     DecideRequest,
     Decision,
@@ -57,11 +60,12 @@ class Bandit:
         self._clock = clock
         self._join = Join(self._config.rewards, self._learn)
         self._totals = Totals(id_prefix=self._rng.bytes(4).hex())
+        self._catalogue = Catalogue(None)
 
     def decide(
         self,
         *,
-        actions: Sequence[Mapping[str, Any]] | None = None,
+        actions: Sequence[str | Mapping[str, Any]] | None = None,
         action_set: Mapping[str, Any] | None = None,
         payoff: Literal["action"] | None = None,
         advice: Mapping[str, str | Mapping[str, float]] | None = None,
@@ -72,13 +76,18 @@ class Bandit:
         """Choose an action. The arguments are the fields of `POST /decide`."""
         fields = {"actions": actions, "action_set": action_set, "payoff": payoff, "advice": advice}
         request = from_python(fields | {"context": context, "id": id, "deferred": deferred}, DecideRequest)
-        offer = read_offer(request)
-        vector_length = check_vector_length(offer.vector_length, self._totals.vector_length)
         decision_id = request.id or f"{self._totals.id_prefix}-{self._totals.decisions}"
-        fingerprint, now = offer.fingerprint(deferred=request.deferred), self._now()
+        if self._catalogue.in_use:  # a retry must be answered even if its actions have been deleted
+            offer, fingerprint = None, fingerprint_as_sent(request)
+        else:
+            offer = read_offer(request)
+            fingerprint = offer.fingerprint(deferred=request.deferred)
+        now = self._now()
 
         draw = self._join.repeat(decision_id, fingerprint, now)
         if draw is None:
+            offer = offer or read_offer(with_stored(request, self._catalogue.flat))
+            vector_length = check_vector_length(offer.vector_length, self._totals.vector_length)
             bounds, deadline = self._config.reward_bounds(offer), now + self._config.rewards.window_seconds
             draw, ticket = deciding.decide(self._config, self._snapshot, offer, self._rng)
             self._join.add(decision_id, Record(fingerprint, draw, ticket, bounds, deadline, not deferred))
@@ -99,16 +108,24 @@ class Bandit:
         """Say that a deferred decision's action was shown."""
         return self._join.activate(from_python({"id": id}, ActivateRequest).id, self._now())
 
+    def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
+        """Add actions to the catalogue, or replace them by id. `decide` can then offer them by id alone."""
+        self._catalogue.put(from_python({"actions": actions}, dict[str, list[Action]])["actions"])
+
+    def delete_action(self, id: str) -> None:
+        self._catalogue.delete(id)
+
     def restart(self) -> None:
         """Start the policy afresh. Open decisions still take their rewards."""
         self._now()
         learning.restart(self._config.policy, self._snapshot, "manual", self._totals.progress)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the configuration, what was learned, the stats and the open decisions to one file."""
+        """Write the configuration, catalogue, what was learned, the stats and open decisions to one file."""
         records, generator = self._join.records(self._now()), json.dumps(self._rng.bit_generator.state)
         config, snapshot = self._config.model_dump(), dump_snapshot(self._snapshot)
-        write_bandit(Path(path), SavedBandit(config, snapshot, self._totals, records, generator))
+        actions = self._catalogue.packed if self._catalogue.in_use else None
+        write_bandit(Path(path), SavedBandit(config, snapshot, self._totals, records, generator, actions))
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, clock: Callable[[], float] = time.monotonic) -> Self:
@@ -117,6 +134,7 @@ class Bandit:
         bandit = cls(saved.config, clock=clock)
         bandit._snapshot, bandit._totals = load_snapshot(saved.snapshot, bandit._config.policy), saved.totals
         bandit._rng.bit_generator.state = json.loads(saved.generator)
+        bandit._catalogue = Catalogue(saved.actions)
         for decision_id, record in saved.records.items():
             record.deadline += now
             bandit._join.add(decision_id, record)

@@ -32,12 +32,13 @@ class Totals(Stored):
     progress: Progress = msgspec.field(default_factory=Progress)
 
 
-class SavedBandit(Stored):
+class SavedBandit(Stored, omit_defaults=True):
     config: dict[str, Any]
     snapshot: Parts
     totals: Totals
     records: dict[str, Record]  # their deadlines are in seconds after the saving
     generator: str  # the state of the random draws, as JSON, since its integers are too wide for MessagePack
+    actions: dict[str, bytes] | None = None  # the catalogue, if there is one
 
 
 def write_bandit(path: Path, saved: SavedBandit) -> None:

@@ -1,4 +1,4 @@
-"""Limits on one request. Past one, the request is refused."""
+"""Limits on one request, and on a catalogue. Past one, the request is refused."""
 
 MAX_NUMBER = 1e15
 MAX_ID_LENGTH = 256
@@ -13,3 +13,7 @@ MAX_REWARDS_PER_DECISION = 1_000
 MAX_DEGREE = 6
 MAX_EXPERTS = 256
 MAX_ADVICE = 20_000  # probabilities above zero, over all experts
+
+MAX_ACTIONS_PUT = 10_000  # stored by one request, during which Redis does nothing else
+MAX_STORED_BYTES = 128 * 2**10  # one stored action, as MessagePack
+MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES = 100_000, 512 * 2**20

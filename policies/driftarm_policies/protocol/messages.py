@@ -1,6 +1,7 @@
 """The schema of each request and reply. Parsing and the OpenAPI description both come from here."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Sequence
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec import Meta, Struct
 
 from driftarm_policies.protocol.action_sets import ActionSet
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_EXPERTS
+from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_ACTIONS_PUT, MAX_EXPERTS
 from driftarm_policies.protocol.values import ActionValue, Amount, Id, Number, Share, Vector
 
 DEFAULT_BANDIT = "default"
@@ -24,11 +25,20 @@ class Action(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     payoff: Amount | None = None
 
 
+Item = TypeVar("Item")
+
+
+class PutActions(Struct, Generic[Item], forbid_unknown_fields=True):
+    """Actions to store. Each replaces the whole of any stored action with its id."""
+
+    actions: Annotated[list[Item], Meta(max_length=MAX_ACTIONS_PUT)]
+
+
 class Question(Struct, kw_only=True, omit_defaults=True):
-    """One round's feasible actions, and what is known of them."""
+    """One round's feasible actions, and what is known of them. A bare id names a stored action."""
 
     context: dict[str, Any] | None = None
-    actions: Annotated[list[Action], Meta(min_length=1, max_length=MAX_ACTIONS)] | None = None
+    actions: Annotated[Sequence[Id | Action], Meta(min_length=1, max_length=MAX_ACTIONS)] | None = None
     action_set: ActionSet | None = None
     payoff: Literal["action"] | None = None
     advice: Annotated[dict[str, Id | dict[str, Share]], Meta(max_length=MAX_EXPERTS)] | None = None

@@ -1,8 +1,10 @@
 """From a request to an offer: the checks that the schema alone cannot make."""
 
 from collections import Counter
+from typing import cast
 
 import numpy as np
+from msgspec import field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.forms import Named, Vectors
@@ -19,15 +21,34 @@ PAYOFF = "(payoff)"
 PAYOFF_PLACE = "(place among the payoffs)"  # from 0 to 1, so it means the same for cheap and dear products
 
 
+class FlatAction(Action, gc=False):
+    """A stored action, whose named features have been flattened once for all requests."""
+
+    terms: Terms = field(default_factory=list)
+    paths: list[tuple[str, ...]] = field(
+        default_factory=list
+    )  # for each term, the keys that lead to its value
+
+
+def not_stored(action_id: str) -> InvalidInput:
+    return InvalidInput(
+        f"`actions` has the bare id {action_id!r}, which is not stored. Store it with "
+        'PUT /bandits/{name}/actions, or send it as {"id": ...}.'
+    )
+
+
 def read_offer(request: Question) -> Offer:
     context = flatten(request.context, "context") if request.context else []
-    actions, action_set = request.actions, request.action_set
+    actions, action_set = cast("list[Action] | None", request.actions), request.action_set
     if request.payoff and not isinstance(action_set, Interval):
         raise InvalidInput(
             '`"payoff": "action"` needs an interval. In a list, give each action its `payoff`.'
         )
     if actions and not action_set:
-        ids = [action.id for action in actions]
+        try:
+            ids = [action.id for action in actions]
+        except AttributeError as error:  # a bare id that no catalogue has filled in
+            raise not_stored(str(error.obj)) from None
         offer = _read_list(ids, actions, context)
         if request.advice is not None:
             offer.experts, offer.advice = sorted(request.advice), read_advice(request.advice, ids)
@@ -76,7 +97,10 @@ def _read_named(actions: list[Action], payoffs: Array | None) -> list[Terms]:
     low, high = min(amounts), max(amounts)
     for index, action in enumerate(actions):
         features = action.features
-        terms = flatten(features, f"actions[{index}].features") if isinstance(features, dict) else []
+        if isinstance(features, dict):
+            terms = flatten(features, f"actions[{index}].features")
+        else:
+            terms = action.terms.copy() if isinstance(action, FlatAction) else []
         if action.payoff is not None:
             terms += (PAYOFF, action.payoff), (PAYOFF_PLACE, (action.payoff - low) / (high - low or 1))
         described.append(terms)

@@ -48,8 +48,8 @@ async def restore(
         await registry.add(bandit)  # again, in case a learner delisted it between
     if outcome == "in_use":
         raise Conflict(
-            f"Restoring loses what {bandit!r} has learned since, and its open decisions. To accept that, "
-            "pass --replace, or add ?replace=true.",
+            f"Restoring loses what {bandit!r} has learned since, its open decisions and its stored actions. "
+            "To accept that, pass --replace, or add ?replace=true.",
             code="replace_required",
         )
     return outcome == "created"

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from driftarm import startup
+from driftarm.http.actions import action_routes
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.dashboard import dashboard_routes
 from driftarm.http.decisions import decision_routes
@@ -43,7 +44,7 @@ def create_app(worker: Worker) -> Gate:
         router, direct_handlers = decision_routes(worker.decisions)
         app.include_router(router)
         app.include_router(personalizer_routes(worker.decisions))
-    for routes in (bandit_routes, transfer_routes, health_routes, dashboard_routes):
+    for routes in (bandit_routes, action_routes, transfer_routes, health_routes, dashboard_routes):
         app.include_router(routes(worker))
     add_schemas(app)
     return Gate(app, settings=worker.settings, direct_handlers=direct_handlers)

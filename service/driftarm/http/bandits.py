@@ -33,7 +33,7 @@ def bandit_routes(worker: Worker) -> APIRouter:
 
     @router.put("/{name}", **documented(replies, 409, 422, body=BanditConfig, examples=CONFIG_EXAMPLES))
     async def put_bandit(name: Name, request: Request, reset: bool = False) -> Response:
-        """Create a bandit, or replace its whole configuration. `reset` discards what it has learned."""
+        """Create a bandit, or replace its whole configuration. `reset` keeps only its stored actions."""
         config = BanditConfig.parse(from_json(await request.body(), dict[str, Any]))
         info, created = await worker.put(name, config, reset=reset)
         return reply(info, 201 if created else 200)

@@ -88,7 +88,7 @@ def from_dsjson(line: bytes) -> LoggedDecision | None:
         "reward": -event.cost + 0.0,
     }
     logged = from_python(fields, LoggedDecision)
-    if logged.actions and (payoff := logged.actions[event.index].payoff):
+    if logged.actions and (payoff := getattr(logged.actions[event.index], "payoff", None)):
         logged.reward /= payoff
     return logged
 

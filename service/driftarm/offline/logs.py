@@ -1,10 +1,7 @@
 """Reading a log, a line at a time: our export, Vowpal Wabbit's dsjson, or a flat CSV file."""
 
-import zlib
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
-from gzip import BadGzipFile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +10,12 @@ from msgspec import Raw
 from driftarm.errors import CommandError
 from driftarm.offline import parquet
 from driftarm.offline.dsjson import from_dsjson
-from driftarm.offline.files import open_file
+from driftarm.offline.files import numbered_lines
 from driftarm.offline.tables import Table, plain
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_NUMBER
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Action, from_json, from_python
-
-MAX_LINE_BYTES = 16 * 2**20
 
 Numbered = Iterator[tuple[int, LoggedDecision]]
 
@@ -86,17 +81,7 @@ class LogFile:
         if self._is_parquet:
             yield from enumerate(parquet.read_lines(self._path), 1)
             return
-        try:
-            with open_file(self._path) as file:
-                for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
-                    if len(line) == MAX_LINE_BYTES:
-                        raise CommandError(
-                            f"{self._path}, line {number}: it is over {MAX_LINE_BYTES >> 20} MiB."
-                        )
-                    if content := line.removeprefix(BOM_UTF8).strip():
-                        yield number, content
-        except (EOFError, BadGzipFile, zlib.error) as error:
-            raise CommandError(f"{self._path} is not a whole gzip file. {error}") from None
+        yield from numbered_lines(self._path)
 
     def _events(self) -> Numbered:
         for number, line in self._lines():

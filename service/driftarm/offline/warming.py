@@ -60,7 +60,8 @@ def _with_batch_ids(lines: Lines) -> Iterator[tuple[int, LoggedDecision, bytes, 
     checksum = sha256()
     for line, logged in lines:
         # The checksum leaves out the other actions, because for a CSV file their list grows with the file.
-        chosen = next((each for each in logged.actions or () if each.id == logged.action), logged.action)
+        spelled = (each for each in logged.actions or () if not isinstance(each, str))
+        chosen = next((each for each in spelled if each.id == logged.action), logged.action)
         facts = (logged.id, logged.context or None, chosen, logged.probability, logged.reward)
         checksum.update(msgspec.json.encode(facts, order="sorted"))
         yield line, logged, msgspec.json.encode(logged), checksum.hexdigest()[:32]

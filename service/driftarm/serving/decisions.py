@@ -16,15 +16,19 @@ from msgspec import Struct
 
 from driftarm import metrics
 from driftarm.errors import Unavailable, learner_behind, unknown_bandit
+from driftarm.serving.action_cache import ActionCache, Found
 from driftarm.serving.cache import SnapshotCache
 from driftarm.serving.joiner import Joiner
 from driftarm.settings import WorkerSettings
-from driftarm.store.connection import Connection
+from driftarm.store.catalogue import has_catalogue
+from driftarm.store.connection import Connection, no_answer
 from driftarm.store.join import ActivateCall, DecideCall, Outcome, RewardCall
 from driftarm.store.keys import is_name
+from driftarm.store.log import logged_request
 from driftarm.store.snapshots import BanditCopy
 from driftarm_policies.engine import deciding
 from driftarm_policies.engine.deciding import Draw
+from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
 from driftarm_policies.protocol.errors import InvalidInput, NotFound, Refusal
 from driftarm_policies.protocol.messages import (
     Acknowledgement,
@@ -53,7 +57,7 @@ class StartedDecision(Struct, gc=False):
     deadline: float  # by the event loop's clock
     id: str
     vector_length: int
-    draw: Draw
+    draw: Draw | Refusal  # a refusal stands unless the request turns out to be a retry
     outcome: asyncio.Future[Outcome]
 
 
@@ -66,6 +70,7 @@ class Decisions:
     def __init__(self, connection: Connection, settings: WorkerSettings, wake: Callable[[str], None]) -> None:
         """`wake` tells the learners that a bandit may have work."""
         self.cache = SnapshotCache(connection)
+        self.actions = ActionCache(connection)
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
         self.timeout_seconds = 0.8 * settings.decide_timeout_ms / 1000  # leaves time to reply
         self._wake = wake
@@ -80,15 +85,28 @@ class Decisions:
         self, body: bytes, deadline: float, *, fingerprint: Fingerprint = Offer.fingerprint
     ) -> StartedDecision:
         request = from_json(body, DecideRequest)
-        bandit, offer = _checked_name(request.bandit), read_offer(request)
-        copy = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline)
-        try:
-            return self._draw(copy, request, body, offer, fingerprint, deadline)
-        except InvalidInput:
-            # The refusal may rest on a configuration that another replica has just replaced.
-            return self._draw(
-                await self.cache.get(bandit, deadline), request, body, offer, fingerprint, deadline
-            )
+        bandit = _checked_name(request.bandit)
+        copy, last_try = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline), False
+        while True:
+            found, revision = None, copy.revision
+            if has_catalogue(revision) and request.actions:
+                found = await self.actions.find(bandit, revision, request.actions, deadline)
+                # The copy may have been reloaded in place meanwhile.
+                copy = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline)
+                if copy.revision != revision:
+                    continue
+            try:
+                return self._draw(copy, request, body, found, fingerprint, deadline)
+            except InvalidInput as error:
+                if found and not found.is_whole:
+                    raise no_answer() from None
+                if last_try and found and request.id:
+                    return self._start_lookup(request, request.id, body, error, deadline)
+                if last_try:
+                    raise
+            # The refusal may rest on a configuration or catalogue that another replica has just changed.
+            self.actions.mark_stale(bandit)
+            copy, last_try = await self.cache.get(bandit, deadline), True
 
     async def finish_decision(self, started: StartedDecision, *, last_try: bool = False) -> Decision:
         bandit = started.bandit
@@ -104,11 +122,17 @@ class Decisions:
             timer.cancel()
 
         match outcome:
+            case ("repeat", bytes(stored)):
+                return msgspec.msgpack.decode(stored, type=Draw).decision(started.id, recorded=True)
+        if isinstance(started.draw, Refusal):
+            raise started.draw
+        match outcome:
             case ("accepted", _):
                 metrics.traffic(bandit).recorded.inc()
                 return started.draw.decision(started.id, recorded=True)
             case ("stale", _) if not last_try:  # it was reconfigured after this worker's copy was made
                 self.cache.mark_stale(bandit)
+                self.actions.mark_stale(bandit)
                 again = await self.start_decision(started.body, started.deadline)
                 return await self.finish_decision(again, last_try=True)
             case ("id_in_use", _) if not last_try:  # the first request may have gone to release 0.1.0
@@ -119,8 +143,6 @@ class Decisions:
             case ("unconfirmed" | "overloaded" | "stale", _):
                 metrics.traffic(bandit).unrecorded.inc()
                 return started.draw.decision(started.id, recorded=False)
-            case ("repeat", bytes(stored)):
-                return msgspec.msgpack.decode(stored, type=Draw).decision(started.id, recorded=True)
             case ("vector_length", int(pinned)):
                 raise wrong_vector_length(started.vector_length, pinned)
         raise _refusal(outcome, started.id)
@@ -158,20 +180,23 @@ class Decisions:
         copy: BanditCopy,
         request: DecideRequest,
         body: bytes,
-        offer: Offer,
+        found: Found | None,
         fingerprint_of: Fingerprint,
         deadline: float,
     ) -> StartedDecision:
-        decision_id, fingerprint = (
-            request.id or token_urlsafe(12),
-            fingerprint_of(offer, deferred=request.deferred),
-        )
+        decision_id, logged = request.id or token_urlsafe(12), body
+        if found and any(found.actions.values()):
+            offer, fingerprint = read_offer(with_stored(request, found.actions)), fingerprint_as_sent(request)
+            logged = logged_request(body, found.version)
+        else:
+            offer = read_offer(request)
+            fingerprint = fingerprint_of(offer, deferred=request.deferred)
         # Seeding by the request gives a retry the same action even when Redis cannot return the first
         # answer, unless learning has changed the probabilities since.
         rng = self._seeded(f"{copy.revision} {fingerprint} {decision_id}")
         draw, ticket = deciding.decide(copy.config, copy.snapshot, offer, rng)
         packed_draw, packed_ticket = msgspec.msgpack.encode(draw), dump_ticket(ticket)
-        logged = body if copy.config.log_megabytes else b""
+        logged = logged if copy.config.log_megabytes else b""
         call = DecideCall(
             id=decision_id,
             revision=copy.revision,
@@ -181,9 +206,27 @@ class Decisions:
             vector_length=offer.vector_length,
             bounds=copy.config.reward_bounds(offer),
             lengths=(len(packed_draw), len(packed_ticket), len(logged)),
+            expires=found.expires if found else None,
         )
         outcome = self.joiner.submit(request.bandit, call, packed_draw, packed_ticket, logged)
         return StartedDecision(request.bandit, body, deadline, call.id, call.vector_length, draw, outcome)
+
+    def _start_lookup(
+        self, request: DecideRequest, decision_id: str, body: bytes, refused: Refusal, deadline: float
+    ) -> StartedDecision:
+        """Ask for an earlier answer, since the catalogue may have allowed this request when it first came."""
+        call = DecideCall(
+            id=decision_id,
+            revision="",  # which no bandit has, so that nothing is recorded
+            fingerprint=fingerprint_as_sent(request),
+            action="",
+            deferred=request.deferred,
+            vector_length=0,
+            bounds=None,
+            lengths=(0, 0, 0),
+        )
+        outcome = self.joiner.submit(request.bandit, call)
+        return StartedDecision(request.bandit, body, deadline, decision_id, 0, refused, outcome)
 
     def _seeded(self, text: str) -> np.random.Generator:
         """The generator, reseeded from `text`. That is many times quicker than making a new one."""

@@ -6,10 +6,13 @@ import numpy as np
 from msgspec import Meta, Struct, field
 
 from driftarm.errors import Unavailable, learner_behind
-from driftarm.serving.cache import SnapshotCache
+from driftarm.serving.decisions import Decisions
+from driftarm.serving.pacing import paced
+from driftarm.store.catalogue import has_catalogue
 from driftarm.store.connection import Connection
 from driftarm.store.log import import_tickets
 from driftarm_policies.engine.deciding import logged_ticket
+from driftarm_policies.protocol.catalogue import with_stored
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Acknowledgement
@@ -29,14 +32,22 @@ class Import(Struct, forbid_unknown_fields=True):
 
 
 async def take_import(
-    connection: Connection, cache: SnapshotCache, bandit: str, batch: Import, max_backlog: int
+    connection: Connection, decisions: Decisions, bandit: str, batch: Import, max_backlog: int
 ) -> Acknowledgement:
     """Queue the whole batch for the learner, or refuse all of it."""
-    copy, rng = await cache.get(bandit), np.random.default_rng()
+    copy, rng = await decisions.cache.get(bandit), np.random.default_rng()
+    revision = copy.revision
+    decisions.actions.mark_stale(bandit)
     tickets, length = [], 0
-    for number, logged in enumerate(batch.decisions):
+    async for number, logged in paced(enumerate(batch.decisions)):
+        found = (
+            await decisions.actions.find(bandit, revision, logged.actions or ())
+            if has_catalogue(revision)
+            else None
+        )
+        copy = decisions.cache.if_fresh(bandit) or await decisions.cache.get(bandit)
         try:
-            offer = read_offer(logged)
+            offer = read_offer(with_stored(logged, found.actions) if found else logged)
             length = check_vector_length(offer.vector_length, length)
             ticket = logged_ticket(copy.config, copy.snapshot, offer, logged, rng)
         except InvalidInput as error:
@@ -48,7 +59,7 @@ async def take_import(
         bandit,
         tickets,
         batch_id=batch.batch_id,
-        revision=copy.revision,
+        revision=revision,
         vector_length=length,
         max_backlog=min(max_backlog // 2 + 1, MAX_BACKLOG),
     )

@@ -113,7 +113,7 @@ class Bandits:
                 return not meta
 
     async def delete(self, name: str) -> None:
-        if not await self._connection.run_on_bandit("delete", name):
+        if not await self._connection.run_on_all("delete", name):
             raise unknown_bandit(name)
         await self.delist(name)
 
@@ -140,7 +140,7 @@ class Bandits:
         await self._registry.add(name)
         rules, revision, snapshot_id = configs.pack_rules(config), token_hex(8), token_hex(8)
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
-        outcome: bytes = await self._connection.run_on_bandit(
+        outcome: bytes = await self._connection.run_on_all(
             "put",
             name,
             seen,

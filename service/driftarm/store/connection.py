@@ -13,7 +13,7 @@ from driftarm import metrics
 from driftarm.errors import Unavailable, unknown_bandit
 from driftarm.settings import RedisSettings
 from driftarm.store.clients import client_for
-from driftarm.store.keys import bandit_keys
+from driftarm.store.keys import all_keys, bandit_keys
 
 Argument = bytes | str | int | float
 
@@ -28,6 +28,13 @@ class Connection:
     async def run_on_bandit(self, script: str, bandit: str, *arguments: Argument) -> Any:
         """Run a script on a bandit's keys. A reply of nil means that the bandit does not exist."""
         reply = await self.run(script, bandit_keys(bandit), *arguments)
+        if reply is None:
+            raise unknown_bandit(bandit)
+        return reply
+
+    async def run_on_all(self, script: str, bandit: str, *arguments: Argument) -> Any:
+        """`run_on_bandit`, with the keys of the catalogue too."""
+        reply = await self.run(script, all_keys(bandit), *arguments)
         if reply is None:
             raise unknown_bandit(bandit)
         return reply

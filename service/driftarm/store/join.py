@@ -14,7 +14,7 @@ class Call(Struct, tag_field="kind", gc=False):
     id: str
 
 
-class DecideCall(Call, tag="decide"):
+class DecideCall(Call, tag="decide", omit_defaults=True):
     revision: str
     fingerprint: int
     action: str
@@ -22,6 +22,7 @@ class DecideCall(Call, tag="decide"):
     vector_length: int
     bounds: Bounds | None
     lengths: tuple[int, int, int]  # in bytes, of its draw, ticket and request
+    expires: int | None = None  # if it rests on a catalogue: when it is too late to record, by Redis's clock
 
 
 class RewardCall(Call, tag="reward"):

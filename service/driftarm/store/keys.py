@@ -2,7 +2,7 @@
 
     meta      hash    the configuration, reward rules, stats and format number, and three random ids:
                         `token`       the snapshot id, which changes with each new snapshot
-                        `revision`    changes with the configuration
+                        `revision`    changes with the configuration, and ends in + if there is a catalogue
                         `generation`  changes when the bandit is reset or restored
     records   hash    decision id -> its ticket and the rewards received
     closing   zset    decision id -> deadline, for decisions that are learned when their window closes
@@ -17,8 +17,16 @@
     timeline  hash    period -> what happened in it
     imports   set     the ids of the batches that a warm start has sent
 
+Only the scripts that need the catalogue's keys are given them:
+
+    catalogue       hash  its `version`, the oldest version kept (`floor`), and its size in bytes
+    actions         hash  action id -> the action, as MessagePack
+    action_ids      zset  the ids, in order
+    action_changes  zset  version and id -> version, for each change that is kept
+    old_actions     zset  for each such change: the id, the version, and the action that it replaced
+
 Creating, resetting or restoring a bandit deletes all these keys and draws all three ids afresh, so that
-neither an old ticket nor a paused learner can affect the new bandit.
+neither an old ticket nor a paused learner can affect the new bandit. A reset alone leaves the catalogue.
 """
 
 import re
@@ -41,6 +49,8 @@ PARTS = (
     *("meta", "records", "closing", "expiring", "stream", "snapshot"),
     *("changes", "history", "lease", "log", "recent", "timeline", "imports"),
 )
+# In the order of `lua/shared/catalogue_keys.lua`.
+ALL_PARTS = (*PARTS, "catalogue", "actions", "action_ids", "action_changes", "old_actions")
 
 _NAME = re.compile(NAME_PATTERN)
 
@@ -48,6 +58,10 @@ _NAME = re.compile(NAME_PATTERN)
 @lru_cache(maxsize=4096)
 def bandit_keys(name: str) -> tuple[bytes, ...]:
     return tuple(key(name, part) for part in PARTS)
+
+
+def all_keys(name: str) -> tuple[bytes, ...]:
+    return tuple(key(name, part) for part in ALL_PARTS)
 
 
 def key(name: str, part: str) -> bytes:

@@ -7,13 +7,16 @@ from itertools import chain
 import msgspec
 from msgspec import Struct
 
+from driftarm.store.catalogue import VersionGone, read_actions
 from driftarm.store.connection import Connection
 from driftarm.store.join import Outcome
 from driftarm_policies.engine.deciding import Draw
+from driftarm_policies.protocol.catalogue import offered_ids, spelled_out, unpack_action
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import DecideRequest
+from driftarm_policies.protocol.messages import Action, DecideRequest
 
 CURSOR_PATTERN = "[0-9a-f]{16}-[0-9]{1,15}"
+MAX_STORED_BYTES_A_PAGE = 2**20  # a page ends once this much has been filled in from the catalogue
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _ARRAY_OF_THREE = b"\x93"  # the MessagePack header for the three values that the script concatenates
@@ -23,7 +26,7 @@ class LogPage(Struct):
     """Learned decisions, in the order of their outcomes. Pass `next` as `after` to go on.
 
     `outrun` says that entries after the cursor were trimmed, or reset, before they could be read. `orphans`
-    counts the outcomes here that are left out because their decisions had been trimmed.
+    counts the outcomes here that are left out because their decisions, or stored actions, had been trimmed.
     """
 
     decisions: list[LoggedDecision]
@@ -33,6 +36,11 @@ class LogPage(Struct):
     orphans: int
 
 
+def logged_request(body: bytes, version: bytes) -> bytes:
+    """What the log keeps of a request that used stored actions: their version stands for their features."""
+    return version + b" " + body
+
+
 async def read_log(connection: Connection, bandit: str, after: str | None) -> LogPage:
     asked, _, offset = (after or "-0").partition("-")
     stored, cursor, end, trimmed, orphans, joined = await connection.run_on_bandit(
@@ -40,8 +48,32 @@ async def read_log(connection: Connection, bandit: str, after: str | None) -> Lo
     )
     generation = stored.decode()
     outrun = trimmed > 0 or asked not in ("", generation)
-    decisions = [_joined(*parts) for parts in joined]
-    return LogPage(decisions, f"{generation}-{cursor}", f"{generation}-{end}", outrun, orphans)
+    decisions, filled, lost = [], 0, 0
+    for decision, body, reward, place, orphans_before in joined:
+        if filled > MAX_STORED_BYTES_A_PAGE:
+            cursor, orphans = place, orphans_before
+            break
+        version, _, body = body.partition(b" ") if body[:1].isdigit() else (b"", b"", body)
+        logged = _joined(decision, body, reward)
+        try:
+            filled += await _fill_in(connection, bandit, version, logged) if version else 0
+            decisions.append(logged)
+        except VersionGone:
+            lost += 1
+    return LogPage(decisions, f"{generation}-{cursor}", f"{generation}-{end}", outrun, orphans + lost)
+
+
+async def _fill_in(connection: Connection, bandit: str, version: bytes, logged: LoggedDecision) -> int:
+    """Give the actions the stored fields that they had at `version`. Returns how many bytes those are."""
+    ids, stored, size = offered_ids(logged.actions), dict[str, Action | None](), 0
+    while len(stored) < len(ids):
+        page = await read_actions(connection, bandit, version, ids[len(stored) :])
+        stored |= {action_id: unpack_action(each) if each else None for action_id, each in page.items()}
+        size += sum(map(len, page.values()))
+    logged.actions = [
+        spelled_out(given, stored[id]) for id, given in zip(ids, logged.actions or (), strict=True)
+    ]
+    return size
 
 
 def _joined(decision: bytes, body: bytes, reward: bytes) -> LoggedDecision:

@@ -7,9 +7,20 @@ from typing import Any, Literal
 
 from driftarm.errors import Unavailable, unknown_bandit
 from driftarm.store.connection import Argument, Connection
-from driftarm.store.keys import PARTS, bandit_keys, key
+from driftarm.store.keys import ALL_PARTS, all_keys, key
 
-Part = Literal["meta", "snapshot", "stream", "records", "closing", "expiring", "imports"]
+Part = Literal[
+    "meta",
+    "snapshot",
+    "stream",
+    "records",
+    "closing",
+    "expiring",
+    "imports",
+    "catalogue",
+    "actions",
+    "action_ids",
+]
 
 KINDS: dict[Part, str] = {
     "meta": "hash",
@@ -19,6 +30,9 @@ KINDS: dict[Part, str] = {
     "closing": "zset",
     "expiring": "zset",
     "imports": "set",
+    "catalogue": "hash",
+    "actions": "hash",
+    "action_ids": "zset",
 }
 MAX_ITEMS = 2_000  # in one write; Lua's stack is small
 
@@ -54,8 +68,8 @@ class Stage:
         return (await self._run("commit", int(replace), token_hex(8), token_hex(8))).decode()  # type: ignore[no-any-return]
 
     async def _run(self, step: str, *arguments: Argument) -> Any:
-        keys, places = [*bandit_keys(self._bandit), *self.keys], [PARTS.index(part) + 1 for part in KINDS]
-        reply = await self._connection.run("stage", keys, step, len(PARTS), *places, *arguments)
+        keys, places = [*all_keys(self._bandit), *self.keys], [ALL_PARTS.index(part) + 1 for part in KINDS]
+        reply = await self._connection.run("stage", keys, step, len(ALL_PARTS), *places, *arguments)
         if reply == b"expired":
             raise Unavailable("The transfer stalled, or Redis lost it. Start it again.", code="transfer_lost")
         return reply

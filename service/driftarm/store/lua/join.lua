@@ -28,6 +28,7 @@ function handle.decide(call, record)
     return {'repeat', record.draw}
   end
   if call.revision ~= revision then return 'stale' end
+  if call.expires and call.expires < NOW then return 'stale' end  -- its stored actions may have been pruned
   if overloaded then return 'overloaded' end
   local wrong_length = check_vector_length(call.vector_length)
   if wrong_length then return wrong_length end

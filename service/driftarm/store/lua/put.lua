@@ -2,15 +2,16 @@
 -- Create or reconfigure a bandit, provided that its revision is still the one the caller saw.
 -- The mode is `keep` (what was learned stays), `reset`, or `reset_if_unused`.
 -- include bandit
+-- include catalogue_keys
 local seen, mode, config, rules, revision, snapshot_id, format, status = unpack(ARGV)
 local current = redis.call('HGET', META, 'revision')
 if (current or '') ~= seen then return 'raced' end
 if mode == 'reset_if_unused' and in_use() then return 'in_use' end
 
 if mode ~= 'keep' then
-  redis.call('UNLINK', unpack(KEYS))
+  redis.call('UNLINK', unpack(KEYS, 1, current and FIRST_CATALOGUE_KEY - 1 or #KEYS))  -- a reset keeps the catalogue
   redis.call('HSET', META, 'generation', revision, 'token', snapshot_id, 'format', format, 'status', status)
 end
-redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', revision)
+redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', marked(revision))
 if cmsgpack.unpack(rules).log_bytes == 0 then redis.call('UNLINK', LOG) end
 return 'done'

@@ -3,6 +3,7 @@
 -- KEYS: all the bandit's keys, then the staged copies. ARGV: the step, how many keys the bandit has, for each
 -- copy the place of its original, and the step's arguments.
 -- include bandit
+-- include catalogue_keys
 local step, own = ARGV[1], tonumber(ARGV[2])
 local originals, copies = {}, {unpack(KEYS, own + 1)}
 for i = 1, #copies do originals[i] = KEYS[tonumber(ARGV[2 + i])] end
@@ -46,11 +47,16 @@ end
 -- New ids stop paused learners, workers' copies and the log's readers from mistaking this for the old bandit.
 function handle.commit(replace, revision, snapshot_id)
   local existed = redis.call('EXISTS', META) == 1
-  if replace == '0' and in_use() then return 'in_use' end
+  if replace == '0' and (in_use() or redis.call('EXISTS', ACTIONS) == 1) then return 'in_use' end
   redis.call('HSET', STAGED_META, 'generation', revision, 'revision', revision, 'token', snapshot_id)
   redis.call('UNLINK', unpack(KEYS, 1, own))
   for i, copy in ipairs(copies) do
     if redis.call('PERSIST', copy) == 1 then redis.call('RENAME', copy, originals[i]) end
+  end
+  if redis.call('EXISTS', CATALOGUE) == 1 then  -- a backup has no log, and so no old versions
+    local version = next_version(redis.call('HGET', CATALOGUE, 'version'))
+    redis.call('HSET', CATALOGUE, 'version', version, 'floor', version, 'old_bytes', 0)
+    redis.call('HSET', META, 'revision', marked(revision))
   end
   return existed and 'replaced' or 'created'
 end

@@ -1,0 +1,77 @@
+"""The routes that manage a bandit's stored actions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from msgspec import Raw
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from driftarm.http.bandits import Name
+from driftarm.http.openapi import documented
+from driftarm.http.replies import reply
+from driftarm.serving.pacing import paced
+from driftarm.store import catalogue
+from driftarm.store.catalogue import ActionPage, ActionsStored
+from driftarm.worker import Worker
+from driftarm_policies.protocol.catalogue import pack_action, repeated_id
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.messages import Action, PutActions, from_json
+
+EXAMPLES = {
+    "Two products": {
+        "actions": [
+            {"id": "sku1", "features": {"brand": "acme", "weight": 1.2}},
+            {"id": "sku2", "features": {"brand": "zenith", "weight": 0.4}},
+        ]
+    }
+}
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.+)"  # Starlette's own `path` stops at a line break, and would name another action
+
+
+register_url_convertor("text", _AnyText())
+
+
+def action_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(prefix="/bandits/{name}/actions", tags=["actions"])
+
+    def mark_stale(name: str) -> None:
+        worker.decisions.actions.mark_stale(name)
+        worker.decisions.cache.mark_stale(name)
+
+    @router.put("", **documented({200: ActionsStored}, 404, 422, body=PutActions[Action], examples=EXAMPLES))
+    async def put_actions(name: Name, request: Request) -> Response:
+        """Add actions, or replace them by id. `/decide` can then offer them by id alone."""
+        stored = await catalogue.write_actions(worker.connection, name, await _packed(await request.body()))
+        mark_stale(name)
+        return reply(stored)
+
+    @router.get("", **documented({200: ActionPage}, 404, 422))
+    async def list_actions(
+        name: Name, after: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    ) -> Response:
+        return reply(await catalogue.list_actions(worker.connection, name, after, limit))
+
+    @router.delete("/{id:text}", **documented({204: None}, 404, 422))
+    async def delete_action(name: Name, id: str) -> Response:
+        """Decisions that offered the action are still learned and exported with its features."""
+        await catalogue.delete_action(worker.connection, name, id)
+        mark_stale(name)
+        return Response(status_code=204)
+
+    return router
+
+
+async def _packed(body: bytes) -> dict[str, bytes]:
+    packed: dict[str, bytes] = {}
+    async for index, raw in paced(enumerate(from_json(body, PutActions[Raw]).actions)):
+        try:
+            action = from_json(raw, Action)
+        except InvalidInput as error:
+            raise InvalidInput(f"In `actions[{index}]`: {error}") from None
+        if action.id in packed:
+            raise repeated_id(action.id)
+        packed[action.id] = pack_action(action, f"actions[{index}]")
+    return packed
