@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from driftarm.cli.actions import actions
 from driftarm.cli.backup import backup, restore
 from driftarm.cli.demo import demo
 from driftarm.cli.export import export
@@ -27,6 +28,7 @@ app = typer.Typer(
 app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
 for command in (demo, replay, simulate, export, evaluate, warm_start, backup, restore):
     app.command()(command)
+app.add_typer(actions, name="actions")
 
 
 def _print_version(wanted: bool) -> None:
