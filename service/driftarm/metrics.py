@@ -3,8 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from pathlib import Path
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -37,6 +46,8 @@ REQUEST_SECONDS = Histogram(
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5),
 )
 REDIS_ERRORS = Counter("driftarm_redis_errors", "Calls to Redis that failed.", ["cause"])
+CACHE_BYTES = Gauge("driftarm_cache_bytes", "The workers' copies of bandits.", multiprocess_mode="livesum")
+CACHE_EVICTIONS = Counter("driftarm_cache_evictions", "Copies dropped to stay within --cache-megabytes.")
 
 
 class Traffic:
@@ -104,9 +115,19 @@ class _OfLiveBandits(Collector):
         yield from self._backlogs.collect()
 
 
+def _forget_dead_workers(folder: Path) -> None:
+    """Uvicorn replaces a worker that dies, and its gauges would otherwise stay in the sum."""
+    for path in folder.glob("gauge_livesum_*.db"):
+        try:
+            os.getpgid(int(path.stem.rpartition("_")[2]))
+        except ProcessLookupError:
+            path.unlink(missing_ok=True)
+
+
 def exposition(backlogs: Backlogs) -> bytes:
     """The metrics of all this replica's workers."""
     registry = REGISTRY
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+    if folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
+        _forget_dead_workers(Path(folder))
         multiprocess.MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
     return generate_latest(_OfLiveBandits(registry, backlogs))

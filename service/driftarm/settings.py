@@ -26,3 +26,12 @@ class WorkerSettings(BaseModel, frozen=True):
     decide_timeout_ms: int = 100
     max_backlog: int = 1_000_000
     max_in_flight: int = 1_024
+    cache_megabytes: int = 400
+
+    @property
+    def action_cache_bytes(self) -> float:
+        return self.cache_megabytes * 1e6 / 4
+
+    @property
+    def snapshot_cache_bytes(self) -> float:
+        return self.cache_megabytes * 1e6 - self.action_cache_bytes

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from driftarm.backup.transfer import restore
+from driftarm.budget import CopyBudget
 from driftarm.errors import Unavailable
 from driftarm.learning.scheduler import Scheduler
 from driftarm.metrics import Backlogs
@@ -30,9 +31,10 @@ class Worker:
         self.connection = Connection(settings.redis)
         self.backup_connection = Connection(settings.redis, timeout_seconds=60)
         self._registry = Registry(self.connection)
-        self._scheduler = Scheduler(self.connection, learns=settings.role != "serve")
+        budget = CopyBudget(settings.snapshot_cache_bytes)
+        self._scheduler = Scheduler(self.connection, budget, learns=settings.role != "serve")
         self.bandits = Bandits(self.connection)
-        self.decisions = Decisions(self.connection, settings, self._scheduler.wake)
+        self.decisions = Decisions(self.connection, settings, budget, self._scheduler.wake)
         self._prepared = False
 
     @asynccontextmanager

@@ -63,6 +63,9 @@ def serve(
         int, Option(min=1, help="With this many rewards unlearned, a bandit takes no more.")
     ] = 1_000_000,
     max_in_flight: Annotated[int, Option(min=1, help="Requests in one worker. More are shed.")] = 1_024,
+    cache_megabytes: Annotated[
+        int, Option(min=1, help="Each worker's copies of bandits. The least recently used go first.")
+    ] = 400,
 ) -> None:
     """Serve decisions over HTTP."""
     import uvicorn
@@ -91,6 +94,7 @@ def serve(
             max_in_flight=max_in_flight,
             decide_timeout_ms=decide_timeout_ms,
             max_backlog=max_backlog,
+            cache_megabytes=cache_megabytes,
         )
         os.environ[SETTINGS_VARIABLE] = settings.model_dump_json()
         if workers > 1:

@@ -42,8 +42,8 @@ class Learner:
         self._crowded: set[str] = set()
 
     @property
-    def holds_snapshot(self) -> bool:
-        return self._copy is not None
+    def copy(self) -> BanditCopy | None:
+        return self._copy
 
     async def visit(self, stopping: asyncio.Event) -> int | None:
         """Learn while there is work. Returns the milliseconds until more is due, if any will be."""

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
 from contextlib import suppress
 from itertools import islice
 
+from driftarm.budget import CopyBudget, copy_size
 from driftarm.errors import Unavailable
 from driftarm.learning.learner import Learner
 from driftarm.learning.turns import Turns
@@ -18,20 +18,20 @@ from driftarm_policies.protocol.errors import NotFound
 TICK_SECONDS = 0.02
 MAX_VISITS = 32
 MAX_WAKES_PER_TICK = 1_000
-MAX_IDLE_LEARNERS = 256  # kept, with their snapshots, for their next visit
 MAX_IDLE_MS = 30_000  # every bandit is visited this often, in case a worker died before it could wake one
 
 log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, connection: Connection, *, learns: bool) -> None:
+    def __init__(self, connection: Connection, budget: CopyBudget, *, learns: bool) -> None:
         """If `learns` is false, this only tells other workers' schedulers which bandits have work."""
         self._capacity, self._turns = MAX_VISITS if learns else 0, Turns()
         self._connection, self._registry = connection, Registry(connection)
         self._woken: set[str] = set()
         self._visits: dict[str, asyncio.Task[None]] = {}
-        self._idle_learners: OrderedDict[str, Learner] = OrderedDict()
+        self._learners: dict[str, Learner] = {}  # kept, with their copies, for their next visit
+        self._budget = budget
         self._stopping = asyncio.Event()
 
     def wake(self, bandit: str) -> None:
@@ -67,7 +67,8 @@ class Scheduler:
                 self._visits[bandit] = asyncio.create_task(self._visit(bandit, claim))
 
     async def _visit(self, bandit: str, claim: int) -> None:
-        learner = self._idle_learners.pop(bandit, None) or Learner(self._connection, bandit, self._turns)
+        learner = self._learners.get(bandit) or Learner(self._connection, bandit, self._turns)
+        snapshot_id, kept = learner.copy and learner.copy.snapshot_id, None
         try:
             try:
                 idle_ms = await learner.visit(self._stopping)
@@ -75,10 +76,7 @@ class Scheduler:
                 return await Bandits(self._connection).delist(bandit)
             idle_ms = MAX_IDLE_MS if idle_ms is None else min(idle_ms, MAX_IDLE_MS)
             await self._registry.finish(bandit, claim=claim, idle_ms=idle_ms)
-            if learner.holds_snapshot:
-                self._idle_learners[bandit] = learner
-                if len(self._idle_learners) > MAX_IDLE_LEARNERS:
-                    self._idle_learners.popitem(last=False)
+            kept = learner.copy
         except Unavailable as error:
             log.warning("Learning for %s is paused: %s", bandit, error.__cause__ or error)
             await asyncio.sleep(1)
@@ -87,3 +85,12 @@ class Scheduler:
             log.exception("Learning for %s failed, and will be tried again.", bandit)
         finally:
             del self._visits[bandit]
+            if not kept:
+                self._drop(bandit)
+            elif kept.snapshot_id != snapshot_id:  # a visit that finds nothing to learn is not a use
+                self._learners[bandit] = learner
+                self._budget.hold(bandit, "learning", copy_size(kept.snapshot), self._drop)
+
+    def _drop(self, bandit: str) -> None:
+        self._learners.pop(bandit, None)
+        self._budget.release(bandit, "learning")

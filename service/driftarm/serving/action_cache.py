@@ -17,7 +17,6 @@ from driftarm_policies.protocol.catalogue import flat_action, offered_ids
 from driftarm_policies.protocol.messages import Action
 from driftarm_policies.protocol.reading import FlatAction
 
-DEFAULT_MAX_BYTES = 128 * 2**20
 FRESH_SECONDS = 0.5  # how long a catalogue is used unchecked
 MAX_CATALOGUES = 10_000
 
@@ -46,7 +45,7 @@ class _Catalogue:
 
 
 class ActionCache:
-    def __init__(self, connection: Connection, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
+    def __init__(self, connection: Connection, max_bytes: float) -> None:
         """Past `max_bytes`, over all bandits, the least recently offered actions go."""
         self._connection, self._max_bytes = connection, max_bytes
         self._catalogues: dict[str, _Catalogue] = {}

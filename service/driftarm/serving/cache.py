@@ -2,22 +2,21 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 
+from driftarm.budget import CopyBudget, copy_size
 from driftarm.errors import Unavailable
 from driftarm.store import snapshots
 from driftarm.store.connection import Connection
 from driftarm.store.snapshots import BanditCopy
 from driftarm_policies.protocol.errors import NotFound
 
-MAX_CACHED_BANDITS = 1_024
 FRESH_SECONDS = 0.05  # how long a copy is used unchecked, after Redis last confirmed it
 
 
 class SnapshotCache:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._copies: OrderedDict[str, BanditCopy] = OrderedDict()
+    def __init__(self, connection: Connection, budget: CopyBudget) -> None:
+        self._connection, self._budget = connection, budget
+        self._copies: dict[str, BanditCopy] = {}
         self._fresh_until: dict[str, float] = {}
         self._loading: dict[str, asyncio.Task[BanditCopy]] = {}
 
@@ -42,8 +41,9 @@ class SnapshotCache:
                 await asyncio.wait_for(asyncio.shield(self._reload(name)), timeout_seconds)
             except (Unavailable, TimeoutError):
                 self._mark_fresh(name)  # so that the next requests do not all wait for Redis too
-        while name not in self._copies:
-            await asyncio.shield(self._reload(name))
+        if name not in self._copies:
+            loaded = await asyncio.shield(self._reload(name))
+            return self._copies.get(name, loaded)  # another bandit may have pushed it out already
         return self._copies[name]
 
     def observe(self, name: str, snapshot_id: bytes) -> None:
@@ -59,12 +59,13 @@ class SnapshotCache:
 
     def drop(self, name: str) -> None:
         self._copies.pop(name, None)
+        self._budget.release(name, "deciding")
         self.mark_stale(name)
 
     def _mark_fresh(self, name: str) -> None:
         if name in self._copies:
             self._fresh_until[name] = time.monotonic() + FRESH_SECONDS
-            self._copies.move_to_end(name)
+            self._budget.touch(name, "deciding")
 
     def _reload(self, name: str) -> asyncio.Task[BanditCopy]:
         if name not in self._loading:
@@ -82,7 +83,6 @@ class SnapshotCache:
         finally:
             del self._loading[name]
         self._copies[name] = copy
+        self._budget.hold(name, "deciding", copy_size(copy.snapshot), self.drop)
         self._mark_fresh(name)
-        if len(self._copies) > MAX_CACHED_BANDITS:
-            self.drop(next(iter(self._copies)))
         return copy

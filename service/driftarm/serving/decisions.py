@@ -15,6 +15,7 @@ import numpy as np
 from msgspec import Struct
 
 from driftarm import metrics
+from driftarm.budget import CopyBudget
 from driftarm.errors import Unavailable, learner_behind, unknown_bandit
 from driftarm.serving.action_cache import ActionCache, Found
 from driftarm.serving.cache import SnapshotCache
@@ -67,10 +68,16 @@ class StartedReward(Struct, gc=False):
 
 
 class Decisions:
-    def __init__(self, connection: Connection, settings: WorkerSettings, wake: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        settings: WorkerSettings,
+        budget: CopyBudget,
+        wake: Callable[[str], None],
+    ) -> None:
         """`wake` tells the learners that a bandit may have work."""
-        self.cache = SnapshotCache(connection)
-        self.actions = ActionCache(connection)
+        self.cache = SnapshotCache(connection, budget)
+        self.actions = ActionCache(connection, settings.action_cache_bytes)
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
         self.timeout_seconds = 0.8 * settings.decide_timeout_ms / 1000  # leaves time to reply
         self._wake = wake
