@@ -5,9 +5,11 @@ x-replica: &replica
   build: {context: ../.., dockerfile: deploy/Dockerfile}
   environment:
     DRIFTARM_REDIS_URL: redis://redis:6379
+    DRIFTARM_CACHE_MEGABYTES: "400"
     DRIFTARM_ADMIN_KEY: ${ADMIN_KEY:?Set ADMIN_KEY}
     DRIFTARM_CLIENT_KEY: ${CLIENT_KEY:?Set CLIENT_KEY}
     DRIFTARM_READ_KEY: ${READ_KEY:?Set READ_KEY}
+  mem_limit: 1g # one worker and its cache; see Sizing in docs/performance.md
   depends_on:
     redis: {condition: service_healthy}
   stop_grace_period: 20s
@@ -26,7 +28,10 @@ services:
 
   redis:
     image: valkey/valkey:9.1-alpine
-    command: [valkey-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    command: >-
+      valkey-server --appendonly yes --appendfsync always
+      --maxmemory ${REDIS_MEGABYTES:-2000}m --maxmemory-policy noeviction
+    mem_limit: ${REDIS_CONTAINER_MEGABYTES:-4000}m # twice maxmemory, since rewriting the append-only file forks
     volumes: [redis:/data]
     healthcheck:
       test: [CMD, valkey-cli, ping]

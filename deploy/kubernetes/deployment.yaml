@@ -24,12 +24,14 @@ spec:
       containers:
         - name: driftarm
           image: driftarm
+          env:
+            - {name: DRIFTARM_CACHE_MEGABYTES, value: "400"}
           envFrom:
             - secretRef: {name: driftarm}
           ports:
             - {name: http, containerPort: 8000}
-          resources:
-            requests: {cpu: "1", memory: 512Mi}
+          resources: # one worker and its cache; see Sizing in docs/performance.md
+            requests: {cpu: "1", memory: 768Mi}
             limits: {memory: 1Gi}
           startupProbe: # the first start compiles
             httpGet: {path: /healthz, port: http}

@@ -48,6 +48,9 @@ def serve(
     redis_server: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A server program to embed, if offline.")
     ] = None,
+    redis_megabytes: Annotated[
+        int | None, Option(min=0, help="The embedded server's maxmemory; 0 is none. Default: half of memory.")
+    ] = None,
     config: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A TOML file of bandits to create if missing.")
     ] = None,
@@ -79,11 +82,13 @@ def serve(
         )
     if (redis_cluster or sentinel) and not redis_url:
         raise CommandError("--redis-cluster and --sentinel need --redis-url.")
+    if redis_url and redis_megabytes is not None:
+        raise CommandError("--redis-megabytes is for the embedded server. Set maxmemory on your own Redis.")
     bandits = read_bandits(config) if config else {}
     # Uvicorn drains on SIGTERM and then raises it again. Exiting by exception lets the clean-up below run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
-        url = redis_url or _embed(stack, redis_server, data_dir)
+        url = redis_url or _embed(stack, redis_server, data_dir, redis_megabytes)
         settings = WorkerSettings(
             redis=_checked(RedisSettings(url=url, cluster=redis_cluster, sentinels=sentinel or [])),
             replica=f"{socket.gethostname()} {host} {port}",
@@ -164,11 +169,11 @@ def _checked(redis: RedisSettings) -> RedisSettings:
     return redis
 
 
-def _embed(stack: ExitStack, program: Path | None, data_dir: Path | None) -> str:
+def _embed(stack: ExitStack, program: Path | None, data_dir: Path | None, megabytes: int | None) -> str:
     from driftarm.embedded.program import valkey_program
     from driftarm.embedded.server import embedded_server
 
     data_dir = data_dir or user_data_path("driftarm")
-    url = stack.enter_context(embedded_server(program or valkey_program(), data_dir))
+    url = stack.enter_context(embedded_server(program or valkey_program(), data_dir, megabytes))
     log.info("Keeping data in %s.", data_dir)
     return url

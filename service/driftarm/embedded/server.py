@@ -9,11 +9,12 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 from urllib.parse import quote
 
 import redis
 
+from driftarm.embedded.memory import limit_for
 from driftarm.errors import CommandError
 
 MAX_SOCKET_PATH = 100  # bytes; the kernel's limit is 104 to 108
@@ -27,8 +28,8 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def embedded_server(program: Path, data_dir: Path) -> Iterator[str]:
-    """Yields the server's URL."""
+def embedded_server(program: Path, data_dir: Path, megabytes: int | None = None) -> Iterator[str]:
+    """Yields the server's URL. `megabytes` is its memory limit: 0 for none, or None for the default."""
     with ExitStack() as stack:
         data_dir = data_dir.resolve()
         lock = stack.enter_context(_locked(data_dir))
@@ -38,7 +39,7 @@ def embedded_server(program: Path, data_dir: Path) -> Iterator[str]:
         # Not resolved: Debian's is a link to a program that acts by the name it is called.
         supervisor = _Supervisor(program.absolute(), data_dir, socket, lock)
         stack.callback(supervisor.stop)
-        supervisor.wait_until_ready()
+        supervisor.wait_until_ready(megabytes)
         yield supervisor.url
 
 
@@ -76,12 +77,16 @@ class _Supervisor:
         self._watcher = threading.Thread(target=self._restart_when_dead, daemon=True)
         self._process = self._start()
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self, megabytes: int | None) -> None:
         """There is no time limit, since a large data file can take long to load."""
         with redis.Redis.from_url(self.url) as client:
             while self._process.poll() is None:
                 with suppress(redis.ConnectionError, redis.TimeoutError):
                     client.ping()
+                    # The limit is set once the data is loaded, since it depends on how much there is.
+                    limit = limit_for(cast(dict[str, int], client.info("memory"))["used_memory"], megabytes)
+                    client.config_set("maxmemory", limit)
+                    self._command += ["--maxmemory", str(limit)]  # for restarts
                     return self._watcher.start()
                 time.sleep(0.02)
         last_lines = self._log.read_text(errors="replace").splitlines()[-5:]
