@@ -43,6 +43,7 @@ loadtest: $(BENCH)
 	$(BIN)/python -m loadtest.scenarios
 	$(BIN)/python -m loadtest.speed
 	$(BIN)/python -m loadtest.costs
+	$(BIN)/python -m loadtest.footprint
 
 benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png

@@ -2,11 +2,9 @@
 
 import os
 import signal
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import Annotated
 
@@ -42,9 +40,9 @@ def actions():
     times = []
     for count in (20, 200, 2_000):
         with rig.valkey() as url, rig.driftarm(url) as service:
-            before = _processor_seconds(service.process.pid)
+            before = rig.processor_seconds(service.process.pid)
             load = rig.drive(service, partial(rig.vectors, actions=count), seconds=20)
-            times.append(1e6 * (_processor_seconds(service.process.pid) - before) / (20 * load.rounds))
+            times.append(1e6 * (rig.processor_seconds(service.process.pid) - before) / (20 * load.rounds))
     print(
         "A round of 20, 200 and 2,000 actions costs a worker {:,.0f}, {:,.0f} and {:,.0f} us".format(*times)
     )
@@ -59,9 +57,9 @@ def idle():
                 service.put(f"/bandits/idle{i}", json={})
                 service.reward(f"idle{i}", service.decide(f"idle{i}")["id"], 1)
             time.sleep(3)
-            before = _processor_seconds(service.process.pid)
+            before = rig.processor_seconds(service.process.pid)
             time.sleep(60)
-            shares.append((_processor_seconds(service.process.pid) - before) / 60)
+            shares.append((rig.processor_seconds(service.process.pid) - before) / 60)
     print(f"1,000 idle bandits take {shares[1] - shares[0]:.1%} of one worker")
 
 
@@ -84,11 +82,7 @@ def memory():
         sizes = []
         while (decisions := service.stats("default")["decisions"]) < 1_000_000:
             rig.drive(service, rig.vectors, seconds=10, batch=64, connections=4)
-            sizes.append(
-                int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(service.process.pid)]))
-                * 1024
-                / 1e6
-            )
+            sizes.append(rig.resident_bytes(service) / 1e6)
     print(
         f"A worker through {decisions:,} decisions: {median(sizes):.0f} MB, and at most {max(sizes):.0f} MB"
     )
@@ -99,14 +93,14 @@ def ceiling():
     for question in (rig.vectors, rig.named):
         with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
             store.set(key("default", "lease"), "nobody")
-            before = _processor_seconds(pid := store.info()["process_id"])
+            before = rig.processor_seconds(pid := store.info()["process_id"])
             rig.drive(service, question, seconds=10)
             backlog, started = service.stats("default")["pending"], time.perf_counter()
             store.delete(key("default", "lease"))
             service.settled("default", 120)
             rate, cost = (
                 backlog / (time.perf_counter() - started),
-                (_processor_seconds(pid) - before) / backlog,
+                (rig.processor_seconds(pid) - before) / backlog,
             )
         print(f"{question.__name__}: a learner takes {rate:,.0f} a second; Redis {1e6 * cost:.0f} us a round")
 
@@ -158,10 +152,6 @@ def _milliseconds(call):
 
 def _open_decision_bytes(store):
     return sum(store.memory_usage(key("default", part), samples=0) for part in ("records", "expiring"))
-
-
-def _processor_seconds(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 PARTS = {

@@ -81,7 +81,16 @@ def named(rng):
     }
 
 
-def drive(service, question, *, seconds, batch=1, connections=CONNECTIONS):
+def processor_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def resident_bytes(service):
+    return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(service.process.pid)]))
+
+
+def drive(service, question, *, seconds, batch=1, connections=CONNECTIONS, click_rate=0):
+    """Rewards are 1 with the chance `click_rate`, and otherwise 0. Without it, they are uniform."""
     rng = np.random.default_rng(0)
     with tempfile.NamedTemporaryFile("w") as lines, on_core(1):
         lines.writelines(json.dumps(question(rng))[1:-1] + "\n" for _ in range(997))
@@ -95,6 +104,7 @@ def drive(service, question, *, seconds, batch=1, connections=CONNECTIONS):
             "-s",
             ROOT / "loadtest/rounds.lua",
         ]
-        output = subprocess.check_output([*command, service.url, "--", lines.name, token_hex(2), str(batch)])
+        arguments = lines.name, token_hex(2), str(batch), str(click_rate)
+        output = subprocess.check_output([*command, service.url, "--", *arguments])
     requests, p99_ms, errors = json.loads(output.splitlines()[-1])
     return Load(requests * batch / 2, p99_ms, errors)

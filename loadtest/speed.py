@@ -1,25 +1,30 @@
 """Rounds a second on one core, learning included, beside Vowpal Wabbit behind FastAPI. It needs wrk."""
 
+from functools import partial
 from statistics import median
 from typing import Annotated
 
 import typer
 
 from loadtest import rig
+from loadtest.shapes import CLICK_RATE, storefront
 
-# Each: the requests, the size of driftarm's batches, and Vowpal Wabbit's options.
-SHAPES = {"vectors": (rig.vectors, 1, ""), "named": (rig.named, 1, "-q UA"), "batches": (rig.vectors, 64, "")}
+# Each: the requests, the size of driftarm's batches, Vowpal Wabbit's options, and any click rate.
+SHAPES = {
+    "vectors": (rig.vectors, 1, "", 0),
+    "storefront": (storefront, 1, "-q UA", CLICK_RATE),
+    "batches": (rig.vectors, 64, "", 0),
+}
 
 
 def turn(shape, seconds):
-    question, batch, vw_options = SHAPES[shape]
+    question, batch, vw_options, click_rate = SHAPES[shape]
+    drive = partial(rig.drive, question=question, seconds=seconds, click_rate=click_rate)
     with rig.valkey() as url, rig.driftarm(url) as service:
-        ours = rig.drive(
-            service, question, seconds=seconds, batch=batch, connections=rig.CONNECTIONS if batch == 1 else 4
-        )
+        ours = drive(service, batch=batch, connections=rig.CONNECTIONS if batch == 1 else 4)
         stats = service.stats("default")
     with rig.valkey() as url, rig.baseline(url, vw_options) as service:
-        theirs = rig.drive(service, question, seconds=seconds)
+        theirs = drive(service)
     if ours.errors or theirs.errors:
         raise SystemExit(f"Errors: {ours.errors} from driftarm, and {theirs.errors} from the baseline.")
     # From the service's own count, since a batch's items can fail inside a 200.
