@@ -66,10 +66,7 @@ def decide(
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
     ticket.attribution, ticket.version = attribution, draw.version
-    if (chance := rng.random()) < (rate := _sampling_rate(config, snapshot)):
-        rate *= min(1.0, LARGE_OFFER_BYTES / len(offer.packed(deferred=False)))
-        if chance < rate:
-            ticket.sampled_offer = SampledOffer.of(offer, play, 1 / rate)
+    ticket.sampled_offer = _sampled_offer(config, snapshot, offer, play, rng.random())
     return draw, ticket
 
 
@@ -148,6 +145,16 @@ def _expert_round(config: BanditConfig, offer: Offer, index: int) -> ExpertRound
         stake = 1.0 if offer.payoffs is None else float(offer.payoffs.max())
         return ExpertRound(offer.advice, index, *bounds, stake)
     return None
+
+
+def _sampled_offer(
+    config: BanditConfig, snapshot: Snapshot[Any], offer: Offer, play: Array, chance: float
+) -> SampledOffer | None:
+    if chance < (rate := _sampling_rate(config, snapshot)):
+        rate *= min(1.0, LARGE_OFFER_BYTES / len(offer.packed(deferred=False)))
+        if chance < rate:
+            return SampledOffer.of(offer, play, 1 / rate)
+    return SampledOffer.of_ids(offer, play) if snapshot.model.counts_offered_ids else None
 
 
 def _sampling_rate(config: BanditConfig, snapshot: Snapshot[Any]) -> float:

@@ -42,6 +42,8 @@ def learn(
 
     earned, block = reward if ticket.payoff is None else reward * ticket.payoff, counters.block
     estimate = _estimate_regret(snapshot, ticket.sampled_offer, progress) if ticket.sampled_offer else None
+    if ticket.sampled_offer:
+        snapshot.model.note_offer(ticket.sampled_offer.offer.description)
     changed = snapshot.model.learn(ticket.choice, reward, ticket.offered)
     delay = 0 if ticket.version is None else max(counters.version - ticket.version, 0)
     feedback = Feedback(

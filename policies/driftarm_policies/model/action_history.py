@@ -13,11 +13,12 @@ RECENT = 2_000  # rewards
 MAX_UPSIDE = 8.0
 
 
-class ActionHistory(Stored):
+class ActionHistory(Stored, omit_defaults=True):
     """An id's upside is Page's CUSUM of the evidence that it pays one deviation more than forecast."""
 
     ids: HashTable = field(default_factory=lambda: HashTable.empty(1, limit=MAX_IDS))
     now: int = 0
+    first_offered: list[int] = field(default_factory=list)  # the ids offered, kept only while it is young
 
     def recall(self, ids: Indices) -> Array:
         """Two rows: the rounds since each id's last reward, and its upside."""

@@ -10,6 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.forms import Named
+from driftarm_policies.model.local import MAX_IDS
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.protocol.offer import Offer
 
@@ -28,6 +30,14 @@ class SampledOffer(Struct, array_like=True, gc=False):
         """Only as much of `offer` as an estimate needs."""
         return cls(Offer([], offer.description, offer.payoffs, offer.form, offer.region), play, weight)
 
+    @classmethod
+    def of_ids(cls, offer: Offer, play: Array) -> Self | None:
+        """Enough of `offer` to show whether the ids are many. It stands for no decision."""
+        if not isinstance(offer.description, Named):
+            return None
+        ids = offer.description.ids[: MAX_IDS + 1]
+        return cls(Offer([], Named(ids, [], [[] for _ in ids]), None, offer.form, None), play[: len(ids)], 0)
+
 
 class RegretEstimate(Struct, gc=False):
     regret: float  # expected under the posterior
@@ -40,7 +50,9 @@ class RegretEstimate(Struct, gc=False):
 def estimate_regret(
     model: RewardModel, sampled_offer: SampledOffer, rng: np.random.Generator
 ) -> RegretEstimate | None:
-    """None while the model has no forecast."""
+    """None while the model has no forecast, or if the offer stands for no decision."""
+    if not sampled_offer.weight:
+        return None
     offer, probabilities = sampled_offer.offer, sampled_offer.play
     if (worth := _worth(model, offer)) is not None and offer.region:
         offer = offer.at(np.array([*offer.region.probes(), offer.region.best(worth), *sampled_offer.play]))

@@ -27,6 +27,7 @@ from driftarm_policies.state import Stored
 TRIAL = 64  # targets, after which an ensemble whose target has never varied is spared the work
 ID_SURPLUS = 3  # ids are few while those in use are at most this many times those offered at once
 FEW_IDS = 16  # and this many are few, however few are offered
+YOUTH = 32  # rewards, for which the ids offered count as in use, and not only those played
 SAME_CHANGE = 100  # rewards; changes that are found this close together are reported as one
 
 RARE_VALUES = "(rare values)"  # named in a warning, once the least recently seen are giving way
@@ -61,6 +62,20 @@ class RewardModel(Stored):
     def varied(self) -> bool:
         """Whether two rewards have differed. Nothing has a scale before then."""
         return self.scale is not None and (self.has_zeros or self.scale.unit > 0)
+
+    @property
+    def counts_offered_ids(self) -> bool:
+        """The parts for few ids are large, and a few offers show what takes dozens of rewards to."""
+        return self.projection is not None and self.history.now < YOUTH
+
+    def note_offer(self, description: Description) -> None:
+        """Call it before learning the offer's reward."""
+        if self.counts_offered_ids and (named := description.named()):
+            self.most_offered = max(self.most_offered, len(named.ids))
+            ids = {*self.history.first_offered, *hash_texts(named.ids[: MAX_IDS + 1]).tolist()}
+            self.history.first_offered = sorted(ids)
+            if self._are_many(len(ids)):
+                self._drop_parts_for_few_ids()
 
     def forecast(self, description: Description) -> Forecast | None:
         if not (self.varied and self.scale):
@@ -106,8 +121,10 @@ class RewardModel(Stored):
             self.hurdle = None
         if len(played.ids):
             is_new = self.history.note(played.ids[0], max(evidence, default=0.0), now)
-            if is_new and self.projection and self._has_many_ids():
-                self.projection = None
+            if is_new and self.projection and self._are_many(self.history.recent_ids()):
+                self._drop_parts_for_few_ids()
+        if self.history.first_offered and not self.counts_offered_ids:
+            self.history.first_offered = []
         if is_news := changed and now - self.changed_at >= SAME_CHANGE:
             self.changed_at = now
         return is_news
@@ -127,8 +144,13 @@ class RewardModel(Stored):
         ]
         return self.featurizer.crowded_features() + [RARE_VALUES] * any(table.is_full for table in tables)
 
-    def _has_many_ids(self) -> bool:
-        return self.history.recent_ids() > min(max(ID_SURPLUS * self.most_offered, FEW_IDS), MAX_IDS)
+    def _are_many(self, ids: int) -> bool:
+        return ids > min(max(ID_SURPLUS * self.most_offered, FEW_IDS), MAX_IDS)
+
+    def _drop_parts_for_few_ids(self) -> None:
+        self.projection = None
+        for ensemble in filter(None, (self.hurdle, self.amounts)):
+            ensemble.per_action = ensemble.local = None
 
     def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
         """Say whether the amounts have changed, and add to the `evidence` of the action's upside."""
