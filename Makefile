@@ -44,6 +44,7 @@ loadtest: $(BENCH)
 	$(BIN)/python -m loadtest.speed
 	$(BIN)/python -m loadtest.costs
 	$(BIN)/python -m loadtest.footprint
+	$(BIN)/python -m loadtest.catalogue
 
 benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png

@@ -1,7 +1,6 @@
 """What a round over stored actions costs, and how that grows with the catalogue and the offer."""
 
 import time
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -10,7 +9,6 @@ import typer
 
 from driftarm.store.keys import key
 from loadtest import rig
-from loadtest.costs import _processor_seconds
 
 NUMBERS = 384
 
@@ -36,11 +34,11 @@ def measure(stored, offered, rounds):
 
         play(rounds // 2)
         pid, logged = service.process.pid, int(store.hget(key("default", "meta"), "log_end"))
-        before, started = _processor_seconds(pid), time.perf_counter()
+        before, started = rig.processor_seconds(pid), time.perf_counter()
         play(rounds)
-        cost, elapsed = _processor_seconds(pid) - before, time.perf_counter() - started
+        cost, elapsed = rig.processor_seconds(pid) - before, time.perf_counter() - started
         logged = int(store.hget(key("default", "meta"), "log_end")) - logged
-        resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096
+        resident = rig.resident_bytes(service)
         size = sum(store.memory_usage(key("default", part), samples=0) for part in ("actions", "action_ids"))
     print(
         f"{offered:,} of {stored:,} stored actions: a round costs a worker {1000 * cost / rounds:.1f} ms "
