@@ -62,7 +62,10 @@ class Manifest(Stored):
     tables: list[Layout] = field(default_factory=list)
 
     def names(self) -> set[bytes]:
-        return {*self.parts, *(_segment_name(each, span.clock) for each in self.tables for span in each.spans)}
+        return {
+            *self.parts,
+            *(_segment_name(each, span.clock) for each in self.tables for span in each.spans),
+        }
 
 
 class _Header(msgspec.Struct):
