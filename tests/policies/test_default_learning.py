@@ -214,3 +214,9 @@ def test_a_number_that_is_sometimes_a_word_keeps_its_scale():
     for age in rng.normal(40, 10, 500).tolist():
         featurizer.learn([("age", "unknown" if rng.random() < 0.1 else age)], [], [])
     assert featurizer.encode([("age", 60.0)], []).numbers[0, SCORE] == approx(2, abs=0.6)
+
+
+def test_each_hour_of_the_day_can_have_its_own_best_action():
+    rng = np.random.default_rng(0)
+    rounds = [clicks(rng, {"hour": hour}, AB, hour % 2) for hour in rng.integers(24, size=1_000).tolist()]
+    assert late_regret(Bandit(seed=0), rounds, 300) < 0.1

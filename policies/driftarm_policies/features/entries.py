@@ -12,6 +12,7 @@ from driftarm_policies.features.hashing import ABSENT, claim, combine, find
 from driftarm_policies.features.quantiles import COUNT, DISTINCT, SAMPLE_SIZE
 
 FEW_VALUES = 16  # distinct ones in a feature's sample
+LEVELS = -1  # combined with a number's key, it gives the key of that number read as a category
 
 FEATURE, VALUE, KIND = range(3)  # the columns of `Entries.keys`
 SCORE, RANK = range(2)  # the columns of `Entries.numbers`
@@ -39,7 +40,7 @@ class Entries(NamedTuple):
 @compiled
 def scaled(index: Indices, rows: Array, raw: RawEntries, lists: int) -> tuple[Indices, Array, Indices]:
     """The `Entries` of the first `lists` of `raw`. Numbers that have never been learned from are left out."""
-    room = len(raw.numbers) + raw.components.size
+    room = raw.ends[0] + len(raw.numbers) + raw.components.size
     keys, numbers, ends = np.empty((room, 3), np.int64), np.zeros((room, 2)), np.empty(lists, np.int64)
     count = embedding = 0
     for part in range(lists):
@@ -50,6 +51,10 @@ def scaled(index: Indices, rows: Array, raw: RawEntries, lists: int) -> tuple[In
                 is_few = row != ABSENT and rows[row, DISTINCT] <= min(FEW_VALUES, rows[row, COUNT] / 2)
                 value, kind = raw.keys[i, 1], FEW_VALUED if is_few else MANY_VALUED
             elif row != ABSENT:
+                if part == 0 and quantiles.has_levels(rows[row]):
+                    keys[count, FEATURE], keys[count, KIND] = combine(feature, LEVELS), MANY_VALUED
+                    keys[count, VALUE] = np.float64(number).view(np.int64)
+                    count += 1
                 value, kind = 0, NUMBER
                 numbers[count, SCORE] = quantiles.standard_score(rows[row], number)
                 numbers[count, RANK] = quantiles.rank(rows[row], number)

@@ -70,6 +70,12 @@ def rank(row: Array, value: float) -> float:
     return float(below - 1 + (value - low) / (high - low)) / (KNOTS - 1)
 
 
+@inlined
+def has_levels(row: Array) -> bool:
+    """Whether a number takes a few recurring values, as an hour does, but more than the knots tell apart."""
+    return bool(KNOTS < row[DISTINCT] <= min(row[COUNT], SAMPLE_SIZE) / 2)
+
+
 def seldom_recurs(rows: Array) -> NDArray[np.bool_]:
     """Which of these features have values that are hardly ever seen twice, as a request's id is."""
     return np.asarray(rows[:, COUNT] - rows[:, RECURRED] >= np.maximum(2 * SAMPLE_SIZE, rows[:, COUNT] / 2))
