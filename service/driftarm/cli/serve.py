@@ -108,6 +108,7 @@ def serve(
         uvicorn.run(
             "driftarm.http.app:from_environment",
             factory=True,
+            http="driftarm.http.protocol:HttpProtocol",
             host=host,
             port=port,
             workers=workers,
