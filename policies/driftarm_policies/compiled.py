@@ -26,14 +26,19 @@ _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rf"^from {_PACKAGE.name}\.([\w.]+) import (.*)", re.MULTILINE)
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, *, releases_gil: bool = False) -> Function:
     """For a loop that Python calls. It is compiled on first use, and the result is cached on disk."""
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder(Path(function.__code__.co_filename)))
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=releases_gil, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = usual
+
+
+def threaded(function: Function) -> Function:
+    """For a long loop, during which Python's other threads may run."""
+    return compiled(function, releases_gil=True)
 
 
 def subroutine(function: Function) -> Function:

@@ -108,3 +108,16 @@ def test_the_quantiles_follow_values_that_have_moved(seed):
     later = rng.normal(14, 1, 30_000)
     row, shares = row_of(rng.normal(10, 1, 2000), later), [0.25, 0.5, 0.75]
     assert [quantiles.rank(row, x) for x in np.quantile(later, shares)] == approx(shares, abs=0.3)
+
+
+def test_a_large_table_can_grow_before_it_has_to():
+    table = HashTable.empty(1, limit=2**20)
+    table.reserve(5_000)
+    length = len(table.table)
+    for key in range(1, length // 2):
+        if table.will_soon_grow:
+            break
+        table.wrote(claim(*table.arrays(), key, 1)[0], 1)
+    table.grow_early()
+    assert (len(table.table), table.will_soon_grow) == (2 * length, False)
+    assert 0.4 * length < table.count < 0.45 * length

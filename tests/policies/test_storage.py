@@ -18,7 +18,7 @@ from driftarm_policies.simulation.worlds import WORLDS
 from driftarm_policies.state import Table
 from driftarm_policies.storage import tables
 from driftarm_policies.storage.codec import UnknownFormat, load_array
-from driftarm_policies.storage.snapshots import MANIFEST, Part, dump_snapshot, load_snapshot, update_snapshot
+from driftarm_policies.storage.snapshots import MANIFEST, Part, dump_snapshot, load_snapshot, prepare_update
 from driftarm_policies.storage.tables import apply_segments, dump_table, load_segment
 from driftarm_policies.storage.tickets import dump_ticket, load_ticket
 from tests.policies.kinds import KINDS, policy_of
@@ -53,10 +53,10 @@ def test_copies_fed_only_changes_keep_up_and_a_whole_copy_can_be_taken_at_any_ti
         whole = dump_snapshot(snapshot)
         changes = dump_snapshot(snapshot, stored.get(MANIFEST, b""))
         stored, missed = {name: data for name, data in (stored | changes).items() if data}, missed | changes
-        update_snapshot(often, changes, POLICY)
+        prepare_update(often, changes, POLICY)()
         copies = [often, load_snapshot(stored, POLICY), load_snapshot(whole, POLICY)]
         if start % 35 == 0:
-            update_snapshot(seldom, missed, POLICY)
+            prepare_update(seldom, missed, POLICY)()
             copies, missed = [*copies, seldom], {}
         assert all(play_of(copy) == play_of(snapshot) for copy in copies)
 
@@ -87,7 +87,7 @@ def test_a_missing_part_is_an_error_and_leaves_a_copy_as_it_was():
     before, parts = play_of(copy), dump_snapshot(teach(first_snapshot(POLICY, 0), OFFERS[:40]))
     for name in parts:
         with pytest.raises(msgspec.DecodeError, match="lacks its part"):
-            update_snapshot(copy, parts | {name: b""}, POLICY)
+            prepare_update(copy, parts | {name: b""}, POLICY)()
     assert play_of(copy) == before
 
 

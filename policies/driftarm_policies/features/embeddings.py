@@ -42,7 +42,9 @@ class Components(Stored):
     def project(self, vectors: Array) -> Array:
         """Each row's scores on the components. They are all 0 until the first batch is in."""
         columns = self.coordinates.columns
-        scores: Array = (vectors - columns["mean"]) * columns["inverse_std"] @ columns["basis"]
+        standardised = vectors - columns["mean"]
+        standardised *= columns["inverse_std"]
+        scores: Array = standardised @ columns["basis"]
         scores *= self.score_scale
         return np.minimum(np.maximum(scores, -CLIP, out=scores), CLIP, out=scores)
 

@@ -5,11 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from driftarm_policies.arrays import Indices
-from driftarm_policies.compiled import compiled, inlined, start_loading, subroutine
+from driftarm_policies.compiled import inlined, start_loading, subroutine, threaded
 from driftarm_policies.state import Stored, Table
 
 PROBES = 48  # the rows in which a key may be, from the one that its hash names
 FIRST_LENGTH = 32
+LARGE_LENGTH = 2**14  # rows, from which doubling takes milliseconds
 ABSENT = -1
 KEY, LAST_USED = range(2)  # the columns of an index. A free row was last used in round 0.
 
@@ -42,6 +43,15 @@ class HashTable(Stored):
             index=np.zeros((length, 2), np.int64), values=np.zeros((length, values.shape[1]), values.dtype)
         )
         self.table.touch(_move(index, values, *self.arrays()))
+
+    @property
+    def will_soon_grow(self) -> bool:
+        """Whether it is large, and an eighth more keys would make it double."""
+        length = len(self.table)
+        return LARGE_LENGTH <= length < min(2 * (self.count + self.count // 8), self.limit)
+
+    def grow_early(self) -> None:
+        self.reserve(self.count // 8)
 
     @property
     def is_full(self) -> bool:
@@ -116,7 +126,7 @@ def first_places(keys: Indices) -> Indices:
     return places
 
 
-@compiled
+@threaded
 def _move(index: Indices, values: Any, new_index: Indices, new_values: Any) -> Indices:
     """Returns the new rows."""
     rows, count = np.empty(len(index), np.int64), 0

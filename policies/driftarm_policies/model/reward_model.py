@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from driftarm_policies.arrays import Array
 from driftarm_policies.compiled import compiled
 from driftarm_policies.features.featurizer import Featurizer
+from driftarm_policies.features.hashing import HashTable
 from driftarm_policies.features.keys import hash_texts
 from driftarm_policies.features.projection import Projection
 from driftarm_policies.forms import Choice, Description
@@ -137,12 +138,13 @@ class RewardModel(Stored):
 
     def crowded_features(self) -> list[str]:
         """Those that are not learned in full."""
+        is_full = any(table.is_full for table in self.hash_tables())
+        return self.featurizer.crowded_features() + [RARE_VALUES] * is_full
+
+    def hash_tables(self) -> list[HashTable]:
+        """Those that grow with the features."""
         parts = [ensemble.sparse for ensemble in (self.hurdle, self.amounts) if ensemble]
-        tables = [
-            self.featurizer.features,
-            *(table for part in parts for table in (part.weights, part.groups)),
-        ]
-        return self.featurizer.crowded_features() + [RARE_VALUES] * any(table.is_full for table in tables)
+        return [self.featurizer.features, *(table for part in parts for table in (part.weights, part.groups))]
 
     def _are_many(self, ids: int) -> bool:
         return ids > min(max(ID_SURPLUS * self.most_offered, FEW_IDS), MAX_IDS)

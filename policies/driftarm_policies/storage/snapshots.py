@@ -8,7 +8,7 @@ To change what a part means, raise its version in `PARTS` and add a function to 
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -108,17 +108,23 @@ def load_snapshot(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
     """A new snapshot, from all the parts of one."""
     if MANIFEST not in parts and format_1.CORE in parts:
         return format_1.load_snapshot(parts, policy)
-    return _load(parts, policy, {})
+    return _load(parts, policy, {})()
 
 
-def update_snapshot(snapshot: Snapshot[Any], parts: Parts, policy: Policy[Any]) -> None:
-    """Bring `snapshot` up to date, from the parts changed since it was stored. A failure leaves it as is."""
-    updated = _load(parts, policy, _tables_in(snapshot))
-    for part in PARTS:
-        setattr(snapshot, part.field, getattr(updated, part.field))
+def prepare_update(snapshot: Snapshot[Any], parts: Parts, policy: Policy[Any]) -> Callable[[], None]:
+    """Read the parts changed since `snapshot` was stored. It changes only when the result is called."""
+    finish = _load(parts, policy, _tables_in(snapshot))
+
+    def apply() -> None:
+        updated = finish()
+        for part in PARTS:
+            setattr(snapshot, part.field, getattr(updated, part.field))
+
+    return apply
 
 
-def _load(parts: Parts, policy: Policy[Any], held: dict[str, Table]) -> Snapshot[Any]:
+def _load(parts: Parts, policy: Policy[Any], held: dict[str, Table]) -> Callable[[], Snapshot[Any]]:
+    """The `held` tables are reused, and are not changed until the result is called."""
     layouts = _read_manifest(_required(parts, MANIFEST)).tables
     tables = [held[each.identity] if each.identity in held else each.empty_table() for each in layouts]
     changes: list[dict[int, Segment]] = []
@@ -131,9 +137,15 @@ def _load(parts: Parts, policy: Policy[Any], held: dict[str, Table]) -> Snapshot
 
     kinds = _field_types() | {"state": type(policy.start())}
     fields = {p.field: p.load(_required(parts, p.name), kinds[p.field], load_array_or_table) for p in PARTS}
-    for table, layout, segments in zip(tables, layouts, changes, strict=True):
-        apply_segments(table, layout, segments)
-    return Snapshot(**fields)
+
+    def fill_tables(*, are_held: bool) -> Snapshot[Any]:
+        for table, layout, segments in zip(tables, layouts, changes, strict=True):
+            if (layout.identity in held) == are_held:
+                apply_segments(table, layout, segments)
+        return Snapshot(**fields)
+
+    fill_tables(are_held=False)
+    return partial(fill_tables, are_held=True)
 
 
 def _read_manifest(data: bytes) -> Manifest:

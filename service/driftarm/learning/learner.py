@@ -25,8 +25,8 @@ from driftarm_policies.storage.tickets import load_ticket
 
 BATCH_SIZE = 4_000
 BATCH_SECONDS = 0.1  # the time spent learning before the result is stored
-SWAP_INTERVAL_SECONDS = 0.04
-SWAP_BYTES_PER_SECOND = 12e6  # so a large snapshot is swapped less often: Redis must write each to disk
+SWAP_INTERVAL_SECONDS, LONGEST_SWAP_INTERVAL = 0.04, 0.25
+SWAP_BYTES_PER_SECOND = 8e6  # so a large snapshot is swapped less often: Redis must write each to disk
 VISIT_SECONDS = 2.0  # the longest visit, so that other bandits get their turn
 LEASE_RETRY_SECONDS = 0.1  # the wait after finding that another learner holds the lease
 
@@ -92,7 +92,7 @@ class Learner:
             copy.snapshot_id, copy.manifest, self._copy = snapshot_id, parts[MANIFEST], copy
             self._warn_of_crowding(status.crowded_features)
         size = sum(map(len, parts.values()))
-        self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), 1)
+        self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), LONGEST_SWAP_INTERVAL)
         if done == len(batch.entries) < self._limit:  # caught up
             await asyncio.sleep(started + self._interval - time.monotonic())
         self._limit = min(2 * self._limit, BATCH_SIZE)
@@ -133,6 +133,9 @@ async def _learn_entries(
     """Learn entries in order until the time `swap_at`. Returns the progress, and how many were used."""
     policy, progress, done = copy.config.policy, Progress(), 0
     while not done or (done < len(entries) and time.monotonic() < swap_at):
+        for table in copy.snapshot.model.hash_tables():
+            if table.will_soon_grow:  # which would hold up the requests, if it came in the middle of a turn
+                await asyncio.to_thread(table.grow_early)
         async with turns.next() as ends_at:
             for entry in entries[done:]:
                 if entry.ticket:

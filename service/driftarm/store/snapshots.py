@@ -1,8 +1,11 @@
 """Bringing a worker's copy of a bandit up to date."""
 
+import asyncio
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 from zlib import crc32
 
 import msgspec
@@ -13,7 +16,11 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.storage.codec import UnknownFormat
-from driftarm_policies.storage.snapshots import load_snapshot, stored_manifest, update_snapshot
+from driftarm_policies.storage.snapshots import Parts, load_snapshot, prepare_update, stored_manifest
+
+LARGE_BYTES = 1_500_000
+
+Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -48,11 +55,16 @@ async def load(connection: Connection, name: str, copy: BanditCopy | None = None
         if copy and not whole:
             snapshot = copy.snapshot
             if parts:
-                update_snapshot(snapshot, parts, config.policy)
+                (await _read(parts, partial(prepare_update, snapshot, parts, config.policy)))()
         elif parts:
-            snapshot = load_snapshot(parts, config.policy)
+            snapshot = await _read(parts, partial(load_snapshot, parts, config.policy))
         else:
             snapshot = first_snapshot(config.policy, crc32(snapshot_id))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
         raise Unreadable(name, error) from error
     return BanditCopy(config, revision.decode(), snapshot, snapshot_id, manifest)
+
+
+async def _read(parts: Parts, reader: Callable[[], Result]) -> Result:
+    """Large parts are read in a thread, so that requests are answered meanwhile."""
+    return await asyncio.to_thread(reader) if sum(map(len, parts.values())) > LARGE_BYTES else reader()
