@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from driftarm.store.keys import key
-from tests.support import AB
 from tests.test_join import Local, Remote, totals
 
 WINDOW = 1_000
 IDS = st.sampled_from("xy")
+OTHER_ACTIONS = ["10", 11]
+ACTIONS = st.none() | st.sampled_from(["10.0", 10, *OTHER_ACTIONS])
 
 # Redis's clock cannot be set, so the deadlines are moved instead.
 AGE = """
@@ -31,6 +32,7 @@ class Event:
     made_at: float
     deferred: bool
     active: bool
+    void: bool = False
     rewards: dict = field(default_factory=dict)
 
 
@@ -53,14 +55,20 @@ class Model:
         self.events.append(self.latest[id])
         return "decided"
 
-    def reward(self, id, reward, reward_id):
+    def reward(self, id, reward, reward_id, action):
         (event, is_open), slot = self.find(id), reward_id if self.sums else "only"
         if not event:
             return "unknown_decision"
-        if event.rewards.get(slot) == reward:
+        mismatch = event.void or action in OTHER_ACTIONS
+        if event.rewards.get(slot) == reward and not mismatch:
             return "duplicate"
-        if not is_open or slot in event.rewards:
-            return "reward_conflict" if is_open else "window_closed"
+        if not is_open:
+            return "window_closed"
+        if mismatch:
+            event.void = not (event.active and event.rewards and self.silence is None)  # unless it is learned
+            return "action_mismatch"
+        if slot in event.rewards:
+            return "reward_conflict"
         event.rewards[slot] = reward
         return "accepted"
 
@@ -76,6 +84,7 @@ class Model:
             sum(event.rewards.values()) if event.rewards else self.silence
             for event in self.events
             if event.active
+            and not event.void
             and (event.rewards if self.silence is None else self.now >= event.made_at + WINDOW)
         ]
         return len(self.events), sum(len(event.rewards) for event in self.events), len(learned), sum(learned)
@@ -92,9 +101,9 @@ class JoinMachine(RuleBasedStateMachine):
 
     @rule(id=IDS, deferred=st.booleans())
     def decide(self, **fields):
-        assert self.outcome("decide", actions=AB, **fields) == self.model.decide(**fields)
+        assert self.outcome("decide", actions=[{"id": "10.0"}], **fields) == self.model.decide(**fields)
 
-    @rule(id=IDS, reward=st.sampled_from([1, 2]), reward_id=st.sampled_from("pq"))
+    @rule(id=IDS, reward=st.sampled_from([1, 2]), reward_id=st.sampled_from("pq"), action=ACTIONS)
     def reward(self, **fields):
         assert self.outcome("reward", **fields) == self.model.reward(**fields)
 

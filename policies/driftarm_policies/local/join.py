@@ -13,6 +13,7 @@ from driftarm_policies.protocol.limits import MAX_REWARDS_PER_DECISION
 from driftarm_policies.protocol.messages import Receipt, RewardRequest
 from driftarm_policies.protocol.outcomes import refusal
 from driftarm_policies.protocol.settings import RewardRules
+from driftarm_policies.protocol.values import action_key
 from driftarm_policies.state import Stored
 
 
@@ -66,7 +67,7 @@ class Join:
     def reward(self, request: RewardRequest, now: float) -> Receipt:
         record = self._find(request.id)
         key = (request.reward_id or len(record.rewards)) if self._rules.aggregation == "sum" else 0
-        mismatch = request.action not in (None, record.draw.action)
+        mismatch = request.action is not None and action_key(request.action) != action_key(record.draw.action)
         if record.rewards.get(key) == request.reward and not (mismatch or record.void):
             return "duplicate"
         if record.deadline <= now:
