@@ -2,7 +2,6 @@ import asyncio
 
 import msgspec
 import pytest
-import redis
 
 from driftarm.settings import RedisSettings
 from driftarm.store import stream
@@ -11,7 +10,7 @@ from driftarm.store.connection import Connection
 from driftarm.store.keys import key
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.learning import Progress
-from tests.support import AB, eventually, serving
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -106,18 +105,3 @@ def test_decisions_never_rewarded_leave_nothing_behind(service, store, new_bandi
         keys = [f"driftarm:{{{name}}}:{part}" for part in ("records", "closing", "expiring")]
         eventually(lambda keys=keys: not store.exists(*keys))
         assert service.settled(name)["learned"] == (50 if rules else 0)
-
-
-def test_past_the_backlog_limit_rewards_are_refused_and_decisions_unrecorded(own_redis_url):
-    with (
-        serving("--redis-url", own_redis_url, "--max-backlog", 3) as service,
-        redis.from_url(own_redis_url) as store,
-    ):
-        store.set("driftarm:{default}:lease", "a learner that holds things up")
-        ids = [service.decide("default")["id"] for _ in range(4)]
-        replies = [service.reward("default", id, 1) for id in ids]
-        assert [reply.status_code for reply in replies] == [200, 200, 200, 503]
-        assert replies[-1].headers["Retry-After"] and not service.decide("default", AB)["recorded"]
-        store.delete("driftarm:{default}:lease")
-        service.settled("default")
-        assert service.reward("default", ids[-1], 1).json() == {"status": "accepted"}

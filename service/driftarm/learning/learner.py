@@ -107,7 +107,7 @@ class Learner:
         self._limit = max(len(batch.entries) // 2, 1)
         if len(batch.entries) == 1:
             [entry] = batch.entries
-            log.exception("A reward for %s cannot be learned, and is set aside: %r", self._bandit, entry)
+            log.exception("A reward for %s cannot be learned, and is set aside: %.4000r", self._bandit, entry)
             await self._swap(batch, {}, entry, Progress(set_aside=1))
 
     async def _swap(

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from driftarm import metrics
 from driftarm.budget import CopyBudget
-from driftarm.errors import Unavailable, learner_behind, unknown_bandit
+from driftarm.errors import Unavailable, unknown_bandit
 from driftarm.serving.action_cache import ActionCache, Found
 from driftarm.serving.cache import SnapshotCache
 from driftarm.serving.joiner import Joiner
@@ -269,7 +269,5 @@ def _acknowledge(outcome: Outcome, decision_id: str) -> Acknowledgement:
 
 
 def _refusal(outcome: Outcome, decision_id: str) -> Refusal:
-    if outcome.code == "overloaded":
-        return learner_behind()
     detail = outcome.detail.decode() if isinstance(outcome.detail, bytes) else None
     return refusal(cast(Refused, outcome.code), decision_id, detail)

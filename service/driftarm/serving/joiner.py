@@ -13,14 +13,17 @@ from typing import NamedTuple
 from driftarm.errors import Unavailable
 from driftarm.store.connection import Connection
 from driftarm.store.join import Call, Outcome, join
+from driftarm.store.shedding import LogShedder
 
-MAX_CALLS_PER_SCRIPT = 256
-MAX_WAITING = 10_000
+MAX_CALLS_PER_SCRIPT, MAX_BYTES_PER_SCRIPT = 256, 4 * 2**20
+MAX_WAITING = 10_000  # for one bandit
+MAX_WAITING_BYTES = 128 * 2**20  # for all
 
 
 class _Waiting(NamedTuple):
     call: Call
     attachments: tuple[bytes, ...]
+    size: int
     outcome: asyncio.Future[Outcome]
 
 
@@ -32,6 +35,7 @@ class Joiner:
         self._connection, self._max_backlog, self._on_reply = connection, max_backlog, on_reply
         self._queues: dict[str, list[_Waiting]] = {}
         self._senders: set[asyncio.Task[None]] = set()
+        self._shedder, self._waiting_bytes = LogShedder(connection), 0
 
     @cached_property
     def loop(self) -> asyncio.AbstractEventLoop:
@@ -41,16 +45,17 @@ class Joiner:
     def submit(self, bandit: str, call: Call, *attachments: bytes) -> asyncio.Future[Outcome]:
         """The call is sent even if the caller stops waiting for it, or settles the future itself."""
         outcome: asyncio.Future[Outcome] = self.loop.create_future()
-        queue = self._queues.get(bandit)
+        queue, size = self._queues.get(bandit), sum(map(len, attachments))
+        if len(queue or ()) >= MAX_WAITING or (size and self._waiting_bytes > MAX_WAITING_BYTES):
+            message = "Too many calls are waiting for Redis. Send this again."
+            outcome.set_exception(Unavailable(message, code="overloaded"))
+            return outcome
         if queue is None:
             queue = self._queues[bandit] = []
             self._senders.add(sender := asyncio.create_task(self._send(bandit, queue)))
             sender.add_done_callback(self._senders.discard)
-        elif len(queue) >= MAX_WAITING:
-            message = f"{MAX_WAITING} calls are waiting for Redis. Send this again."
-            outcome.set_exception(Unavailable(message, code="overloaded"))
-            return outcome
-        queue.append(_Waiting(call, attachments, outcome))
+        queue.append(_Waiting(call, attachments, size, outcome))
+        self._waiting_bytes += size
         return outcome
 
     async def drain(self) -> None:
@@ -58,21 +63,40 @@ class Joiner:
 
     async def _send(self, bandit: str, queue: list[_Waiting]) -> None:
         while queue:
-            batch = queue[:MAX_CALLS_PER_SCRIPT]
-            del queue[:MAX_CALLS_PER_SCRIPT]
-            calls = [waiting.call for waiting in batch]
-            attachments = [attachment for waiting in batch for attachment in waiting.attachments]
             try:
-                snapshot_id, outcomes = await join(
-                    self._connection, bandit, calls, attachments, self._max_backlog
-                )
+                snapshot_id, outcomes = await self._join(bandit, _next_batch(queue))
             except Exception as error:
-                for waiting in batch + queue:
+                for waiting in self._take(queue, len(queue)):
                     if not waiting.outcome.done():
                         waiting.outcome.set_exception(copy(error))  # a shared traceback would grow
                 break
-            for waiting, outcome in zip(batch, outcomes, strict=True):
+            for waiting, outcome in zip(self._take(queue, len(outcomes)), outcomes, strict=True):
                 if not waiting.outcome.done():
                     waiting.outcome.set_result(outcome)
             self._on_reply(bandit, snapshot_id)
         del self._queues[bandit]
+
+    async def _join(self, bandit: str, batch: list[_Waiting]) -> tuple[bytes, list[Outcome]]:
+        calls = [waiting.call for waiting in batch]
+        attachments = [attachment for waiting in batch for attachment in waiting.attachments]
+        while True:
+            try:
+                return await join(self._connection, bandit, calls, attachments, self._max_backlog)
+            except Unavailable as error:
+                # A full Redis refuses a script before it starts, so it is safe to send again.
+                if error.code != "redis_full" or not await self._shedder.make_room():
+                    raise
+
+    def _take(self, queue: list[_Waiting], count: int) -> list[_Waiting]:
+        taken = queue[:count]
+        del queue[:count]
+        self._waiting_bytes -= sum([waiting.size for waiting in taken])
+        return taken
+
+
+def _next_batch(queue: list[_Waiting]) -> list[_Waiting]:
+    batch, size = queue[:MAX_CALLS_PER_SCRIPT], 0
+    for count, waiting in enumerate(batch, 1):
+        if (size := size + waiting.size) > MAX_BYTES_PER_SCRIPT:
+            return batch[:count]
+    return batch

@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 async def join(
     connection: Connection, bandit: str, calls: Sequence[Call], attachments: Sequence[bytes], max_backlog: int
 ) -> tuple[bytes, list[Outcome]]:
-    """Run the calls in one step. Returns the current snapshot id, and each call's outcome.
+    """Run the calls in one step. Returns the current snapshot id, and the outcomes of the first so many.
 
     `attachments` holds each decision's draw, ticket and request. They travel apart from the calls, because
     Redis's MessagePack has no binary type.

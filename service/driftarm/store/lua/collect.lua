@@ -4,6 +4,7 @@
 -- nothing and returns that format. It runs even when Redis is full, since learning frees room.
 -- include bandit
 local MAX_UNPACKED = 4000  -- Lua's stack is small
+local MAX_BYTES, MAX_PAGE = 4 * 2 ^ 20, 32
 local learner, lease_ms, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local format, revision, snapshot_id = unpack(redis.call('HMGET', META, 'format', 'revision', 'token'))
 if not revision then return nil end
@@ -27,6 +28,7 @@ for _, id in ipairs(due(CLOSING, limit - redis.call('XLEN', STREAM))) do
   write_record(id, record)
   redis.call('ZREM', CLOSING, id)
   redis.call('ZADD', EXPIRING, record.deadline + record.window, id)
+  if bytes_read > MAX_BYTES then break end
 end
 close_log()
 extend_timeline()
@@ -37,11 +39,18 @@ if #expired > 0 then
   redis.call('ZREM', EXPIRING, unpack(expired))
 end
 
-local entries = {}
-for i, entry in ipairs(redis.call('XRANGE', STREAM, '-', '+', 'COUNT', limit)) do
-  local fields = entry[2]
-  entries[i] = {entry[1], fields[2], fields[4] or ''}
-end
+-- An entry's size is not known until it is read, so each page is at most as long as all those before it.
+local entries, bytes, from = {}, 0, '-'
+repeat
+  local count = math.min(math.max(#entries, 1), MAX_PAGE, limit - #entries)
+  local page = redis.call('XRANGE', STREAM, from, '+', 'COUNT', count)
+  for _, entry in ipairs(page) do
+    if bytes > MAX_BYTES then break end
+    local fields = entry[2]
+    entries[#entries + 1] = {entry[1], fields[2], fields[4] or ''}
+    bytes, from = bytes + #fields[2], '(' .. entry[1]
+  end
+until #page < count or #entries == limit or bytes > MAX_BYTES
 if #entries > 0 then redis.call('SET', LEASE, learner, 'PX', lease_ms) end
 
 local idle_ms = -1

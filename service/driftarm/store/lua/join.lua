@@ -1,14 +1,16 @@
 #!lua
 -- Record decisions, and join rewards and activations to them, for all the requests a worker has in flight.
 -- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, concatenated.
--- Returns the snapshot id and, for each call, its outcome or {outcome, detail}.
+-- Returns the snapshot id and, for each call, its outcome or {outcome, detail}. If the records are large, it
+-- stops early, and the caller sends again the calls that have no outcome.
 -- include bandit
 local revision, snapshot_id = unpack(redis.call('HMGET', META, 'revision', 'token'))
 if not revision then return nil end
 -- include records
 -- include vector_length
 
-local MAX_REWARDS, MAX_RECENT = 1000, 200
+local MAX_REWARDS, MAX_RECENT, MAX_BYTES = 1000, 200, 4 * 2 ^ 20
+-- A full backlog stops new decisions, which bounds it. A recorded decision always takes its reward.
 local overloaded = backlog() + redis.call('ZCOUNT', EXPIRING, '-inf', NOW) >= tonumber(ARGV[1])
 local counts = {rewards = 0, rewarded = 0, refused = 0}
 local actions, deadlines = {}, {}
@@ -77,7 +79,6 @@ function handle.reward(call, record)
   if bounds and (total < bounds[1] or total > bounds[2]) then
     return {'reward_out_of_range', string.format('[%g, %g]', bounds[1], bounds[2])}
   end
-  if overloaded then return 'overloaded' end
 
   if key then record.rewards[key] = call.reward end
   if record.count == 0 then counts.rewarded = counts.rewarded + 1 end
@@ -102,6 +103,7 @@ for i, call in ipairs(cmsgpack.unpack(ARGV[2])) do
     record = nil
   end
   outcomes[i] = handle[call.kind](call, record)
+  if bytes_read > MAX_BYTES then break end
 end
 
 if #actions > 0 then

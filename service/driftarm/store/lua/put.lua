@@ -1,6 +1,7 @@
-#!lua
+#!lua flags=allow-oom
 -- Create or reconfigure a bandit, provided that its revision is still the one the caller saw.
 -- The mode is `keep` (what was learned stays), `reset`, or `reset_if_unused`.
+-- It runs even when Redis is full, since a smaller log or a reset is the remedy.
 -- include bandit
 -- include catalogue_keys
 local seen, mode, config, rules, revision, snapshot_id, format, status = unpack(ARGV)
@@ -13,5 +14,7 @@ if mode ~= 'keep' then
   redis.call('HSET', META, 'generation', revision, 'token', snapshot_id, 'format', format, 'status', status)
 end
 redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', marked(revision))
+local log_start = (redis.call('HGET', META, 'log_end') or 0) - cmsgpack.unpack(rules).log_bytes
+if log_start > 0 then redis.call('XTRIM', LOG, 'MINID', string.format('%d', log_start)) end
 if cmsgpack.unpack(rules).log_bytes == 0 then redis.call('UNLINK', LOG) end
 return 'done'

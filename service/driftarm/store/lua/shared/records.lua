@@ -6,9 +6,12 @@
 --   active     false while a deferred decision awaits /activate
 --   void       true if a reward named another action, so that nothing may be learned
 --   logged_at  the offset of its entry in the log
+local bytes_read = 0  -- by which a script bounds its work
+
 local function read_record(id)
   local packed = redis.call('HGET', RECORDS, id)
   if not packed then return nil end
+  bytes_read = bytes_read + #packed
   local r = {}
   r.fingerprint, r.action, r.draw, r.ticket, r.deadline, r.window, r.silence, r.sums, r.bounds,
     r.active, r.void, r.rewards, r.count, r.total, r.logged_at = cmsgpack.unpack(packed)
