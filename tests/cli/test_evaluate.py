@@ -117,3 +117,22 @@ def test_lists_of_objects_in_dsjson_are_merged(tmp_path):
         "x",
         {"topic": "t"},
     )
+
+
+def test_an_action_that_was_possible_but_never_taken_has_support(tmp_path):
+    shown = succeed("evaluate", write(tmp_path / "log.jsonl", [GOOD | {"probability": 0.95}] * 30))
+    assert "no support" not in shown.stderr
+    assert "Uniform play: its importance weights average 0.53" in shown.stderr
+
+
+def test_it_needs_probabilities(tmp_path):
+    path = write(tmp_path / "log.jsonl", [GOOD | {"probability": None}])
+    assert "line 1: It has no `probability`" in refused("evaluate", path)
+
+
+def test_an_export_that_is_still_being_written(tmp_path):
+    (tmp_path / "log.jsonl").write_text(f"{json.dumps(GOOD)}\n{json.dumps(GOOD)[:30]}")
+    assert (
+        "Skipped 1 line (unreadable). The first is line 2"
+        in succeed("evaluate", tmp_path / "log.jsonl").stderr
+    )

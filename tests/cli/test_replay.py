@@ -33,12 +33,39 @@ def cases(tmp_path, content, *, text=(), **options):
         "Sales report,,,\n,,,\n" + CLEAN,
         CLEAN.replace("\n", ",\n"),
         CLEAN + ",,,\n\n",
+        CLEAN + "  ",
+        " \n" + CLEAN.replace("\n", "\n \t \n"),
+        CLEAN.replace("\n", "\r\n\u00a0\r\n"),
         CLEAN.replace("2,,", "2,NA,").replace(",x,", ", x ,"),
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, content):
     assert cases(tmp_path, content) == CASES
+
+
+@pytest.mark.parametrize(
+    ("written", "after_midnight"),
+    [
+        ("2024-08-25 00:01:03.979311+00:00", 63.979311),
+        ("2024-08-25T02:00:00+02:00", 0),
+        ("2024-08-25T00:00:01Z", 1),
+        ("25 Aug 2024", 0),
+        ("25-Aug-24", 0),
+        ("August 25th, 2024", 0),
+        ("Aug 25, 2024 1:00 PM", 13 * 3600),
+        ("Sun, 25 Aug 2024 00:01:00 GMT", 60),
+        ("25.08.2024 00:01", 60),
+        ("8/25/2024 0:01", 60),
+    ],
+)
+def test_dates_are_seconds(tmp_path, written, after_midnight):
+    [case] = cases(tmp_path, f'day,label\n"{written}",yes\n')
+    assert case.context["day"] == pytest.approx(1724544000 + after_midnight, abs=1e-4)
+
+
+def test_text_that_only_looks_like_a_date_stays_text(tmp_path):
+    assert cases(tmp_path, "day,label\n12 Oak 2024,yes\n")[0].context == {"day": "12 Oak 2024"}
 
 
 def test_decimal_commas_are_not_guessed(tmp_path):

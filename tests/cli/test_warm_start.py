@@ -1,8 +1,10 @@
 import json
 
+import pytest
+
 from benchmarks.coverage import logged_play
 from driftarm_policies.simulation.worlds import WORLDS
-from tests.support import refused, succeed
+from tests.support import AB, eventually, refused, succeed
 
 ROUNDS = list(WORLDS["treatments"].rounds(0))
 LINES = [json.dumps(event) + "\n" for event in logged_play(ROUNDS[:2_300], seed=0)]
@@ -30,3 +32,46 @@ def test_a_batch_sent_again_is_a_duplicate(service, new_bandit):
     name, batch = new_bandit(), {"mark": "one", "decisions": [json.loads(LINES[0])]}
     statuses = [service.post(f"/bandits/{name}/imports", json=batch).json()["status"] for _ in range(2)]
     assert statuses == ["accepted", "duplicate"] and service.settled(name)["learned"] == 1
+
+
+@pytest.mark.parametrize("kind", ["adaptive", "linucb", "suplinucb", "squarecb", "corral"])
+def test_a_history_with_no_probabilities_is_learned(service, new_bandit, tmp_path, kind):
+    name, path = new_bandit({"policy": {"kind": kind}}), tmp_path / "log.csv"
+    path.write_text("action,reward\n" + "a,0\nb,1\n" * 100)
+    assert (
+        "no column 'propensity'" in succeed("warm-start", path, "--bandit", name, "--url", service.url).stderr
+    )
+    assert service.settled(name)["learned"] == 200
+    asked = {"bandit": name, "actions": AB}
+    eventually(lambda: service.post("/decide", json=asked).json()["probabilities"][1] > 0.7)
+
+
+def imported(service, name, *decisions):
+    return service.post(f"/bandits/{name}/imports", json={"mark": "one", "decisions": decisions})
+
+
+@pytest.mark.parametrize("kind", ["exp4", "elimination"])
+def test_importance_weighted_policies_need_probabilities(service, new_bandit, kind):
+    name = new_bandit({"policy": {"kind": kind, "experts": ["e"]}})
+    reply = imported(service, name, {"actions": AB, "advice": {"e": "a"}, "action": "a", "reward": 1})
+    assert reply.status_code == 422 and f"`{kind}` weighs each reward" in reply.text
+
+
+@pytest.mark.parametrize("kind", ["linucb", "suplinucb", "squarecb", "corral"])
+@pytest.mark.parametrize("chosen", ["a", "b"])
+def test_an_import_takes_the_vectors_that_decide_takes(service, new_bandit, kind, chosen):
+    name = new_bandit({"policy": {"kind": kind, "constants": "theory"}})
+    actions = [{"id": "a", "features": [5_000, 0]}, {"id": "b", "features": [0, 1]}]
+    decided = service.post("/decide", json={"bandit": name, "actions": actions})
+    reply = imported(service, name, {"actions": actions, "action": chosen, "reward": 1})
+    assert reply.status_code == decided.status_code == 422
+    assert service.settled(name)["set_aside"] == 0
+
+
+def test_an_import_is_bounded_by_what_its_stored_actions_make_of_it(service, new_bandit):
+    name, features = new_bandit(), {f"f{i}": "x" * 4_000 for i in range(30)}
+    stored = {"actions": [{"id": "a", "features": features}]}
+    service.put(f"/bandits/{name}/actions", json=stored).raise_for_status()
+    reply = imported(service, name, *[{"actions": ["a"], "action": "a", "reward": 1}] * 500)
+    assert reply.status_code == 422 and "over 32 MiB" in reply.text
+    assert service.settled(name)["learned"] == 0

@@ -74,3 +74,31 @@ def test_a_client_teaches_a_preference_that_depends_on_the_context(service, new_
 def test_errors_are_personalizers(service, prefix, path, body, status, code):
     reply = service.post(prefix + path, content=body)
     assert (reply.status_code, reply.json()["error"]["code"]) == (status, code)
+
+
+@pytest.mark.parametrize("version", ["v1.1-preview.1", "v1.1-preview.3"])
+def test_a_preview_version_is_served_and_text_is_words(service, new_bandit, version):
+    name = new_bandit()
+    base = f"/bandits/{name}/personalizer/{version}"
+    asked = {
+        "eventId": "e",
+        "deferActivation": True,
+        "contextFeatures": [{"_text": "red shoes"}, {"_text": "sale"}],
+        "actions": [{"id": "a", "features": [{"title": {"_text": "Red boots"}}]}],
+    }
+    assert service.post(f"{base}/rank", json=asked).status_code == 201
+    assert service.post(f"{base}/events/e/activate").status_code == 204
+    assert service.post(f"{base}/events/e/reward", json={"value": 1}).status_code == 204
+    service.settled(name)
+    [logged] = service.joined_log(name)
+    assert logged["context"] == {"_text": ["red", "shoes", "sale"]}
+    assert logged["actions"][0]["features"] == {"title": {"_text": ["Red", "boots"]}}
+
+
+def test_a_long_text_is_served_and_endless_lists_are_not(service, new_bandit):
+    def rank(features):
+        asked = {"contextFeatures": [features], "actions": [{"id": "a"}]}
+        return service.post(f"/bandits/{new_bandit()}/personalizer/rank", json=asked)
+
+    assert rank({"_text": " ".join(map(str, range(5_000)))}).status_code == 201
+    assert rank({"x": [[]] * 400_000}).status_code == 400

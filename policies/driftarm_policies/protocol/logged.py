@@ -19,7 +19,7 @@ class LoggedDecision(Question, kw_only=True):
     time: datetime | None = None
     id: str | None = None
     action: Id | Number | Vector
-    probability: Annotated[float, Meta(ge=1e-300, le=1)]
+    probability: Annotated[float, Meta(ge=1e-300, le=1)] | None = None  # a history may have none
     probabilities: list[float] | None = None
     support: list[float | list[float]] | None = None
     reward: Annotated[float, Meta(ge=-1000 * MAX_NUMBER, le=1000 * MAX_NUMBER)]  # it may be a sum

@@ -62,12 +62,14 @@ def evaluate(
     for line, logged in with_progress(source, "Evaluating", source.count()):
         with source.errors_at_line(line):
             evaluation.add(logged)
+    skipped = _report_skipped(source)
     results = evaluation.results()
     for result in results:
         for warning in result.warnings:
             warn(f"{result.policy}: {warning}")
     if json:
-        return print(msgspec.json.encode({"decisions": evaluation.count, "results": results}).decode())
+        report = {"decisions": evaluation.count, "skipped": skipped, "results": results}
+        return print(msgspec.json.encode(report).decode())
 
     titles = ("IPS", "Self-\nnormalised", "Doubly\nrobust", "Effective\nsize")
     table = Table(Column("Policy", overflow="fold"), *(Column(title, justify="right") for title in titles))
@@ -95,18 +97,25 @@ def warm_start(
     from driftarm.offline.warming import batches, check_log
 
     source = _open(
-        log, Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma)
+        log,
+        Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma),
+        needs_propensity=False,
     )
     path, count = bandit_path(bandit), source.count()
     with closing(Remote(url, key)) as remote:
         config = BanditConfig.parse(remote.read(BanditInfo, "GET", path).config)
         batch_ids = remote.read(dict[str, set[str]], "GET", f"{path}/imports")["marks"]
-        known, count = check_log(source, with_progress(source, "Checking", count), config, batch_ids)
+        checked = check_log(source, with_progress(source, "Checking", count), config, batch_ids)
+        known, count = checked.known, checked.total
+        _report_skipped(source)
+        if checked.heaviest > checked.lightest:
+            most = checked.heaviest / checked.lightest
+            warn(f"The log is subsampled, so by its `pdrop` a decision is taught up to {most:.3g} times.")
         if batch_ids and not known:
             warn(
                 f"{bandit} has had other logs. Any decisions that this one shares with them are taught again."
             )
-        for batch in batches(with_progress(source, "Teaching", count), skip=known):
+        for batch in batches(with_progress(source, "Teaching", count), checked):
             remote.call("POST", f"{path}/imports", batch)
 
         least, give_up_at = float("inf"), 0.0
@@ -120,13 +129,21 @@ def warm_start(
     console().print(f"Taught {bandit} {count - known:,} decisions. It had already had {known:,}.")
 
 
-def _open(log: Path, columns: "Columns") -> "LogFile":
+def _open(log: Path, columns: "Columns", *, needs_propensity: bool = True) -> "LogFile":
     from driftarm.offline.logs import LogFile
 
-    source = LogFile(log, columns)
+    source = LogFile(log, columns, needs_propensity=needs_propensity)
     for doubt in source.doubts():
         warn(doubt)
     return source
+
+
+def _report_skipped(source: "LogFile") -> int:
+    if source.events is None:
+        return 0
+    for note in source.events.notes():
+        warn(note)
+    return source.events.skipped
 
 
 def _shown(estimate: "Estimate | None") -> str:

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from driftarm.errors import BadRequest
 from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
+from driftarm.namespaces import Namespaces
 from driftarm.serving.decisions import Decisions
 from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
 from driftarm_policies.protocol.limits import MAX_ACTIONS
@@ -23,7 +24,6 @@ from driftarm_policies.protocol.messages import (
     from_json,
     from_python,
 )
-from driftarm_policies.protocol.terms import merged
 from driftarm_policies.protocol.values import Id, Number
 
 Features = list[dict[str, Any] | None] | None
@@ -94,7 +94,7 @@ def personalizer_routes(decisions: Decisions) -> APIRouter:
     # The other prefixes would only repeat the first in /docs.
     everywhere = APIRouter()
     for endpoint in ("", "/bandits/{name}"):
-        for version in ("/v1.0", ""):
+        for version in ("/v1.0", "/v1.1-preview.{preview:int}", ""):
             prefix = f"{endpoint}/personalizer{version}"
             everywhere.include_router(router, prefix=prefix, include_in_schema=prefix == "/personalizer/v1.0")
     return everywhere
@@ -102,6 +102,7 @@ def personalizer_routes(decisions: Decisions) -> APIRouter:
 
 async def _rank(decisions: Decisions, bandit: str, asked: RankRequest) -> RankResponse:
     excluded = set(asked.excluded_actions or ())
+    merged = Namespaces(len(asked.actions)).merged
     actions = [Action(a.id, merged(a.features or [])) for a in asked.actions if a.id not in excluded]
     if not actions:
         raise InvalidInput("`excludedActions` leaves no action to choose.")

@@ -1,31 +1,42 @@
 """Vowpal Wabbit's dsjson log, both ways. The context is the namespace U, and an action's features are A."""
 
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
+from driftarm.namespaces import Namespaces, merge
 from driftarm_policies.forms import Named, Powers
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import from_json, from_python
 from driftarm_policies.protocol.reading import PAYOFF, PAYOFF_PLACE, read_offer
-from driftarm_policies.protocol.terms import Terms, by_position, merged, without_hidden
+from driftarm_policies.protocol.terms import Terms, by_position
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
     """In this order: Vowpal Wabbit ignores labels that come after `c`."""
 
     cost: float = field(name="_label_cost")
-    probability: float = field(name="_label_probability")
-    index: int = field(name="_labelIndex")
-    skip: bool = field(name="_skipLearn", default=False)
+    probability: float | None = field(name="_label_probability", default=None)
+    index: int | None = field(name="_labelIndex", default=None)
+    pdrop: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # the chance that such an event was left out of the log
     time: str | None = field(name="Timestamp", default=None)
     id: str | None = field(name="EventId", default=None)
     a: list[int]  # the actions' numbers from 1, the chosen one first
     c: dict[str, Any]
     p: list[float] | None = None  # in the order of `a`
+
+
+class Subsampled(LoggedDecision, kw_only=True):
+    """A decision that stands for others like it, which were dropped from the log."""
+
+    weight: float = 1.0
+
+
+def weight_of(logged: LoggedDecision) -> float:
+    return logged.weight if isinstance(logged, Subsampled) else 1.0
 
 
 def to_dsjson(logged: LoggedDecision) -> bytes | None:
@@ -62,35 +73,65 @@ def to_dsjson(logged: LoggedDecision) -> bytes | None:
     return msgspec.json.encode(event)
 
 
-def from_dsjson(line: bytes) -> LoggedDecision | None:
-    """None for an event that is marked as not to be learned."""
+def from_dsjson(line: bytes) -> LoggedDecision:
     event = from_json(line, Event)
-    if event.skip:
-        return None
     multi = from_python(event.c, _Context).multi
-    if not 0 <= event.index < len(multi):
-        raise InvalidInput(f"`_labelIndex` is {event.index}, but `_multi` has {len(multi)} actions.")
-    actions = [_action(number, each) for number, each in enumerate(multi, 1)]
-    masses = dict(zip(event.a, event.p or [], strict=False))
-    context = _unwrapped(event.c, "U")
+    index = event.a[0] - 1 if event.index is None and event.a else event.index
+    if index is None or not 0 <= index < len(multi):
+        raise InvalidInput(f"`_labelIndex` is {index}, but `_multi` has {len(multi)} actions.")
+    visible = Namespaces(len(multi)).visible
+    actions = [_action(number, each, visible(each)) for number, each in enumerate(multi, 1)]
+    context = _unwrapped(visible(event.c), "U")
     for action in actions:
-        if context and isinstance(
-            action["features"], list
-        ):  # a vector takes a context only once it has a name
+        # A vector takes a context only once it has a name.
+        if context and isinstance(action["features"], list):
             action["features"] = {"A": action["features"]}
+    masses, probability = _masses(event, len(multi)), event.probability
+    places = _tell_apart(actions, can_merge=masses is not None)
+    chosen, kept = places[index], sorted(set(places))
+    if masses and len(kept) < len(places):
+        if probability is not None:
+            twins = sum(mass for i, mass in enumerate(masses) if places[i] == chosen and i != index)
+            probability = min(probability + twins, 1.0)
+        totals = dict.fromkeys(kept, 0.0)
+        for place, mass in zip(places, masses, strict=True):
+            totals[place] += mass
+        masses = list(totals.values())
     fields = {
         "id": event.id,
         "context": context or None,
-        "actions": actions,
-        "action": actions[event.index]["id"],
-        "probability": event.probability,
-        "probabilities": [masses.get(number + 1, 0.0) for number in range(len(multi))] if masses else None,
+        "actions": [actions[place] for place in kept],
+        "action": actions[chosen]["id"],
+        "probability": probability,
+        "probabilities": masses,
         "reward": -event.cost + 0.0,
+        "weight": 1 / (1 - event.pdrop),
     }
-    logged = from_python(fields, LoggedDecision)
-    if logged.actions and (payoff := getattr(logged.actions[event.index], "payoff", None)):
-        logged.reward /= payoff
+    logged = from_python(fields, Subsampled)
+    logged.reward /= actions[chosen]["payoff"] or 1
     return logged
+
+
+def _masses(event: Event, count: int) -> list[float] | None:
+    """Each action's probability. `p` may list only the likeliest, and then the rest share what is left."""
+    if not (listed := dict(zip(event.a, event.p or [], strict=False))):
+        return None
+    rest = max(1 - sum(listed.values()), 0.0) / max(count - len(listed), 1)
+    return [listed.get(number, rest) for number in range(1, count + 1)]
+
+
+def _tell_apart(actions: list[dict[str, Any]], *, can_merge: bool) -> list[int]:
+    """The place of the action that stands for each. Vowpal Wabbit goes by place, so ids may repeat.
+
+    An exact copy is one action with the first, if their probabilities can be added. Any other gets a new id.
+    """
+    first, places = dict[str, int](), []
+    for place, action in enumerate(actions):
+        twin = first.setdefault(action["id"], place)
+        if twin != place and not (can_merge and action == actions[twin]):
+            action["id"], twin = f"{action['id']}#{place + 1}", place
+        places.append(twin)
+    return places
 
 
 class _Context(Struct):
@@ -106,8 +147,8 @@ def _namespace(terms: Terms, taken: str = "") -> dict[str, float | str]:
     return features
 
 
-def _action(number: int, given: dict[str, Any]) -> dict[str, Any]:
-    features = _unwrapped(given, "A")
+def _action(number: int, given: dict[str, Any], visible: dict[str, Any]) -> dict[str, Any]:
+    features = _unwrapped(visible, "A")
     own_id = features.pop("id", None) if isinstance(features, dict) else None
     name = next(each for each in (given.get("_tag"), own_id, number) if each not in (None, ""))
     if "_payoff" in given:  # it was written as a feature too
@@ -117,8 +158,7 @@ def _action(number: int, given: dict[str, Any]) -> dict[str, Any]:
     return {"id": str(name), "features": features or None, "payoff": given.get("_payoff")}
 
 
-def _unwrapped(given: dict[str, Any], namespace: str) -> Any:
-    features = without_hidden(given)
+def _unwrapped(features: dict[str, Any], namespace: str) -> Any:
     alone = list(features) == [namespace]
     inner = features.get(namespace)
     is_vector = namespace == "A" and isinstance(inner, list) and all(type(x) in (int, float) for x in inner)
@@ -129,4 +169,4 @@ def _unwrapped(given: dict[str, Any], namespace: str) -> Any:
     for name, value in features.items():
         is_objects = isinstance(value, list) and all(isinstance(each, dict) for each in value)
         objects += value if is_objects else [{name: value}]
-    return merged(objects) or {}
+    return merge(objects) or {}

@@ -6,6 +6,8 @@ With w = the policy's probability of the logged action over the logged one, and 
     self-normalised     sum of w r / sum of w                (Swaminathan and Joachims 2015)
     doubly robust       mean of E[q] + w (r - q(logged))     (Dudik, Langford and Li 2011)
 
+In a subsampled log, each mean and sum is weighted by how many decisions a line stands for.
+
 Intervals are normal, by the delta method for the ratio. They are too narrow when a few weights dominate.
 """
 
@@ -17,7 +19,7 @@ from msgspec import Struct
 from driftarm_policies.arrays import Array
 
 Z = 1.959964  # for 95%
-SUMS = 8
+SUMS = 11
 MIN_EFFECTIVE_SIZE = 100  # an estimate that rests on fewer effective decisions gets a warning
 MAX_UNSUPPORTED_SHARE = (
     0.01  # the share of a policy's choices beyond the log's support that is worth a warning
@@ -38,32 +40,42 @@ class Result(Struct):
     warnings: list[str]
 
 
-def terms(weights: Array, reward: float, robust: Array, unsupported: Array) -> Array:
+def terms(weights: Array, reward: float, robust: Array, unsupported: Array, stands_for: float) -> Array:
     """What one decision adds to the sums, with a row for each policy."""
-    earned = weights * reward
-    columns = [weights, weights**2, earned, earned**2, weights * earned, robust, robust**2, unsupported]
-    return np.array(columns).T
+    w, wr, dr = stands_for * weights, stands_for * weights * reward, stands_for * robust
+    moments = [column for x in (w, wr, dr) for column in (x, stands_for * x, x**2)]
+    return np.array([*moments, w * wr, stands_for * unsupported]).T
 
 
-def summarise(policy: str, sums: Array, n: int) -> Result:
-    w, w_w, wr, wr_wr, w_wr, robust, robust_robust, unsupported = sums.tolist()
+def summarise(policy: str, sums: Array, logged: Array) -> Result:
+    """`logged` is the sums of the logged policy, whose every w is 1."""
+    (w, _, w_w), (wr, _, wr_wr) = sums[:3].tolist(), sums[3:6].tolist()
+    (w_wr, unsupported), (total, _, squares) = sums[9:].tolist(), logged[:3].tolist()
+    weight, ips, robust = (_mean(sums[i : i + 3], total, squares) for i in (0, 3, 6))
     ratio = None
     if w:
         residual = wr_wr - 2 * (wr / w) * w_wr + (wr / w) ** 2 * w_w
         ratio = Estimate(wr / w, Z * math.sqrt(max(residual, 0)) / w)
-    size, weight, warnings = w**2 / w_w if w_w else 0.0, _mean(w, w_w, n), []
-    # Weights average 1 where the log could have made each of the policy's choices.
-    missing = max(unsupported / n, 1 - weight.value if 1 - weight.value > 2 * weight.margin else 0)
-    if missing > MAX_UNSUPPORTED_SHARE:
+    size, warnings = w**2 / w_w if w_w else 0.0, []
+    if unsupported / total > MAX_UNSUPPORTED_SHARE:
         warnings.append(
-            f"the log has no support for about {missing:.0%} of its choices, so these estimates are biased. "
-            "Log with a `min_probability`."
+            f"the log has no support for about {unsupported / total:.0%} of its choices, so these estimates "
+            "are biased. Log with a `min_probability`."
         )
-    elif size < min(MIN_EFFECTIVE_SIZE, n / 2):
+    elif 1 - weight.value > max(2 * weight.margin, MAX_UNSUPPORTED_SHARE):
+        # This has several causes, chance among them, and the log cannot tell them apart.
+        warnings.append(
+            f"its importance weights average {weight.value:.2f}, not 1, so the estimates may be far out. The "
+            "log took its choices less often than the probabilities imply, or did not always offer them."
+        )
+    elif size < min(MIN_EFFECTIVE_SIZE, total**2 / squares / 2):
         warnings.append(f"the estimates rest on only {size:.0f} effective decisions, and may be far out.")
-    return Result(policy, _mean(wr, wr_wr, n), ratio, _mean(robust, robust_robust, n), size, warnings)
+    return Result(policy, ips, ratio, robust, size, warnings)
 
 
-def _mean(total: float, squares: float, n: int) -> Estimate:
-    variance = max(squares - total**2 / n, 0) / max(n - 1, 1)
-    return Estimate(total / n, Z * math.sqrt(variance / n))
+def _mean(moments: Array, total: float, squares: float) -> Estimate:
+    """From the sums of s x, s^2 x and (s x)^2, where a line stands for s decisions; and of s and s^2."""
+    sx, ssx, sx_sx = moments.tolist()
+    mean, n = sx / total, total**2 / squares
+    residual = max(sx_sx - 2 * mean * ssx + mean**2 * squares, 0)
+    return Estimate(mean, Z * math.sqrt(residual * n / max(n - 1, 1)) / total)

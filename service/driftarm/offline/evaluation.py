@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from driftarm.errors import CommandError
+from driftarm.offline.dsjson import weight_of
 from driftarm.offline.estimators import SUMS, Result, summarise, terms
 from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.config import BanditConfig
@@ -39,6 +40,8 @@ class Evaluation:
         offer = read_offer(logged)
         if offer.region:
             raise InvalidInput("A continuous `action_set` cannot be evaluated. Give an interval a `step`.")
+        if logged.probability is None:
+            raise InvalidInput("It has no `probability`, and no estimate can be made without one.")
         if logged.probability < LEAST_PROBABILITY:
             raise InvalidInput(f"`probability` is below {LEAST_PROBABILITY:g}.")
         players = list(zip(self._configs.values(), self.snapshots, strict=True))
@@ -46,7 +49,7 @@ class Evaluation:
         mixtures = [
             deciding.probabilities(*player, seen) for player, seen in zip(players, offers, strict=True)
         ]
-        self._score(logged, offer, np.array([*mixtures, uniform(len(offer.actions))]))
+        self._score(logged, logged.probability, offer, np.array([*mixtures, uniform(len(offer.actions))]))
         for (config, snapshot), seen in zip(players, offers, strict=True):
             ticket = deciding.logged_ticket(config, snapshot, seen, logged, self._rng)
             learning.learn(config.policy, snapshot, ticket, logged.reward, learning.Progress())
@@ -55,9 +58,11 @@ class Evaluation:
         if not self.count:
             raise CommandError("The log has no decisions to learn from.")
         names = ["Logged policy", *(f"Configuration {name}" for name in self._configs), "Uniform play"]
-        results = [summarise(name, sums, self.count) for name, sums in zip(names, self._sums, strict=True)]
+        results = [summarise(name, sums, self._sums[0]) for name, sums in zip(names, self._sums, strict=True)]
         constants = [
-            summarise(f"Best constant action ({action})", self._sums[-1] + self._constants[row], self.count)
+            summarise(
+                f"Best constant action ({action})", self._sums[-1] + self._constants[row], self._sums[0]
+            )
             for action, row in self._rows.items()
         ]
         # Rank by the interval's lower end, since among many actions the highest estimate is mostly luck.
@@ -66,23 +71,25 @@ class Evaluation:
             max(constants, key=lambda each: (not each.warnings, each.ips.value - each.ips.margin)),
         ]
 
-    def _score(self, logged: LoggedDecision, offer: Offer, policies: Array) -> None:
+    def _score(self, logged: LoggedDecision, probability: float, offer: Offer, policies: Array) -> None:
         (_, chosen), count = logged.find_action(offer), len(offer.actions)
         payoffs = np.ones(count) if offer.payoffs is None else offer.payoffs
         forecast = self.snapshots[0].model.forecast(offer.description)
         earned, predicted = logged.reward * payoffs[chosen], payoffs * (forecast.mean if forecast else 0.0)
         if logged.probabilities and len(logged.probabilities) != count:
             raise InvalidInput(f"There are {count} actions, but {len(logged.probabilities)} `probabilities`.")
-        unsupported = np.array(logged.probabilities or [1.0] * count) < NO_SUPPORT
+        # Where only the chosen action's probability is known, no other can have more than is left.
+        at_most = logged.probabilities or [1.0 if i == chosen else 1 - probability for i in range(count)]
+        unsupported, stands_for = np.array(at_most) < NO_SUPPORT, weight_of(logged)
 
         def scores(values: Array) -> Array:
             """The mean of the actions' values under each policy, and then under each constant action."""
             return np.concatenate([policies @ values, values])
 
-        weights = scores(np.eye(1, count, chosen)[0] / logged.probability)
+        weights = scores(np.eye(1, count, chosen)[0] / probability)
         robust = scores(predicted) + weights * (earned - predicted[chosen])
-        added = terms(weights, earned, robust, scores(unsupported.astype(np.float64)))
-        self._sums[0] += terms(np.ones(1), earned, np.array([earned]), np.zeros(1))[0]
+        added = terms(weights, earned, robust, scores(unsupported.astype(np.float64)), stands_for)
+        self._sums[0] += terms(np.ones(1), earned, np.array([earned]), np.zeros(1), stands_for)[0]
         self._sums[1:] += added[: len(policies)]
         rows = [self._row(action_key(action)) for action in offer.actions]
         self._constants[rows] += added[len(policies) :] - added[len(policies) - 1]

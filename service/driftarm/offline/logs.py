@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Raw
-
 from driftarm.errors import CommandError
 from driftarm.offline import parquet
-from driftarm.offline.dsjson import from_dsjson
+from driftarm.offline.events import Events, is_json_lines
 from driftarm.offline.files import numbered_lines
 from driftarm.offline.tables import Table, plain
 from driftarm_policies.protocol.errors import InvalidInput
@@ -34,17 +32,31 @@ class Columns(NamedTuple):
 class LogFile:
     """A log that can be iterated many times. Each decision comes with a number for `errors_at_line`."""
 
-    def __init__(self, path: Path, columns: Columns) -> None:
-        self._path, self._columns = path, columns
+    def __init__(self, path: Path, columns: Columns, *, needs_propensity: bool = True) -> None:
+        self._path, self._columns, self._needs_propensity = path, columns, needs_propensity
         self._is_parquet = path.suffix.lower() == ".parquet"
-        is_json = self._is_parquet or next(self._lines(), (0, b"{"))[1].startswith(b"{")
-        if is_json and columns != Columns():
+        self._table: Table | None = None
+        self.events: Events | None = None  # the latest pass over JSON Lines, which knows what it skipped
+        if not (self._is_parquet or is_json_lines(path)):
+            # A history may have no propensities, but a column that the user has named must be there.
+            is_optional = not needs_propensity and columns.propensity == Columns().propensity
+            self._table = Table(
+                path,
+                key=columns.action,
+                text=[columns.reward, *columns.text, *([] if is_optional else [columns.propensity])],
+                optional_text=[columns.propensity],
+                decimal_comma=columns.decimal_comma,
+            )
+        elif columns != Columns():
             raise CommandError(f"{path} is not a CSV file, so the options for columns do not apply.")
-        text, comma = [columns.reward, columns.propensity, *columns.text], columns.decimal_comma
-        self._table = None if is_json else Table(path, key=columns.action, text=text, decimal_comma=comma)
 
     def __iter__(self) -> Numbered:
-        return self._rows(self._table) if self._table else self._events()
+        if self._table:
+            return self._rows(self._table)
+        if self._is_parquet:
+            return self._parquet_rows()
+        self.events = Events(self._path)
+        return iter(self.events)
 
     def count(self) -> int:
         """About how many decisions there are."""
@@ -59,6 +71,11 @@ class LogFile:
             return []
         (action, *_), features = self._split(self._table)
         notes, spellings = list(self._table.doubts(features)), dict[str, str]()
+        if not self._table.has(self._columns.propensity):
+            notes.append(
+                f"There is no column {self._columns.propensity!r}, so the decisions have no probabilities. "
+                "If another column has them, name it with --propensity, or it is taken for a feature."
+            )
         for name in (each.id for each in self._actions(self._table, action)):
             if (other := spellings.setdefault(plain(name), name)) != name:
                 notes.append(
@@ -83,35 +100,36 @@ class LogFile:
             return
         yield from numbered_lines(self._path)
 
-    def _events(self) -> Numbered:
+    def _parquet_rows(self) -> Numbered:
         for number, line in self._lines():
             with self.errors_at_line(number):
-                is_dsjson = not {"c", "_label_cost"}.isdisjoint(from_json(line, dict[str, Raw]))
-                logged = from_dsjson(line) if is_dsjson else from_json(line, LoggedDecision)
-            if logged:
-                yield number, logged
+                logged = from_json(line, LoggedDecision)
+            yield number, logged
 
     def _rows(self, table: Table) -> Numbered:
         """Every row is taken to have offered every action that the file names."""
         named, features = self._split(table)
         offered = self._actions(table, named[0])
         exact = [*named, *map(table.column, self._columns.text)]
-        for number, action, reward, propensity, *cells in table.rows([*named, *features], exact=exact):
+        for number, action, reward, *cells in table.rows([*named, *features], exact=exact):
+            propensity, probability = cells.pop(0) if len(named) == 3 else None, None
             with self.errors_at_line(number):
                 if action is None:
                     raise InvalidInput(f"The column {named[0]!r} is empty.")
+                if propensity is not None or self._needs_propensity:
+                    probability = self._number(propensity, named[2], 1e-300, 1, "above 0 and at most 1")
                 logged = LoggedDecision(
                     context=dict(zip(features, cells, strict=True)),
                     actions=offered,
                     action=action,
                     reward=self._number(reward, named[1], -MAX_NUMBER, MAX_NUMBER, "a number"),
-                    probability=self._number(propensity, named[2], 1e-300, 1, "above 0 and at most 1"),
+                    probability=probability,
                 )
             yield number, logged
 
     def _split(self, table: Table) -> tuple[list[str], list[str]]:
-        """The columns of the action, the reward and the propensity; and those of the context."""
-        named = [table.column(name) for name in self._columns[:3]]
+        """The columns of the action, the reward and any propensity; and those of the context."""
+        named = [table.column(name) for name in self._columns[:3] if table.has(name)]
         left_out = {*named, *map(table.column, self._columns.drop)}
         return named, [column for column in table.columns if column not in left_out]
 

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from typing import Any
 import duckdb
 
 from driftarm.errors import CommandError
-from driftarm.offline.files import database, open_file
+from driftarm.offline import dates
+from driftarm.offline.files import database, text_lines, with_blank_lines_emptied
 
 Cell = float | str | None
 
@@ -23,7 +23,6 @@ MAX_SPELLINGS = 5_000  # remembered for one column
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 _TYPES = ["DOUBLE", "DATE", "TIMESTAMP", "VARCHAR"]
 _DUCKDBS_OWN_OPTIONS = r"\n+(?:Possible|The search space)"
-_DATE = r"^(\d{1,4}\W+\w{1,9}|\pL{3,9}\W+\d{1,2})\W+\d{2,4}\b"
 _DIGITS_AND_DECORATION = r"[-+(\x{2212}]?[$€£]?\s?\d[\d.,'\s\x{a0}\x{202f}]*[%$€£)-]?"
 
 
@@ -31,24 +30,39 @@ class Table:
     """A CSV file, gzipped or not, whose header is the first row that names the column `key`.
 
     Dates are read as seconds. Rows and columns with no values are passed over. `key` and the columns in
-    `text` are read as they are written, even if they look like numbers.
+    `text` are read as they are written, even if they look like numbers. So are those in `optional_text`,
+    which the file need not have.
     """
 
     def __init__(
-        self, path: Path, *, key: str, text: Sequence[str] = (), decimal_comma: bool = False
+        self,
+        path: Path,
+        *,
+        key: str,
+        text: Sequence[str] = (),
+        optional_text: Sequence[str] = (),
+        decimal_comma: bool = False,
     ) -> None:
         self._path, self._database = path, database()
+        self._source = with_blank_lines_emptied(path)
+        self._query("SET GLOBAL TimeZone = 'UTC'")  # for the times that name no zone
         self._skipped, self._header = self._find_header(key)
-        self._text = {self.column(name) for name in (key, *text)}
+        self._text = {self.column(name) for name in (key, *text, *filter(self.has, optional_text))}
         self._query(
             "CREATE TABLE rows AS FROM read_csv(?, header=true, skip=?, sample_size=-1, nullstr=?, types=?,"
             " auto_type_candidates=?, decimal_separator=?, hive_partitioning=false)",
-            *(glob.escape(str(path)), self._skipped, _MISSING, dict.fromkeys(self._text, "VARCHAR")),
+            *(glob.escape(str(self._source)), self._skipped, _MISSING, dict.fromkeys(self._text, "VARCHAR")),
             *(_TYPES, "," if decimal_comma else "."),
         )
         self._types: dict[str, str] = {name: kind for name, kind, *_ in self._query("DESCRIBE rows")}
         [counts] = self._query("SELECT count(COLUMNS(*)) FROM rows")
         self.columns = [name for name, count in zip(self._types, counts, strict=True) if count]
+        for column in self.columns:
+            if self._types[column] == "VARCHAR" and column not in self._text:
+                self._read_dates(column)
+
+    def has(self, name: str) -> bool:
+        return _find(name, self._header) is not None
 
     def column(self, name: str) -> str:
         """The column that a user means by `name`, whatever its letter case and spacing."""
@@ -80,12 +94,12 @@ class Table:
         """Notes on those of `columns` that were read as categories, and perhaps should not have been."""
         for column in columns:
             if self._types[column] == "VARCHAR" and column not in self._text:
-                [(distinct, count, dates)] = self._query(
+                [(distinct, count, dated)] = self._query(
                     "SELECT approx_count_distinct(cell), count(cell), avg(regexp_matches(cell, ?)::INT)"
                     f" FROM (SELECT {self._cell(column)} AS cell FROM rows)",
-                    _DATE,
+                    dates.LOOKS_LIKE_DATE,
                 )
-                if distinct > max(count / 2, 20) or (dates or 0) > 0.5:
+                if distinct > max(count / 2, 20) or (dated or 0) > 0.5:
                     yield (
                         f"The column {column!r} was read as categories, and teaches little, since its values "
                         "seldom repeat. If they are dates, write them as 2024-01-31 14:30:00."
@@ -93,29 +107,42 @@ class Table:
 
     def line_of(self, number: int) -> int:
         """Where a row is in the file. DuckDB does not say, and passes over blank lines."""
-        with TextIOWrapper(open_file(self._path), "latin-1", newline="") as file:
-            reader = csv.reader(islice(file, self._skipped, None))
-            with suppress(csv.Error):
-                next(islice(filter(None, reader), number, None), None)
-            return self._skipped + reader.line_num
+        reader = csv.reader(islice(text_lines(self._source), self._skipped, None))
+        with suppress(csv.Error):
+            next(islice(filter(None, reader), number, None), None)
+        return self._skipped + reader.line_num
 
     def _find_header(self, key: str) -> tuple[int, list[str]]:
         """How many lines come before it, and its names."""
         peek = "DESCRIBE FROM read_csv(?, header=true, skip=?, all_varchar=true, hive_partitioning=false)"
         headers: list[list[str]] = []
         for skip in range(MAX_TITLE_ROWS + 2):
-            headers.append([name for name, *_ in self._query(peek, glob.escape(str(self._path)), skip)])
+            headers.append([name for name, *_ in self._query(peek, glob.escape(str(self._source)), skip)])
             # The same header is seen from each blank line above it, and those must be skipped too.
             if skip and _find(key, headers[-2]) and headers[-2] != headers[-1]:
                 return skip - 1, headers[-2]
         hint = " Has every row the same number of cells?" if len(headers[0]) == 1 else ""
+        if _find(key, headers[-1]):  # every guess at the header was passed over
+            raise CommandError(f"{self._path} has rows of uneven length, or too many lines above its header.")
         raise CommandError(f"{self._path} has no column {key!r}. Its columns: {', '.join(headers[0])}.{hint}")
 
     def _cell(self, column: str) -> str:
-        name, kind = '"' + column.replace('"', '""') + '"', self._types[column]
+        name, kind = _quoted(column), self._types[column]
         if kind == "VARCHAR":
             return f"nullif(trim(nfc_normalize({name})), '')"
         return name if kind == "DOUBLE" else f"epoch({name})"
+
+    def _read_dates(self, column: str) -> None:
+        """Turn a column of text into seconds, if every cell is a date."""
+        cell = self._cell(column)
+        found = f"SELECT 1 FROM rows WHERE {cell} IS NOT NULL AND "
+        if self._query(f"{found} NOT regexp_matches({cell}, ?) LIMIT 1", dates.LOOKS_LIKE_DATE):
+            return
+        for seconds in dates.readings(cell):
+            if not self._query(f"{found} {seconds} IS NULL LIMIT 1"):
+                self._query(f"ALTER TABLE rows ALTER {_quoted(column)} TYPE DOUBLE USING {seconds}")
+                self._types[column] = "DOUBLE"
+                return
 
     def _refuse_misread_numbers(self, column: str) -> None:
         """One odd cell turns a column of numbers into categories, which would quietly learn far less."""
@@ -156,6 +183,10 @@ class _Spellings(dict[str, str]):
 def plain(text: str) -> str:
     """`text` without the differences of case, width and spacing that typing brings."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text)).strip().casefold()
+
+
+def _quoted(column: str) -> str:
+    return '"' + column.replace('"', '""') + '"'
 
 
 def _find(name: str, columns: list[str]) -> str | None:

@@ -3,57 +3,78 @@
 A batch's id (`mark` in the API) is a checksum of the whole log up to the batch's end, and the bandit keeps
 the ids that it has imported. So a second run, or a run on the same log grown longer, can skip the lines
 that were already imported.
+
+The learner takes no weights, so a line of a subsampled log is taught as many times as it weighs, counting
+the log's lightest line as 1.
 """
 
 from collections.abc import Iterable, Iterator, Set
 from hashlib import sha256
+from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from driftarm.offline.dsjson import weight_of
 from driftarm.offline.logs import LogFile
-from driftarm.serving.imports import MAX_IMPORT
+from driftarm.serving.imports import MAX_IMPORT, checked_ticket
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine.deciding import logged_ticket
 from driftarm_policies.engine.snapshot import first_snapshot
+from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.offer import check_vector_length
 from driftarm_policies.protocol.reading import read_offer
 
 BATCH_BYTES = 2**19
+MAX_REPEATED_BYTES = 4 * 2**20  # the repeats of a line go in one batch
 
 Lines = Iterable[tuple[int, LoggedDecision]]
 
 
-def check_log(source: LogFile, lines: Lines, config: BanditConfig, batch_ids: Set[str]) -> tuple[int, int]:
-    """Refuse a log with any line that the bandit cannot learn.
+class Checked(NamedTuple):
+    known: int  # the decisions already imported
+    total: int
+    lightest: float
+    heaviest: float
 
-    Returns the number of lines already imported, and the number of lines in all.
-    """
+
+def check_log(source: LogFile, lines: Lines, config: BanditConfig, batch_ids: Set[str]) -> Checked:
+    """Refuse a log with any decision that the bandit cannot learn."""
     snapshot, rng = first_snapshot(config.policy, 0), np.random.default_rng(0)
     known = count = 0
-    for count, (line, logged, _, batch_id) in enumerate(_with_batch_ids(lines), 1):
+    lightest, heaviest, bulkiest = float("inf"), 0.0, (0.0, 0, 0.0)
+    for count, (line, logged, encoded, batch_id) in enumerate(_with_batch_ids(lines), 1):
         with source.errors_at_line(line):
-            logged_ticket(config, snapshot, offer := read_offer(logged), logged, rng)
+            checked_ticket(config, snapshot, offer := read_offer(logged), logged, rng)
         snapshot.counters.vector_length = check_vector_length(
             offer.vector_length, snapshot.counters.vector_length
         )
         known = count if batch_id in batch_ids else known
-    return known, count
+        weight = weight_of(logged)
+        lightest, heaviest = min(lightest, weight), max(heaviest, weight)
+        batches_filled = weight * max(1 / MAX_IMPORT, len(encoded) / MAX_REPEATED_BYTES)
+        bulkiest = max(bulkiest, (batches_filled, line, weight))
+    batches_filled, line, weight = bulkiest
+    if weight > lightest and batches_filled > lightest:
+        with source.errors_at_line(line):
+            raise InvalidInput(f"By its `pdrop` it weighs {weight / lightest:,.0f} lines, too many to teach.")
+    return Checked(known, count, lightest, heaviest)
 
 
-def batches(lines: Lines, *, skip: int) -> Iterator[dict[str, object]]:
+def batches(lines: Lines, checked: Checked) -> Iterator[dict[str, object]]:
     """The bodies for `POST /bandits/{name}/imports`."""
-    batch, size, batch_id = list[msgspec.Raw](), 0, ""
-    for count, (_, _, encoded, batch_id) in enumerate(_with_batch_ids(lines), 1):
-        if count > skip:
-            batch.append(msgspec.Raw(encoded))
-            size += len(encoded)
-        if len(batch) == MAX_IMPORT or size > BATCH_BYTES:
-            yield {"mark": batch_id, "decisions": batch}
+    batch, size, mark, rng = list[msgspec.Raw](), 0, "", np.random.default_rng(0)
+    # A log that is still being written may have grown since it was checked.
+    for _, logged, encoded, batch_id in islice(_with_batch_ids(lines), checked.known, checked.total):
+        repeats = min(int(weight_of(logged) / checked.lightest + rng.random()), MAX_IMPORT)
+        if len(batch) + repeats > MAX_IMPORT or size > BATCH_BYTES:
+            yield {"mark": mark, "decisions": batch}
             batch, size = [], 0
+        batch += [msgspec.Raw(encoded)] * repeats
+        size, mark = size + repeats * len(encoded), batch_id
     if batch:
-        yield {"mark": batch_id, "decisions": batch}
+        yield {"mark": mark, "decisions": batch}
 
 
 def _with_batch_ids(lines: Lines) -> Iterator[tuple[int, LoggedDecision, bytes, str]]:

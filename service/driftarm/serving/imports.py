@@ -1,9 +1,10 @@
 """Warm starts: decisions logged elsewhere become tickets, and reach the learner through the stream."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from driftarm.errors import Unavailable, learner_behind
 from driftarm.serving.decisions import Decisions
@@ -11,16 +12,22 @@ from driftarm.serving.pacing import paced
 from driftarm.store.catalogue import has_catalogue
 from driftarm.store.connection import Connection
 from driftarm.store.log import import_tickets
+from driftarm_policies.algorithms.experts import ExpertPolicy
+from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.deciding import logged_ticket
+from driftarm_policies.engine.snapshot import Snapshot
+from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.protocol.catalogue import with_stored
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Acknowledgement
-from driftarm_policies.protocol.offer import check_vector_length, wrong_vector_length
+from driftarm_policies.protocol.offer import Offer, check_vector_length, wrong_vector_length
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.storage.tickets import dump_ticket
 
 MAX_IMPORT = 500
+MAX_IMPORT_BYTES = 32 * 2**20  # of tickets, which stored actions can make far larger than the body
+LEAST_PROBABILITY = 1e-100  # sums of importance weights must stay finite
 MAX_BACKLOG = 20_000  # live rewards wait behind these, and must not be crowded out
 
 
@@ -31,6 +38,30 @@ class Import(Struct, forbid_unknown_fields=True):
     decisions: Annotated[list[LoggedDecision], Meta(min_length=1, max_length=MAX_IMPORT)]
 
 
+def checked_ticket(
+    config: BanditConfig,
+    snapshot: Snapshot[Any],
+    offer: Offer,
+    logged: LoggedDecision,
+    rng: np.random.Generator,
+) -> Ticket:
+    """The ticket of a logged decision, unless the learner would have to set it aside."""
+    policy = config.policy
+    if isinstance(policy, ExpertPolicy):
+        if (logged.probability or 0) < LEAST_PROBABILITY:
+            raise InvalidInput(
+                f"`{policy.kind}` weighs each reward by its `probability`, so it needs one, of at least "
+                f"{LEAST_PROBABILITY:g}. The policies without experts need none."
+            )
+    elif policy.theory and offer.description.raw_rows is not None:
+        # These read vectors unscaled, and refuse long ones. In a region, the action is not among the probes.
+        for each in (offer, logged.find_action(offer)[0]):
+            snapshot.scaler.arms(each, raw=True)
+    if logged.probability is None:
+        logged = replace(logged, probability=1.0)  # a ticket has one, though this policy never reads it
+    return logged_ticket(config, snapshot, offer, logged, rng)
+
+
 async def take_import(
     connection: Connection, decisions: Decisions, bandit: str, batch: Import, max_backlog: int
 ) -> Acknowledgement:
@@ -38,7 +69,7 @@ async def take_import(
     copy, rng = await decisions.cache.get(bandit), np.random.default_rng()
     revision = copy.revision
     decisions.actions.mark_stale(bandit)
-    tickets, length = [], 0
+    tickets, length, size = [], 0, 0
     async for number, logged in paced(enumerate(batch.decisions)):
         found = (
             await decisions.actions.find(bandit, revision, logged.actions or ())
@@ -49,10 +80,15 @@ async def take_import(
         try:
             offer = read_offer(with_stored(logged, found.actions) if found else logged)
             length = check_vector_length(offer.vector_length, length)
-            ticket = logged_ticket(copy.config, copy.snapshot, offer, logged, rng)
+            ticket = checked_ticket(copy.config, copy.snapshot, offer, logged, rng)
         except InvalidInput as error:
             raise InvalidInput(f"In `decisions[{number}]`: {error}") from None
-        tickets.append((dump_ticket(ticket), logged.reward))
+        tickets.append((packed := dump_ticket(ticket), logged.reward))
+        if (size := size + len(packed)) > MAX_IMPORT_BYTES:
+            raise InvalidInput(
+                f"The first {number + 1} `decisions` take over {MAX_IMPORT_BYTES >> 20} MiB, with their "
+                "stored actions. Send fewer in a batch."
+            )
 
     outcome = await import_tickets(
         connection,
