@@ -75,3 +75,10 @@ def test_an_import_is_bounded_by_what_its_stored_actions_make_of_it(service, new
     reply = imported(service, name, *[{"actions": ["a"], "action": "a", "reward": 1}] * 500)
     assert reply.status_code == 422 and "over 32 MiB" in reply.text
     assert service.settled(name)["learned"] == 0
+
+
+def test_a_point_far_outside_its_interval_is_refused(service, new_bandit):
+    name = new_bandit({"policy": {"kind": "squarecb", "constants": "theory"}})
+    logged = {"action_set": {"kind": "interval", "low": 0, "high": 1, "degree": 6}, "reward": 1}
+    assert imported(service, name, logged | {"action": 1e15}).status_code == 422
+    assert imported(service, name, logged | {"action": 1}).status_code == 200

@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_NUMBER
 from driftarm_policies.protocol.messages import Question
@@ -31,6 +32,13 @@ class LoggedDecision(Question, kw_only=True):
             return offer, offer.actions.index(self.action)
         if offer.region and not isinstance(self.action, str):
             point = np.array([self.action])
-            if point.shape[1:] == np.shape(offer.actions[0]):
+            if point.shape[1:] == np.shape(offer.actions[0]) and not self._is_far_outside():
                 return offer.at(point), 0
         raise InvalidInput(f"The `action` {self.action!r} is not one of those offered.")
+
+    def _is_far_outside(self) -> bool:
+        """By more than the interval's width. The powers of such a point would swamp a fit, or overflow."""
+        if not (isinstance(interval := self.action_set, Interval) and isinstance(self.action, float | int)):
+            return False
+        width = interval.high - interval.low
+        return not interval.low - width <= self.action <= interval.high + width
