@@ -16,13 +16,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from driftarm import metrics
 from driftarm.errors import TooLarge, Unavailable
 from driftarm.http.access import Access
+from driftarm.http.protocol import HANG_UP, STALL_SECONDS
 from driftarm.http.replies import internal_error, refuse
 from driftarm.settings import WorkerSettings
 from driftarm_policies.protocol.errors import Refusal
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BYTES_IN_FLIGHT = 64 * 2**20
-BODY_SECONDS = 10  # for the rest of a body to arrive, after its first part
 PROBES = {"/healthz", "/readyz", "/metrics"}  # never refused for load, and not timed
 
 _STREAMED = re.compile(r"/bandits/[^/]+/backup")  # its route reads the body, of any size
@@ -59,6 +59,8 @@ class Gate:
                 self._bytes -= len(body)
         except Refusal as refusal:
             status = (response := refuse(refusal)).status_code
+            if refusal.code == "slow_body":
+                response.headers.update(HANG_UP)
             await response(scope, receive, send)
         except ClientDisconnect:
             return None
@@ -72,7 +74,7 @@ class Gate:
     async def _admit(self, receive: Receive, declared_size: int) -> bytes:
         """Read the body, and only then count the request as in flight, so a slow client holds no slot."""
         _check_size(declared_size)
-        message = await receive()
+        message = await receive()  # with no timer, since `HttpProtocol` ends a long wait with an empty part
         body: bytes = (
             await self._read_remaining(message, receive)
             if message.get("more_body", True)
@@ -88,7 +90,7 @@ class Gate:
     async def _read_remaining(self, message: Message, receive: Receive) -> bytes:
         chunks, size = [], 0
         try:
-            async with asyncio.timeout(BODY_SECONDS):
+            async with asyncio.timeout(STALL_SECONDS):
                 while message["type"] == "http.request":
                     chunks.append(chunk := message["body"])
                     size += len(chunk)
@@ -99,7 +101,7 @@ class Gate:
                         return b"".join(chunks)
                     message = await receive()
         except TimeoutError:
-            raise Unavailable(f"The body took over {BODY_SECONDS} s to arrive.", code="slow_body") from None
+            raise Unavailable(f"The body took over {STALL_SECONDS} s to arrive.", code="slow_body") from None
         finally:
             self._bytes -= size
         raise ClientDisconnect
