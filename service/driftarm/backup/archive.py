@@ -16,7 +16,6 @@ import msgspec
 from msgspec import Struct
 
 from driftarm.store.layout import LAYOUT_FORMAT
-from driftarm.store.staging import Part
 from driftarm_policies.protocol.errors import InvalidInput
 
 FILE_FORMAT = 1  # of the framing alone; the meta section has the format of the bandit inside
@@ -32,7 +31,7 @@ class Header(Struct):
 class Section(Struct, array_like=True):
     """Some of one key's contents: a hash's fields and values, a zset's members and scores, and so on."""
 
-    part: Part
+    part: str
     items: list[bytes]
 
 

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 from typer import Argument, Option
 
 from driftarm.backup.archive import Header, Reader
-from driftarm.cli.options import LOCAL_URL, Key, Url, console
+from driftarm.backup.contents import Checker, entries
+from driftarm.cli.options import LOCAL_URL, Key, Url, console, warn
 from driftarm.errors import CommandError
 from driftarm.store.bandits import BanditInfo, BanditPage
+from driftarm.store.catalogue import ActionPage
+from driftarm_policies.config import BanditConfig
 from driftarm_policies.protocol.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -41,7 +45,7 @@ def backup(
                     file.writelines(reply.iter_bytes())
                     file.flush()
                     os.fsync(file.fileno())
-                _check(partial)
+                _check(partial)  # not its contents: a copy of a damaged bandit is better than none
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
@@ -63,19 +67,34 @@ def restore(
     ]
     if not paths:
         raise CommandError(f"There is no {SUFFIX} file in {files[0]}.")
-    names = [bandit or header.bandit for header in map(_check, paths)]
+    checked = [_check_contents(path) for path in paths]
+    names = [bandit or header.bandit for header, _ in checked]
     if len(set(names)) < len(names):
         raise CommandError(f"More than one of these files would become {max(names, key=names.count)!r}.")
     with closing(Remote(url, key)) as remote:
-        used = {info.name for info in _bandits(remote) if info.in_use}
-        if not replace and (clashes := sorted(used.intersection(names))):
+        present = () if replace else (info for info in _bandits(remote) if info.name in names)
+        if clashes := [info.name for info in present if _is_in_use(remote, info)]:
             raise CommandError(
                 f"Restoring would lose what these have learned since: {', '.join(clashes)}. To accept that, "
                 "pass --replace. Nothing was restored."
             )
-        for name, path in zip(names, paths, strict=True):
-            with remote.stream("PUT", f"{bandit_path(name)}/backup?replace={replace}", _chunks(path)):
-                console().print(f"Restored {name} from {path}.", soft_wrap=True)
+        for name, path, (_, config) in zip(names, paths, checked, strict=True):
+            route = f"{bandit_path(name)}/backup?replace={replace}"
+            with remote.stream("PUT", route, _chunks(path)) as reply:
+                kept = msgspec.json.decode(reply.read(), type=BanditInfo).config["log_megabytes"]
+            console().print(f"Restored {name} from {path}.", soft_wrap=True)
+            if kept != config.log_megabytes:
+                warn(f"{name} keeps its `log_megabytes` of {kept:g}, since the backup's would trim its log.")
+
+
+def _is_in_use(remote: "Remote", info: BanditInfo) -> bool:
+    """The rule of `store/lua/restore.lua`, asked first so that a refusal comes before any restore."""
+    route = f"/bandits/{info.name}"
+    return bool(
+        info.in_use
+        or remote.read(ActionPage, "GET", f"{route}/actions?limit=1").actions
+        or remote.read(dict[str, list[str]], "GET", f"{route}/imports")["marks"]
+    )
 
 
 def _bandits(remote: "Remote") -> Iterator[BanditInfo]:
@@ -86,12 +105,27 @@ def _bandits(remote: "Remote") -> Iterator[BanditInfo]:
         after = page.next
 
 
-def _check(path: Path) -> Header:
+def _check(path: Path, checker: Checker | None = None) -> Header:
     reader = Reader()
-    try:
+    with _naming(path):
         for chunk in _chunks(path):
-            list(reader.feed(chunk))
+            for section in reader.feed(chunk):
+                if checker:
+                    for entry in entries(section.part, section.items):
+                        checker.add(section.part, entry)
         return reader.finish()
+
+
+def _check_contents(path: Path) -> tuple[Header, BanditConfig]:
+    header = _check(path, checker := Checker())
+    with _naming(path):
+        return header, checker.finish()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InvalidInput as error:
         raise CommandError(f"{path}: {error}") from None
 

@@ -1,24 +1,32 @@
 """The routes by which a bandit's data leaves and enters: its log, warm starts, and backups."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from driftarm.backup.transfer import back_up
+from driftarm.errors import Unavailable
 from driftarm.http.bandits import Name
 from driftarm.http.openapi import documented
-from driftarm.http.replies import reply
+from driftarm.http.protocol import HANG_UP, STALL_SECONDS
+from driftarm.http.replies import refuse, reply
 from driftarm.serving.imports import Import
 from driftarm.store.bandits import BanditInfo
+from driftarm.store.connection import Connection
 from driftarm.store.log import CURSOR_PATTERN, LogPage, imported_batch_ids, read_log
 from driftarm.worker import Worker
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.messages import Acknowledgement, from_json
 
+MAX_TRANSFERS = 4  # backups and restores at once, in a worker; each has a copy of its bandit in Redis
+MIN_UPLOAD_BYTES = 2**16  # in each STALL_SECONDS of waiting
 BINARY = "application/octet-stream"
 LOGGED = {"actions": [{"id": "a"}, {"id": "b"}], "action": "a", "probability": 0.5, "reward": 1}
 
@@ -27,8 +35,61 @@ class Marks(Struct):
     marks: list[str]
 
 
+class _Slots:
+    def __init__(self) -> None:
+        self._taken = 0
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        if self._taken >= MAX_TRANSFERS:
+            message = f"This worker has {MAX_TRANSFERS} backups or restores under way. Send this again."
+            raise Unavailable(message, code="overloaded")
+        self._taken += 1
+        try:
+            yield
+        finally:
+            self._taken -= 1
+
+
+class _Download(Response):
+    """A backup, whose slot and copy are given up however the download ends."""
+
+    def __init__(self, connection: Connection, bandit: str, slots: _Slots) -> None:
+        super().__init__()
+        self._connection, self._bandit, self._slots = connection, bandit, slots
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._slots.take():
+            async with back_up(self._connection, self._bandit) as chunks:
+                await StreamingResponse(chunks, media_type=BINARY)(scope, receive, send)
+
+
+async def _upload(request: Request) -> AsyncIterator[bytes]:
+    """The body, unless it stalls or trickles. Only the time spent waiting for the client counts."""
+    chunks, now = request.stream(), asyncio.get_running_loop().time
+    size, waited = 0, 0.0
+    while True:
+        started = now()
+        try:
+            chunk = await asyncio.wait_for(anext(chunks, None), STALL_SECONDS - waited)
+        except TimeoutError:
+            message = (
+                f"Under {MIN_UPLOAD_BYTES >> 10} KiB arrived in {STALL_SECONDS} s. Nothing was restored."
+            )
+            raise Unavailable(message, code="slow_body") from None
+        except ClientDisconnect:
+            raise InvalidInput("The upload was cut short.") from None
+        if chunk is None:
+            return
+        size, waited = size + len(chunk), waited + now() - started
+        if size >= MIN_UPLOAD_BYTES:
+            size, waited = 0, 0.0
+        yield chunk
+
+
 def transfer_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/bandits/{name}", tags=["data"])
+    slots = _Slots()
 
     @router.get("/log", **documented({200: LogPage}, 404, 422))
     async def get_log(
@@ -52,23 +113,19 @@ def transfer_routes(worker: Worker) -> APIRouter:
     @router.get("/backup", response_class=Response, **documented({200: bytes}, 404, 422))
     async def get_backup(name: Name) -> Response:
         """The bandit at one instant, as the file that `driftarm backup` saves."""
-        chunks = back_up(worker.backup_connection, name)
-        header = await anext(chunks)  # so that a refusal comes before the status is sent
-
-        async def whole() -> AsyncIterator[bytes]:
-            yield header
-            async for chunk in chunks:
-                yield chunk
-
-        return StreamingResponse(whole(), media_type=BINARY)
+        return _Download(worker.backup_connection, name, slots)
 
     @router.put("/backup", **documented({200: BanditInfo, 201: BanditInfo}, 404, 409, 422, body=bytes))
     async def restore_backup(name: Name, request: Request, replace: bool = False) -> Response:
         """Restore the bandit from a backup. `replace` allows overwriting a bandit that has been used."""
         try:
-            info, created = await worker.restore(name, aiter(request.stream()), replace=replace)
-        except ClientDisconnect:
-            raise InvalidInput("The upload was cut short.") from None
+            with slots.take():
+                info, created = await worker.restore(name, _upload(request), replace=replace)
+        except Unavailable as error:
+            response = refuse(error)
+            if error.code == "slow_body":
+                response.headers.update(HANG_UP)
+            return response
         return reply(info, 201 if created else 200)
 
     return router

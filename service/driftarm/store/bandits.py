@@ -1,11 +1,13 @@
 """Creating, changing, describing and deleting bandits."""
 
 import asyncio
+import logging
+from functools import lru_cache
 from secrets import token_hex
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from driftarm.errors import unknown_bandit
 from driftarm.store import configs
@@ -19,18 +21,24 @@ from driftarm_policies.protocol.messages import Stats
 
 MAX_CONCURRENT_READS = 8  # so that listing bandits leaves connections free for decisions
 
+log = logging.getLogger(__name__)
+
 
 class BanditInfo(Struct):
-    """A bandit's whole configuration, defaults included, and its stats over all replicas."""
+    """A bandit's whole configuration, defaults included, and its stats over all replicas.
+
+    `damage` is there only if Redis holds something that cannot be read. The rest is then not to be trusted.
+    """
 
     name: str
     config: dict[str, Any]
     stats: Stats
+    damage: str | UnsetType = UNSET
 
     @property
     def in_use(self) -> bool:
         """Whether replacing the bandit would lose anything. `lua/shared/bandit.lua` enforces this rule."""
-        return bool(self.stats.decisions or self.stats.learned or self.stats.pending)
+        return bool(self.stats.decisions or self.stats.learned or self.stats.pending or self.damage)
 
 
 class BanditPage(Struct):
@@ -60,12 +68,28 @@ class Bandits:
         pending, lag_ms, meta = await self._meta(name)
         if not meta:
             raise unknown_bandit(name)
-        totals = {field: meta[field].decode() for field in Stats.__struct_fields__ if field in meta}
-        stats = msgspec.convert(totals | {"pending": pending}, Stats, strict=False)
-        status = msgspec.json.decode(meta["status"], type=Status)
-        stats.experts = status.experts
-        info = BanditInfo(name, configs.with_defaults(meta["config"]), stats)
-        return Condition(info, lag_ms / 1000, int(meta.get("rewarded", 0)), status.crowded_features)
+        try:
+            return _condition(name, pending, lag_ms, meta)
+        except (
+            msgspec.DecodeError,
+            ValueError,
+            LookupError,
+            TypeError,
+        ) as error:  # one bandit must not fail a list of them
+            cause = f"It lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+            damage = f"{cause}. Restore the bandit with --replace, or delete it."
+            _warn_once(name, damage)
+            info = BanditInfo(name, {"policy": {"kind": "unknown"}}, Stats(pending=pending), damage)
+            return Condition(info, lag_ms / 1000, 0, [])
+
+    async def log_megabytes(self, name: str) -> tuple[float, float]:
+        """How much the bandit has ever logged, and how much it keeps. Both are 0 if it is gone or damaged."""
+        *_, meta = await self._meta(name)
+        try:
+            config = configs.load_config(meta["config"])
+            return int(meta["log_end"]) / 1e6, config.log_megabytes if config else 0
+        except (ValueError, KeyError):
+            return 0, 0
 
     async def survey(
         self, *, after: str = "", limit: int = MAX_BANDITS
@@ -95,7 +119,7 @@ class Bandits:
         """Create the bandit or replace its configuration, and say whether it was created."""
         while True:
             *_, meta = await self._meta(name)
-            lost = configs.incompatible_settings(config, meta["config"]) if meta else []
+            lost = configs.incompatible_settings(config, meta["config"]) if meta and not reset else []
             mode = "reset" if reset or not meta else "reset_if_unused" if lost else "keep"
             if mode == "keep" and configs.means_the_same(config, meta["config"]):
                 # Callers may put their configuration each time they start. A new revision would make Redis
@@ -131,7 +155,10 @@ class Bandits:
         return (
             pending,
             lag_ms,
-            {key.decode(): value for key, value in zip(fields[::2], fields[1::2], strict=True)},
+            {
+                key.decode(errors="replace"): value
+                for key, value in zip(fields[::2], fields[1::2], strict=True)
+            },
         )
 
     async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
@@ -154,3 +181,23 @@ class Bandits:
         )
         await self._registry.add(name)
         return outcome
+
+
+def _condition(name: str, pending: int, lag_ms: int, meta: dict[str, bytes]) -> Condition:
+    if key := meta.get("wrong_type"):
+        raise ValueError(f"The key {key.decode()} has the wrong type")
+    fields = meta.keys() & set(Stats.__struct_fields__) - {"experts"}
+    totals = {field: meta[field].decode() for field in fields}
+    stats = msgspec.convert(totals | {"pending": pending}, Stats, strict=False)
+    status = msgspec.json.decode(meta["status"], type=Status)
+    stats.experts = status.experts
+    config = configs.with_defaults(meta["config"])
+    if not isinstance(config["policy"]["kind"], str):
+        raise ValueError("Its configuration names no policy")
+    info = BanditInfo(name, config, stats)
+    return Condition(info, lag_ms / 1000, int(meta.get("rewarded", 0)), status.crowded_features)
+
+
+@lru_cache(maxsize=MAX_BANDITS)
+def _warn_once(name: str, damage: str) -> None:
+    log.error("The bandit %s is damaged. %s", name, damage)
