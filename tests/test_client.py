@@ -2,7 +2,9 @@ import asyncio
 import inspect
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -62,6 +64,55 @@ def test_with_no_service_the_fallback_is_the_decision(connect):
     assert (decision.action, decision.is_fallback, decision.recorded) == ("b", True, False)
     with pytest.raises(Unreachable):
         call("decide", actions=AB)
+
+
+def test_an_unknown_bandit_gets_the_fallback_and_one_warning(connect, service, caplog):
+    call = connect(service.url, bandit="lost", timeout=20)
+    for _ in range(3):
+        decision = call("decide", actions=AB, fallback="b")
+        assert decision.action == "b" and "named 'lost'" in decision.fallback_reason
+    assert caplog.text.count("Using the fallback action") == 1
+    with pytest.raises(Refused, match="named 'lost'"):
+        call("decide", actions=AB)
+
+
+@contextmanager
+def gateway():
+    """An HTTP server that gives every request its `reply`, and counts them."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            server.calls += 1
+            self.send_response_only(server.reply[0])
+            self.end_headers()
+            self.wfile.write(server.reply[1])
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def test_whatever_a_gateway_says_instead_of_a_decision_gets_the_fallback(connect):
+    error, page = b'{"error": {"code": "c", "message": "m"}}', b"<html>Oops</html>"
+    replies = [(status, page) for status in (200, 302, 403, 404, 502)]
+    replies += [(status, error) for status in (200, 408, 429, 500)]
+    replies += [
+        (200, body) for body in (b"", b"null", b"[]", b'{"status": "ok"}', b'{"id": "d", "act', b"\xff")
+    ]
+    with gateway() as server:
+        call = connect(f"http://127.0.0.1:{server.server_port}", retries=1, timeout=20)
+        for server.reply in [*replies, (204, b"")]:
+            server.calls = 0
+            assert call("decide", actions=AB, fallback="b").is_fallback and server.calls == 2, server.reply
+            with pytest.raises(Unreachable):
+                call("reward", "d", 1)
+        server.reply = 401, error
+        with pytest.raises(Refused):
+            call("decide", actions=AB, fallback="b")
 
 
 def test_neither_the_client_nor_a_worker_imports_what_is_heavy():

@@ -7,8 +7,9 @@ with Client("http://127.0.0.1:8000", bandit="ads") as client:
 """
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
@@ -20,8 +21,14 @@ __all__ = ["AsyncClient", "Client", "Decision", "Refused", "Unreachable"]
 
 Action = str | float | list[float]
 Receipt = Literal["accepted", "duplicate"]
+_Check = Callable[[dict[str, Any]], bool]
 
 _ACTIONS_A_CALL = 50  # so that a body fits, even with the longest embeddings
+_FAULTS_OF_THE_REQUEST = {400, 401, 403, 409, 413, 422}
+_WORTH_ANOTHER_TRY = {408, 425, 429}
+_WARNING_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 class DecideFields(TypedDict, total=False):
@@ -46,6 +53,7 @@ class Decision:
     version: int | None = None
     recorded: bool = False
     is_fallback: bool = False
+    fallback_reason: str | None = None
 
 
 class Refused(ValueError):
@@ -73,7 +81,7 @@ class _Calls:
         retries: int = 2,
     ) -> None:
         """`timeout` is in seconds, for each try."""
-        self._bandit = bandit
+        self._bandit, self._may_warn_at = bandit, 0.0
         self._pauses = [0.0, *(min(0.05 * 2**retry, 2) for retry in range(retries))]
         self._open(base_url=url, timeout=timeout, headers={"Authorization": f"Bearer {key}"} if key else {})
 
@@ -85,6 +93,14 @@ class _Calls:
 
     def _question(self, given: DecideFields) -> dict[str, Any]:
         return {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
+
+    def _fall_back(self, id: str, fallback: Action | None, failure: Refused | Unreachable) -> Decision:
+        if fallback is None or (isinstance(failure, Refused) and failure.status in _FAULTS_OF_THE_REQUEST):
+            raise failure
+        if time.monotonic() >= self._may_warn_at:
+            self._may_warn_at = time.monotonic() + _WARNING_SECONDS
+            log.warning("Using the fallback action for the bandit %r: %s", self._bandit, failure)
+        return Decision(id=id, action=fallback, is_fallback=True, fallback_reason=str(failure))
 
     def _outcome(
         self, id: str, reward: float, reward_id: str | None, action: Action | None
@@ -98,22 +114,26 @@ class Client(_Calls):
         self._http = httpx.Client(**options)
 
     def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
-        """Choose an action. If the service can't be reached, return `fallback`, or with none raise."""
+        """Choose an action. If the service gives none, return `fallback`, or with none raise.
+
+        A fault of the request or of its key always raises. An unknown bandit is not one, since Redis may
+        have lost it.
+        """
         body = self._question(request)
         try:
-            return _decision(self._send("POST", "/decide", body))
-        except Unreachable:
-            if fallback is None:
-                raise
-            return Decision(id=body["id"], action=fallback, is_fallback=True)
+            return _decision(self._send("POST", "/decide", body, _is_decision))
+        except (Refused, Unreachable) as failure:
+            return self._fall_back(body["id"], fallback, failure)
 
     def reward(
         self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
     ) -> Receipt:
-        return _receipt(self._send("POST", "/reward", self._outcome(id, reward, reward_id, action)))
+        return _receipt(
+            self._send("POST", "/reward", self._outcome(id, reward, reward_id, action), _is_receipt)
+        )
 
     def activate(self, id: str) -> Receipt:
-        return _receipt(self._send("POST", "/activate", {"bandit": self._bandit, "id": id}))
+        return _receipt(self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, _is_receipt))
 
     def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
         """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
@@ -145,11 +165,13 @@ class Client(_Calls):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+    def _send(
+        self, method: str, path: str, body: dict[str, Any] | None = None, is_answer: _Check | None = None
+    ) -> dict[str, Any]:
         for pause in self._pauses:
             time.sleep(pause)
             try:
-                return _read(self._http.request(method, path, json=body))
+                return _read(self._http.request(method, path, json=body), is_answer)
             except httpx.HTTPError as error:
                 failure = error
         raise _unreachable(failure) from failure
@@ -164,19 +186,21 @@ class AsyncClient(_Calls):
     async def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
         body = self._question(request)
         try:
-            return _decision(await self._send("POST", "/decide", body))
-        except Unreachable:
-            if fallback is None:
-                raise
-            return Decision(id=body["id"], action=fallback, is_fallback=True)
+            return _decision(await self._send("POST", "/decide", body, _is_decision))
+        except (Refused, Unreachable) as failure:
+            return self._fall_back(body["id"], fallback, failure)
 
     async def reward(
         self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
     ) -> Receipt:
-        return _receipt(await self._send("POST", "/reward", self._outcome(id, reward, reward_id, action)))
+        return _receipt(
+            await self._send("POST", "/reward", self._outcome(id, reward, reward_id, action), _is_receipt)
+        )
 
     async def activate(self, id: str) -> Receipt:
-        return _receipt(await self._send("POST", "/activate", {"bandit": self._bandit, "id": id}))
+        return _receipt(
+            await self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, _is_receipt)
+        )
 
     async def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
         """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
@@ -211,26 +235,38 @@ class AsyncClient(_Calls):
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+    async def _send(
+        self, method: str, path: str, body: dict[str, Any] | None = None, is_answer: _Check | None = None
+    ) -> dict[str, Any]:
         for pause in self._pauses:
             await asyncio.sleep(pause)
             try:
-                return _read(await self._http.request(method, path, json=body))
+                return _read(await self._http.request(method, path, json=body), is_answer)
             except httpx.HTTPError as error:
                 failure = error
         raise _unreachable(failure) from failure
 
 
-def _read(reply: httpx.Response) -> dict[str, Any]:
+def _read(reply: httpx.Response, is_answer: _Check | None) -> dict[str, Any]:
     """Raises `httpx.HTTPError` where another try might do better, as it might for a proxy's own page."""
     try:
         body: dict[str, Any] = {} if reply.status_code == 204 else reply.json()
-        if reply.is_success:
+        if reply.is_success and isinstance(body, dict) and (is_answer is None or is_answer(body)):
             return body
         refusal = Refused(reply.status_code, body["error"]["code"], body["error"]["message"])
     except (ValueError, LookupError, TypeError):
         raise httpx.HTTPError(f"{reply.status_code} from something other than driftarm") from None
-    raise refusal if reply.is_client_error else httpx.HTTPError(f"{reply.status_code}: {refusal}")
+    if reply.is_client_error and reply.status_code not in _WORTH_ANOTHER_TRY:
+        raise refusal
+    raise httpx.HTTPError(f"{reply.status_code}: {refusal}")
+
+
+def _is_decision(body: dict[str, Any]) -> bool:
+    return isinstance(body.get("id"), str) and body.get("action") is not None
+
+
+def _is_receipt(body: dict[str, Any]) -> bool:
+    return body.get("status") in ("accepted", "duplicate")
 
 
 def _quoted(text: str) -> str:
