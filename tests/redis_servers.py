@@ -1,12 +1,13 @@
-"""Real Redis servers on loopback: one, a cluster, or a master and replica under Sentinel."""
+"""Real Redis servers on loopback: one, a cluster, or a pair behind one address or under Sentinel."""
 
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import urlencode
 
 import redis
 import trustme
 
+from chaos.proxy import Proxy
 from tests.support import eventually, free_port, redis_program
 
 PASSWORD = "open-sesame"
@@ -82,6 +83,24 @@ def cluster(folder, certificates=None):
             nodes[-1].call("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])
         eventually(lambda: all(b"cluster_state:ok" in node.call("CLUSTER", "INFO") for node in nodes), 30)
         yield nodes
+
+
+class BehindOneAddress:
+    """A primary and its replica behind one address, as a managed service has them."""
+
+    def __init__(self, stack, folder):
+        self.primary = stack.enter_context(Server(folder))
+        self.replica = stack.enter_context(Server(folder, f"replicaof 127.0.0.1 {self.primary.port}"))
+        self.proxy = stack.enter_context(closing(Proxy(self.primary.port)))
+        self.options = "--redis-url", self.proxy.url
+
+    def fail_over(self):
+        """Swap their roles with no write lost. The old primary keeps its connections, and says READONLY."""
+        eventually(lambda: self.primary.call("INFO").get("slave0", {}).get("state") == "online", 30)
+        self.primary.call("FAILOVER")
+        eventually(lambda: self.primary.call("INFO")["master_failover_state"] == "no-failover", 30)
+        self.primary, self.replica = self.replica, self.primary
+        self.proxy.target_port = self.primary.port
 
 
 class Watched:

@@ -1,11 +1,28 @@
-"""How logs are written."""
+"""How logs are written, and how often."""
 
 import json
 import logging
+import time
+from collections.abc import Hashable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 LogFormat = Literal["text", "json"]
+
+REPEAT_SECONDS = 30
+
+_due_at: dict[Hashable, float] = {}
+
+
+def is_due(*subject: Hashable) -> bool:
+    """True once in `REPEAT_SECONDS` for each subject, so that a lasting fault does not flood the log.
+
+    Subjects are never forgotten, so they must come from a small set.
+    """
+    now = time.monotonic()
+    if due := now >= _due_at.get(subject, 0):
+        _due_at[subject] = now + REPEAT_SECONDS
+    return due
 
 
 class JsonFormatter(logging.Formatter):

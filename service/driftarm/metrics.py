@@ -1,9 +1,13 @@
 """Every Prometheus metric. A worker counts only what it did itself, so sums over replicas are right."""
 
+import asyncio
 import os
+import sys
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Literal, get_args
 
 from prometheus_client import (
     REGISTRY,
@@ -11,6 +15,7 @@ from prometheus_client import (
     Counter,
     Gauge,
     Histogram,
+    disable_created_metrics,
     generate_latest,
     multiprocess,
 )
@@ -18,6 +23,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from driftarm_policies.engine.learning import Progress
+
+RedisCause = Literal["redis_unavailable", "redis_full", "redis_read_only"]
+TaskName = Literal["start_up", "watchdog", "scheduler", "learner"]
+
+SCRAPE_SWITCH_SECONDS = 0.0002
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 DECISIONS = Counter("driftarm_decisions", "Decisions made, not counting retries.", ["bandit", "recorded"])
 REWARDS = Counter("driftarm_rewards", "Rewards received, by what became of them.", ["bandit", "outcome"])
@@ -46,6 +58,8 @@ REQUEST_SECONDS = Histogram(
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5),
 )
 REDIS_ERRORS = Counter("driftarm_redis_errors", "Calls to Redis that failed.", ["cause"])
+BANDITS_RECREATED = Counter("driftarm_bandits_recreated", "Bandits created again because Redis lost them.")
+TASK_FAILURES = Counter("driftarm_task_failures", "Background tasks that failed.", ["task"])
 CACHE_BYTES = Gauge("driftarm_cache_bytes", "The workers' copies of bandits.", multiprocess_mode="livesum")
 CACHE_EVICTIONS = Counter("driftarm_cache_evictions", "Copies dropped to stay within --cache-megabytes.")
 
@@ -64,8 +78,11 @@ class Traffic:
 
 traffic = lru_cache(maxsize=10_000)(Traffic)
 request_seconds = cache(REQUEST_SECONDS.labels)
-for _cause in ("redis_unavailable", "redis_full"):
+for _cause in get_args(RedisCause):
     REDIS_ERRORS.labels(_cause)
+for _task in get_args(TaskName):
+    TASK_FAILURES.labels(_task)
+_scraper = ThreadPoolExecutor(1, "scrape")
 
 
 def count_learning(bandit: str, progress: Progress) -> None:
@@ -122,6 +139,22 @@ def _forget_dead_workers(folder: Path) -> None:
             os.getpgid(int(path.stem.rpartition("_")[2]))
         except ProcessLookupError:
             path.unlink(missing_ok=True)
+
+
+async def scrape(backlogs: Backlogs) -> bytes:
+    """`exposition`, in a thread, since it takes most of a second for 1,000 bandits."""
+    return await asyncio.get_running_loop().run_in_executor(_scraper, _yielding_exposition, backlogs)
+
+
+def _yielding_exposition(backlogs: Backlogs) -> bytes:
+    # The event loop waits one switch interval for the GIL after each system call, and a decision makes
+    # many. At Python's default of 5 ms, they would add up to most of its time limit.
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(SCRAPE_SWITCH_SECONDS)
+    try:
+        return exposition(backlogs)
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def exposition(backlogs: Backlogs) -> bytes:

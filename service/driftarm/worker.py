@@ -5,22 +5,27 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from driftarm import tasks
 from driftarm.backup.transfer import restore
 from driftarm.budget import CopyBudget
 from driftarm.errors import Unavailable
 from driftarm.learning.scheduler import Scheduler
+from driftarm.logs import is_due
 from driftarm.metrics import Backlogs
 from driftarm.serving.decisions import Decisions
 from driftarm.serving.imports import Import, take_import
 from driftarm.settings import WorkerSettings
 from driftarm.store.bandits import BanditInfo, Bandits
+from driftarm.store.configured import ConfiguredBandits
 from driftarm.store.connection import Connection
 from driftarm.store.keys import check_name
 from driftarm.store.registry import Registry
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.protocol.messages import DEFAULT_BANDIT, Acknowledgement
+from driftarm_policies.protocol.messages import Acknowledgement
 
 REPORTER_LEASE_MS = 75_000  # longer than Prometheus's default interval
+WATCH_SECONDS = 1
+STOP_SECONDS = 15  # a task that keeps failing must not keep the process alive
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +33,10 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, settings: WorkerSettings) -> None:
         self.settings = settings
-        self.connection = Connection(settings.redis)
         self.backup_connection = Connection(settings.redis, timeout_seconds=60)
+        # A backup only reads, so it would never find out that its server is no longer the primary.
+        self.connection = Connection(settings.redis, on_reconnect=self.backup_connection.reconnect)
+        self._configured = ConfiguredBandits(self.connection, settings.bandits)
         self._registry = Registry(self.connection)
         budget = CopyBudget(settings.snapshot_cache_bytes)
         self._scheduler = Scheduler(self.connection, budget, learns=settings.role != "serve")
@@ -39,16 +46,18 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        preparing = asyncio.create_task(self._prepare())
+        preparing = tasks.supervise("start_up", self._prepare)
         await asyncio.wait([preparing], timeout=2)  # if Redis is late, start anyway, and be unready
-        learning = asyncio.create_task(self._scheduler.run())
+        learning = tasks.supervise("scheduler", self._scheduler.run)
+        watching = tasks.supervise("watchdog", self._watch)
         try:
             yield
         finally:
             preparing.cancel()
+            watching.cancel()
             await self.decisions.joiner.drain()
             self._scheduler.stop()
-            await learning
+            await asyncio.wait([preparing, watching, learning], timeout=STOP_SECONDS)
             with suppress(Unavailable):
                 await self._registry.elect_reporter(self.settings.replica, lease_ms=0)
             await self.connection.close()
@@ -57,7 +66,9 @@ class Worker:
     async def check_ready(self) -> None:
         """A worker that holds a snapshot can decide without Redis, so an outage leaves it ready."""
         if not self._prepared:
-            raise Unavailable("This worker has not reached Redis yet. Check --redis-url.", code="starting")
+            raise Unavailable(
+                "This worker has not reached Redis yet. Check --redis-url, and see its log.", code="starting"
+            )
         if not self.decisions.cache:
             await self._registry.names(limit=1)
 
@@ -83,6 +94,7 @@ class Worker:
         return await self.bandits.describe(name), created
 
     async def delete(self, name: str) -> None:
+        await self._registry.mark_deleted(check_name(name))
         await self.bandits.delete(name)
         self.decisions.cache.drop(name)
 
@@ -108,24 +120,24 @@ class Worker:
         pause = 0.1
         while not self._prepared:
             try:
-                await self._create_missing_bandits()
+                await self._configured.create_missing()
                 # The last worker may have been killed before it could wake them.
                 for name in await self._registry.names():
                     self._scheduler.wake(name)
-                with suppress(Unavailable):  # some hosts forbid INFO
+                with suppress(Unavailable):  # advice is no reason to stay unready
                     for risk in await self._registry.risks():
                         log.warning("%s", risk)
                 self._prepared = True
             except Unavailable as error:
-                log.warning("Waiting for Redis: %s", error.__cause__ or error)
+                if is_due("waiting for Redis"):
+                    log.warning("Waiting for Redis: %s", error.__cause__ or error)
                 await asyncio.sleep(pause := min(2 * pause, 2))
 
-    async def _create_missing_bandits(self) -> None:
-        for name, fields in self.settings.bandits.items():
-            config = BanditConfig.parse(fields)
-            created = await self.bandits.create(name, config)
-            if not created and (await self.bandits.describe(name)).config != config.model_dump():
-                log.warning(
-                    "The bandit %s differs from --config, and is left as it is. PUT replaces it.", name
-                )
-        await self.bandits.create(DEFAULT_BANDIT, BanditConfig())
+    async def _watch(self) -> None:
+        """Look for lost bandits. On an idle worker, these calls are also what finds a failover."""
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            if self._prepared:
+                with suppress(Unavailable):  # the connection has logged and counted it
+                    await self._configured.recreate_lost()
+                    await self._configured.check_next()

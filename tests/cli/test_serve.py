@@ -7,6 +7,9 @@ import time
 import pytest
 import redis
 
+from driftarm.cli.serve import _checked
+from driftarm.errors import CommandError
+from driftarm.settings import RedisSettings
 from tests.support import eventually, free_port, redis_program, run, serving
 
 
@@ -89,3 +92,38 @@ def test_a_bad_config_file_is_named(tmp_path, toml, cause):
 def test_without_redis_it_is_alive_but_not_ready(tmp_path):
     with serving("--redis-url", f"unix://{tmp_path}/none.sock", until="/healthz") as service:
         assert service.get("/readyz").status_code == service.reward("default", "d", 1).status_code == 503
+
+
+def complaints(url):
+    """About the URL as that of a server, of a cluster, of a master and of a Sentinel."""
+    for fields in [
+        {"url": url},
+        {"url": url, "cluster": True},
+        {"url": url, "sentinels": ["redis://127.0.0.1:1"]},
+        {"url": "redis://main", "sentinels": [url]},
+    ]:
+        with pytest.raises(CommandError) as error:
+            _checked(RedisSettings(**fields))
+        yield str(error.value)
+
+
+@pytest.mark.parametrize("user", ["", "me"])
+@pytest.mark.parametrize(
+    "password",
+    ["Qx/Zk", "/QxZk", "987/Zk", "Qx?Zk", "987?Zk=Qx", "987#Zk", "Qx[Zk]", "Qx@Zk/Qx", "Qx\u2100Zk"],
+)
+def test_a_password_that_needs_encoding_is_refused_and_never_quoted(user, password):
+    for complaint in complaints(f"redis://{user}:{password}@127.0.0.1:1/0"):
+        assert "Percent-encode" in complaint and not any(part in complaint for part in ("Qx", "Zk", "987"))
+
+
+@pytest.mark.parametrize("option", ["typo", "decode_responses", "socket_timeout"])
+def test_an_option_that_cannot_work_is_named(option):
+    assert all(option in complaint for complaint in complaints(f"redis://127.0.0.1:1?{option}=true"))
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://:a%2Fb@c@127.0.0.1:1/2", "redis://[::1]:1?password=a@b&ssl=false", "unix:///a@b/c.sock"]
+)
+def test_unusual_urls_that_work_are_accepted(url):
+    assert _checked(RedisSettings(url=url)).url == url

@@ -1,5 +1,8 @@
+import asyncio
+
 from pytest import approx
 
+from driftarm import metrics
 from driftarm.store.keys import key
 from driftarm_policies.simulation.worlds import WORLDS
 from tests.support import eventually
@@ -46,3 +49,28 @@ def test_a_deleted_bandits_series_go(service, new_bandit):
     assert name in service.get("/metrics").text
     service.delete(f"/bandits/{name}")
     assert name not in service.get("/metrics").text
+
+
+def test_the_series_that_alerts_watch_are_there_from_the_start_and_none_is_a_creation_time(service):
+    text = service.get("/metrics").text
+    assert "_created" not in text
+    assert "\ndriftarm_bandits_recreated_total 0.0" in text
+    assert 'driftarm_task_failures_total{task="watchdog"} 0.0' in text
+    for cause in ("redis_unavailable", "redis_full", "redis_read_only"):
+        assert f'driftarm_redis_errors_total{{cause="{cause}"}}' in text
+
+
+def test_the_event_loop_runs_during_a_scrape_of_many_bandits():
+    names = [f"scraped{i}" for i in range(1000)]
+
+    async def scrape():
+        turns, text = 0, asyncio.create_task(metrics.scrape(metrics.Backlogs(dict.fromkeys(names, (0, 0)))))
+        while not text.done():
+            turns += 1
+            await asyncio.sleep(0.001)
+        return turns, text.result()
+
+    for name in names:
+        metrics.traffic(name)
+    turns, text = asyncio.run(scrape())
+    assert turns > 10 and text.count(b'driftarm_learned_total{bandit="scraped') == 1000

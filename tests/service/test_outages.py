@@ -63,7 +63,9 @@ def test_decisions_go_on_rewards_are_told_to_retry_and_all_recovers(server, serv
         assert refusal.status_code == 503 and refusal.headers["Retry-After"]
     eventually(lambda: service.reward("default", before["id"], 1).is_success)
     assert service.settled("default")["learned"] == learned + 1
-    assert service.metric("driftarm_redis_errors_total") > 0
+    cause = "redis_full" if outage is full else "redis_unavailable"
+    assert service.metric("driftarm_redis_errors_total", cause=cause) > 0
+    assert ("Redis is out of memory" if outage is full else "A call to Redis failed") in service.log()
 
 
 def test_a_retry_that_redis_cannot_confirm_gets_the_same_action(server, service):

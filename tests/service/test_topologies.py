@@ -1,9 +1,14 @@
 """Redis Cluster and Sentinel, each with TLS and a password. `make test-redis` runs more on a cluster."""
 
-from contextlib import ExitStack
+import asyncio
+from contextlib import ExitStack, closing
 
-from tests.redis_servers import PASSWORD, Watched, certificates_in, cluster
-from tests.support import eventually, run, serving
+from chaos.proxy import Proxy
+from driftarm.settings import RedisSettings
+from driftarm.store.connection import Connection
+from driftarm.store.registry import Registry
+from tests.redis_servers import PASSWORD, Server, Watched, certificates_in, cluster
+from tests.support import AB, eventually, run, serving
 
 
 def test_bandits_spread_over_a_cluster_and_a_lost_node_stops_only_its_own(tmp_path):
@@ -29,6 +34,58 @@ def test_bandits_spread_over_a_cluster_and_a_lost_node_stops_only_its_own(tmp_pa
         assert PASSWORD not in service.log()
 
 
+def announce_new_addresses(stack, nodes):
+    """Put each node behind a new proxy, whose address the cluster then gives out."""
+    proxies = [stack.enter_context(closing(Proxy(node.port))) for node in nodes]
+    for node, proxy in zip(nodes, proxies, strict=True):
+        node.call("CONFIG", "SET", "cluster-announce-port", proxy.port)
+    ports = {proxy.port for proxy in proxies}
+    eventually(
+        lambda: all({slots[2][1] for slots in node.call("CLUSTER", "SLOTS")} == ports for node in nodes)
+    )
+    return proxies
+
+
+def test_a_cluster_takes_a_batch_over_many_bandits_and_is_followed_when_it_moves(tmp_path):
+    names = [f"bandit{i}" for i in range(400)]
+    with ExitStack() as stack:
+        nodes = stack.enter_context(cluster(tmp_path))
+        for node in nodes:
+            node.call("CONFIG", "SET", "appendfsync", "no")
+        old_addresses = announce_new_addresses(stack, nodes)
+        entrance = stack.enter_context(closing(Proxy(nodes[0].port)))
+        service = stack.enter_context(
+            serving("--redis-url", entrance.url, "--redis-cluster", "--role", "serve")
+        )
+        for name in names:
+            service.put(f"/bandits/{name}", json={})
+        requests = [{"bandit": name, "id": "d", "actions": AB} for name in names]
+        decisions = service.post("/decide/batch", json={"requests": requests}).json()["results"]
+        assert all(decision["recorded"] for decision in decisions)
+        requests = [{"bandit": name, "id": "d", "reward": 1} for name in names]
+        receipts = service.post("/reward/batch", json={"requests": requests}).json()["results"]
+        assert receipts == [{"status": "accepted"}] * len(names)
+
+        announce_new_addresses(stack, nodes)
+        for proxy in old_addresses:
+            proxy.close()
+        eventually(lambda: all(service.decide(name)["recorded"] for name in names[:9]), 30)
+
+
+async def list_bandits(settings):
+    connection = Connection(settings)
+    try:
+        return await Registry(connection).names()
+    finally:
+        await connection.close()
+
+
+def test_ssl_true_in_the_url_means_tls(tmp_path):
+    with Server(tmp_path, certificates=certificates_in(tmp_path)) as server:
+        url = server.url.replace("rediss:", "redis:") + "&ssl=true"
+        assert asyncio.run(list_bandits(RedisSettings(url=url))) == []
+
+
 def test_the_service_follows_a_sentinel_failover(tmp_path):
     with ExitStack() as stack:
         watched = Watched(stack, tmp_path, certificates_in(tmp_path))
@@ -38,6 +95,12 @@ def test_the_service_follows_a_sentinel_failover(tmp_path):
         watched.fail_over()
         eventually(lambda: service.reward("default", decision["id"], 1).is_success)
         assert service.settled("default")["learned"] == 1
+        for name in (names := [f"bandit{i}" for i in range(100)]):  # more than the pool has connections
+            service.put(f"/bandits/{name}", json={})
+        requests = [{"bandit": name, "id": "unknown", "reward": 1} for name in names]
+        assert (
+            service.post("/reward/batch", json={"requests": requests}).text.count("unknown_decision") == 100
+        )
 
 
 def test_settings_that_cannot_work_are_named():

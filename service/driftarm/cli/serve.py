@@ -159,14 +159,17 @@ def _is_loopback(host: str) -> bool:
 
 
 def _checked(redis: RedisSettings) -> RedisSettings:
-    from redis.exceptions import RedisClusterException
+    from driftarm.store.clients import try_options
+    from driftarm.store.urls import check_url
 
-    from driftarm.store.clients import client_for
-
+    flag = "--sentinel"
     try:
-        client_for(redis, 1)
-    except (ValueError, TypeError, RedisClusterException) as error:
-        raise CommandError(f"--redis-url: {error}") from None
+        for sentinel in redis.sentinels:
+            check_url(sentinel, lambda url: try_options(RedisSettings(url=url)))
+        flag = "--redis-url"
+        check_url(redis.url, lambda _: try_options(redis))
+    except ValueError as error:
+        raise CommandError(f"{flag}: {error}") from None
     return redis
 
 

@@ -1,5 +1,7 @@
 """The routes that probes and Prometheus call."""
 
+import asyncio
+
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from msgspec import Struct
@@ -17,6 +19,7 @@ class Health(Struct):
 
 def health_routes(worker: Worker) -> APIRouter:
     router = APIRouter(tags=["operations"])
+    one_scrape_at_a_time = asyncio.Lock()
 
     @router.get("/healthz", **documented({200: Health}))
     async def alive() -> Response:
@@ -32,6 +35,8 @@ def health_routes(worker: Worker) -> APIRouter:
     @router.get("/metrics", response_class=PlainTextResponse, **documented({200: None}))
     async def get_metrics() -> Response:
         """This replica's metrics, for Prometheus."""
-        return Response(metrics.exposition(await worker.backlogs()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        async with one_scrape_at_a_time:
+            text = await metrics.scrape(await worker.backlogs())
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router

@@ -5,10 +5,12 @@ import logging
 from contextlib import suppress
 from itertools import islice
 
+from driftarm import metrics, tasks
 from driftarm.budget import CopyBudget, copy_size
 from driftarm.errors import Unavailable
 from driftarm.learning.learner import Learner
 from driftarm.learning.turns import Turns
+from driftarm.logs import is_due
 from driftarm.store.bandits import Bandits
 from driftarm.store.connection import Connection
 from driftarm.store.registry import Registry
@@ -47,7 +49,7 @@ class Scheduler:
                 with suppress(Unavailable):
                     await self._tick(self._capacity - len(self._visits))
             await asyncio.sleep(TICK_SECONDS)
-        await asyncio.gather(*self._visits.values())
+        await asyncio.gather(*self._visits.values(), return_exceptions=True)  # which are reported already
         with suppress(Unavailable):
             await self._tick(0)
 
@@ -57,19 +59,20 @@ class Scheduler:
         self._woken -= woken
         try:
             claim, claimed = await self._registry.claim(woken=woken, most=most, claim_ms=LEASE_MS)
-        except Unavailable:
+        except Exception:
             self._woken |= woken
             raise
         for bandit in claimed:
             if bandit in self._visits:
                 self.wake(bandit)
             else:
-                self._visits[bandit] = asyncio.create_task(self._visit(bandit, claim))
+                self._visits[bandit] = tasks.spawn("learner", self._visit(bandit, claim))
 
     async def _visit(self, bandit: str, claim: int) -> None:
-        learner = self._learners.get(bandit) or Learner(self._connection, bandit, self._turns)
-        snapshot_id, kept = learner.copy and learner.copy.snapshot_id, None
+        kept = None
         try:
+            learner = self._learners.get(bandit) or Learner(self._connection, bandit, self._turns)
+            snapshot_id = learner.copy and learner.copy.snapshot_id
             try:
                 idle_ms = await learner.visit(self._stopping)
             except NotFound:
@@ -78,10 +81,12 @@ class Scheduler:
             await self._registry.finish(bandit, claim=claim, idle_ms=idle_ms)
             kept = learner.copy
         except Unavailable as error:
-            log.warning("Learning for %s is paused: %s", bandit, error.__cause__ or error)
+            if is_due("learning is paused"):
+                log.warning("Learning for %s is paused: %s", bandit, error.__cause__ or error)
             await asyncio.sleep(1)
             self.wake(bandit)
         except Exception:
+            metrics.TASK_FAILURES.labels("learner").inc()
             log.exception("Learning for %s failed, and will be tried again.", bandit)
         finally:
             del self._visits[bandit]

@@ -9,6 +9,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from driftarm.settings import RedisSettings
+from driftarm.store.urls import with_tls_in_scheme
 
 MAX_CONNECTIONS = 64
 
@@ -22,28 +23,50 @@ def client_for(settings: RedisSettings, timeout_seconds: float) -> Redis | Redis
         "socket_connect_timeout": timeout_seconds,
         "protocol": 2,
     }
+    url = with_tls_in_scheme(settings.url)
     if (settings.cluster or settings.sentinels) and settings.url.startswith("unix:"):
         raise ValueError("Cluster and Sentinel need a redis:// or rediss:// URL.")
     if settings.cluster:
-        # A node that is down must stop only the bandits that it holds.
-        return RedisCluster.from_url(settings.url, require_full_coverage=False, **options)
+        return RedisCluster.from_url(
+            url,
+            require_full_coverage=False,  # a node that is down must stop only the bandits that it holds
+            dynamic_startup_nodes=False,  # the URL may be the only address that outlives the nodes
+            max_connections=MAX_CONNECTIONS,
+            **options,
+        )
     if settings.sentinels:
-        return _master(settings, options)
+        return _master(url, settings.sentinels, options)
     pool = BlockingConnectionPool.from_url(
-        settings.url, timeout=timeout_seconds, max_connections=MAX_CONNECTIONS, **options
+        url, timeout=timeout_seconds, max_connections=MAX_CONNECTIONS, **options
     )
     return Redis.from_pool(pool)
 
 
-def _master(settings: RedisSettings, options: dict[str, Any]) -> Redis:
+def try_options(settings: RedisSettings) -> None:
+    """Raises what a bad option would raise at the first command. Nothing connects."""
+    client = client_for(settings, 1)
+    if isinstance(client, RedisCluster):
+        next(iter(client.nodes_manager.startup_nodes.values())).acquire_connection()
+    else:
+        client.connection_pool.make_connection()
+
+
+async def drop_connections(client: Redis | RedisCluster) -> None:
+    """Close the idle connections now, and the others after their replies. A cluster finds its own way."""
+    if isinstance(client, Redis):
+        await client.connection_pool.update_active_connections_for_reconnect()
+        await client.connection_pool.disconnect(inuse_connections=False)
+
+
+def _master(url: str, sentinels: list[str], options: dict[str, Any]) -> Redis:
     """The URL's host is the master's name. The rest of it says how to talk to the master."""
-    name = unquote(urlsplit(settings.url).netloc.rpartition("@")[2].partition(":")[0])  # keeps letter case
-    given: dict[str, Any] = dict(parse_url(settings.url))
+    name = unquote(urlsplit(url).netloc.rpartition("@")[2].partition(":")[0])  # keeps letter case
+    given: dict[str, Any] = dict(parse_url(url))
     for part in ("host", "port", "connection_class"):
         given.pop(part, None)
     sentinel = Sentinel([])
     short_timeouts: dict[str, Any] = options | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
-    sentinel.sentinels = [Redis.from_url(url, **short_timeouts) for url in settings.sentinels]
-    given |= {"ssl": settings.url.startswith("rediss:"), "max_connections": 2**31}
+    sentinel.sentinels = [Redis.from_url(with_tls_in_scheme(each), **short_timeouts) for each in sentinels]
+    given |= {"ssl": url.startswith("rediss:"), "max_connections": MAX_CONNECTIONS}
     master: Redis = sentinel.master_for(name, **options | given)
     return master

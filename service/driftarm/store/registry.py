@@ -5,7 +5,7 @@ it. They can therefore be briefly wrong, and are repaired over time: every liste
 then, and a visit to one that does not exist takes it off the list.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from driftarm.store.connection import Argument, Connection
@@ -13,6 +13,9 @@ from driftarm.store.keys import REGISTRY
 from driftarm_policies.protocol.errors import InvalidInput
 
 MAX_BANDITS = 10_000
+MAX_NAMES_PER_CALL = 1_000
+
+_DELETED = b"driftarm:{*}:deleted"  # zset: name -> when it was deleted on purpose; only the latest are kept
 
 
 class Registry:
@@ -27,6 +30,21 @@ class Registry:
 
     async def remove(self, name: str) -> None:
         await self._run("remove", name)
+
+    async def mark_deleted(self, name: str) -> None:
+        """Call this before a bandit is deleted, so that no worker takes it for lost."""
+        await self._run("mark_deleted", name, MAX_BANDITS)
+
+    async def unmark_deleted(self, name: str) -> None:
+        """Call this on seeing that the bandit exists. `add` can't do it, since the creation may yet fail."""
+        await self._run("unmark_deleted", name)
+
+    async def lost(self, names: Sequence[str]) -> list[str]:
+        """Those of `names` that are neither listed nor marked as deleted."""
+        lost: list[bytes] = []
+        for start in range(0, len(names), MAX_NAMES_PER_CALL):
+            lost += await self._run("lost", *names[start : start + MAX_NAMES_PER_CALL])
+        return [name.decode() for name in lost]
 
     async def names(self, *, after: str = "", limit: int = MAX_BANDITS) -> list[str]:
         return [name.decode() for name in await self._run("list", after, limit)]
@@ -49,11 +67,22 @@ class Registry:
     async def risks(self) -> list[str]:
         """The ways in which this server's settings could lose accepted rewards."""
         policy, appends = await self._connection.run("inspect", REGISTRY)
-        evicts = (
-            f"Redis may evict tickets and snapshots ({policy.decode()}). Set maxmemory-policy noeviction."
-        )
-        forgets = "Redis has no append-only file, so a crash loses accepted rewards. Set appendonly yes."
-        return [evicts] * (policy != b"noeviction") + [forgets] * (not appends)
+        risks = []
+        if not policy:
+            risks.append("Redis does not say whether it evicts. Check that maxmemory-policy is noeviction.")
+        elif policy != b"noeviction":
+            risks.append(
+                f"Redis may evict tickets and snapshots ({policy.decode()}). Set maxmemory-policy noeviction."
+            )
+        if not appends:
+            risks.append(
+                "Redis does not say whether it persists. Check that accepted rewards survive a crash."
+            )
+        elif appends == b"0":
+            risks.append(
+                "Redis has no append-only file, so a crash loses accepted rewards. Set appendonly yes."
+            )
+        return risks
 
     async def _run(self, *arguments: Argument) -> Any:
-        return await self._connection.run("registry", REGISTRY, *arguments)
+        return await self._connection.run("registry", (*REGISTRY, _DELETED), *arguments)

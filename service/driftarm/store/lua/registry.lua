@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- The list of bandits, and the schedule of the learners' visits. Times are in milliseconds.
 -- include clock
-local NAMES, SCHEDULE, OLD_SCHEDULE, REPORTER = unpack(KEYS)
+local NAMES, SCHEDULE, OLD_SCHEDULE, REPORTER, DELETED = unpack(KEYS)
 local now = math.floor(NOW / 1000)
 local handle = {}
 
@@ -17,6 +17,24 @@ function handle.remove(name)
   redis.call('ZREM', NAMES, name)
   redis.call('ZREM', SCHEDULE, name)
   redis.call('ZREM', OLD_SCHEDULE, name)
+end
+
+function handle.mark_deleted(name, most)
+  redis.call('ZADD', DELETED, now, name)
+  redis.call('ZREMRANGEBYRANK', DELETED, 0, -most - 1)
+end
+
+-- A recent mark stays, since its deletion may still be under way.
+function handle.unmark_deleted(name)
+  if tonumber(redis.call('ZSCORE', DELETED, name) or now) < now - 60000 then redis.call('ZREM', DELETED, name) end
+end
+
+function handle.lost(...)
+  local lost = {}
+  for _, name in ipairs({...}) do
+    if not (redis.call('ZSCORE', NAMES, name) or redis.call('ZSCORE', DELETED, name)) then lost[#lost + 1] = name end
+  end
+  return lost
 end
 
 function handle.list(after, limit)
