@@ -3,7 +3,6 @@
 import json
 import logging
 import time
-from collections.abc import Hashable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -11,10 +10,10 @@ LogFormat = Literal["text", "json"]
 
 REPEAT_SECONDS = 30
 
-_due_at: dict[Hashable, float] = {}
+_due_at: dict[tuple[str, ...], float] = {}
 
 
-def is_due(*subject: Hashable) -> bool:
+def is_due(*subject: str) -> bool:
     """True once in `REPEAT_SECONDS` for each subject, so that a lasting fault does not flood the log.
 
     Subjects are never forgotten, so they must come from a small set.

@@ -46,5 +46,5 @@ def _report_if_failed(name: TaskName, task: asyncio.Task[Any]) -> None:
 
 def _report(name: TaskName, error: BaseException) -> None:
     metrics.TASK_FAILURES.labels(name).inc()
-    if is_due(name, type(error)):
+    if is_due(name, type(error).__name__):
         log.error("The task %r failed, and will be tried again: %s", name, error, exc_info=error)

@@ -95,12 +95,9 @@ def test_the_service_follows_a_sentinel_failover(tmp_path):
         watched.fail_over()
         eventually(lambda: service.reward("default", decision["id"], 1).is_success)
         assert service.settled("default")["learned"] == 1
-        for name in (names := [f"bandit{i}" for i in range(100)]):  # more than the pool has connections
-            service.put(f"/bandits/{name}", json={})
-        requests = [{"bandit": name, "id": "unknown", "reward": 1} for name in names]
-        assert (
-            service.post("/reward/batch", json={"requests": requests}).text.count("unknown_decision") == 100
-        )
+        requests = [{"bandit": f"b{i}", "id": "d", "reward": 1} for i in range(100)]  # more than the pool
+        replies = service.post("/reward/batch", json={"requests": requests}).text
+        assert replies.count("unknown_bandit") == 100  # which only Redis can tell
 
 
 def test_settings_that_cannot_work_are_named():

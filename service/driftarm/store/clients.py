@@ -48,13 +48,13 @@ def try_options(settings: RedisSettings) -> None:
     if isinstance(client, RedisCluster):
         next(iter(client.nodes_manager.startup_nodes.values())).acquire_connection()
     else:
-        client.connection_pool.make_connection()
+        client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
 
 
 async def drop_connections(client: Redis | RedisCluster) -> None:
     """Close the idle connections now, and the others after their replies. A cluster finds its own way."""
     if isinstance(client, Redis):
-        await client.connection_pool.update_active_connections_for_reconnect()
+        await client.connection_pool.update_active_connections_for_reconnect()  # type: ignore[no-untyped-call]
         await client.connection_pool.disconnect(inuse_connections=False)
 
 
@@ -65,8 +65,18 @@ def _master(url: str, sentinels: list[str], options: dict[str, Any]) -> Redis:
     for part in ("host", "port", "connection_class"):
         given.pop(part, None)
     sentinel = Sentinel([])
-    short_timeouts: dict[str, Any] = options | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
-    sentinel.sentinels = [Redis.from_url(with_tls_in_scheme(each), **short_timeouts) for each in sentinels]
+    sentinel.sentinels = [_sentinel(each, options) for each in sentinels]
     given |= {"ssl": url.startswith("rediss:"), "max_connections": MAX_CONNECTIONS}
     master: Redis = sentinel.master_for(name, **options | given)
     return master
+
+
+def _sentinel(url: str, options: dict[str, Any]) -> Redis:
+    """Each new connection to the master asks a Sentinel first. In a burst they share two connections to it,
+    since as many TLS handshakes at once would outlast the short timeouts.
+    """
+    short_timeouts: dict[str, Any] = options | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
+    pool = BlockingConnectionPool.from_url(
+        with_tls_in_scheme(url), timeout=1, max_connections=2, **short_timeouts
+    )
+    return Redis.from_pool(pool)

@@ -90,7 +90,7 @@ class Connection:
         except (RedisError, RedisClusterException, OSError) as error:
             cause = _cause_of(error)
             metrics.REDIS_ERRORS.labels(cause).inc()
-            if is_due(cause, type(error)):
+            if is_due(cause, type(error).__name__):
                 log.warning("%s. %s: %s", _EXPLANATIONS[cause], type(error).__name__, error)
             if cause == "redis_full":
                 raise Unavailable("Redis is out of memory. Send this again later.", code=cause) from error
