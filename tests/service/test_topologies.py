@@ -72,10 +72,10 @@ def test_a_cluster_takes_a_batch_over_many_bandits_and_is_followed_when_it_moves
         eventually(lambda: all(service.decide(name)["recorded"] for name in names[:9]), 30)
 
 
-async def list_bandits(settings):
-    connection = Connection(settings)
+async def list_bandits(settings, calls=1):
+    connection = Connection(settings, timeout_seconds=20)
     try:
-        return await Registry(connection).names()
+        return await asyncio.gather(*(Registry(connection).names() for _ in range(calls)))
     finally:
         await connection.close()
 
@@ -83,7 +83,7 @@ async def list_bandits(settings):
 def test_ssl_true_in_the_url_means_tls(tmp_path):
     with Server(tmp_path, certificates=certificates_in(tmp_path)) as server:
         url = server.url.replace("rediss:", "redis:") + "&ssl=true"
-        assert asyncio.run(list_bandits(RedisSettings(url=url))) == []
+        assert asyncio.run(list_bandits(RedisSettings(url=url))) == [[]]
 
 
 def test_the_service_follows_a_sentinel_failover(tmp_path):
@@ -95,9 +95,8 @@ def test_the_service_follows_a_sentinel_failover(tmp_path):
         watched.fail_over()
         eventually(lambda: service.reward("default", decision["id"], 1).is_success)
         assert service.settled("default")["learned"] == 1
-        requests = [{"bandit": f"b{i}", "id": "d", "reward": 1} for i in range(100)]  # more than the pool
-        replies = service.post("/reward/batch", json={"requests": requests}).text
-        assert replies.count("unknown_bandit") == 100  # which only Redis can tell
+        settings = RedisSettings(url=watched.options[1], sentinels=[watched.sentinel.url])
+        assert asyncio.run(list_bandits(settings, calls=100)) == [["default"]] * 100  # more than the pool
 
 
 def test_settings_that_cannot_work_are_named():

@@ -77,6 +77,6 @@ def _sentinel(url: str, options: dict[str, Any]) -> Redis:
     """
     short_timeouts: dict[str, Any] = options | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
     pool = BlockingConnectionPool.from_url(
-        with_tls_in_scheme(url), timeout=1, max_connections=2, **short_timeouts
+        with_tls_in_scheme(url), timeout=options["socket_timeout"], max_connections=2, **short_timeouts
     )
     return Redis.from_pool(pool)
