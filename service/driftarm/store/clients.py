@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
+from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel, SentinelConnectionPool
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -49,6 +49,13 @@ def try_options(settings: RedisSettings) -> None:
         next(iter(client.nodes_manager.startup_nodes.values())).acquire_connection()
     else:
         client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+
+
+async def close_client(client: Redis | RedisCluster) -> None:
+    await client.aclose()
+    if isinstance(client, Redis) and isinstance(pool := client.connection_pool, SentinelConnectionPool):
+        for sentinel in pool.sentinel_manager.sentinels:
+            await sentinel.aclose()
 
 
 async def drop_connections(client: Redis | RedisCluster) -> None:

@@ -27,7 +27,7 @@ from driftarm.errors import Unavailable, unknown_bandit
 from driftarm.logs import is_due
 from driftarm.metrics import RedisCause
 from driftarm.settings import RedisSettings
-from driftarm.store.clients import client_for, drop_connections
+from driftarm.store.clients import client_for, close_client, drop_connections
 from driftarm.store.keys import all_keys, bandit_keys
 
 Argument = bytes | str | int | float
@@ -67,7 +67,7 @@ class Connection:
             await self._on_reconnect()
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await close_client(self._redis)
 
     async def run_on_bandit(self, script: str, bandit: str, *arguments: Argument) -> Any:
         """Run a script on a bandit's keys. A reply of nil means that the bandit does not exist."""
