@@ -2,10 +2,12 @@
 
 import signal
 import time
+from functools import cache
 
-from chaos.system import BANDITS, WINDOW_SECONDS
+from chaos.system import BANDITS, MAX_BACKLOG, WINDOW_SECONDS
 from driftarm.store.keys import key
 from driftarm.store.stream import LEASE_MS
+from loadtest.large_requests import large_requests
 from tests.support import eventually
 
 
@@ -63,6 +65,48 @@ def fill_redis(system, history, rng):
     system.redis.call("CONFIG", "SET", "maxmemory", 0)
 
 
+def demote_primary(system, history, rng):
+    """The address moves to a new primary, while the old one keeps its connections and says READONLY."""
+    old, new = system.redis, system.start_redis(f"replicaof 127.0.0.1 {system.redis.port}")
+    eventually(lambda: old.call("INFO").get("slave0", {}).get("state") == "online", 30)
+    old.call("FAILOVER")
+    eventually(lambda: new.call("INFO")["role"] == "master", 30)
+    system.redis, system.proxy.target_port = new, new.port
+    for replica in system.replicas:
+        eventually(lambda replica=replica: replica.decide("first", deferred=True)["recorded"])
+    new.call("CONFIG", "REWRITE")  # so that it is still the primary after `kill_redis`
+    old.kill()
+
+
+def fill_backlog(system, history, rng):
+    for bandit in BANDITS:
+        system.redis.call("SET", key(bandit, "lease"), "nobody")
+    eventually(lambda: system.replicas[0].stats("clicks")["pending"] >= MAX_BACKLOG, 60)
+    time.sleep(0.5)
+    system.redis.call("DEL", *(key(bandit, "lease") for bandit in BANDITS))
+
+
+def send_large_requests(system, history, rng):
+    """Each is just under a limit, and goes to a bandit of its own, which must learn from it."""
+    for name, fields in rng.sample(_large_requests(), 3):
+        policy = {"kind": "squarecb"} if "action_set" in fields else {}
+        _send_until_answered(system, rng, "PUT", "/bandits/large?reset=true", {"policy": policy})
+        replica, body = rng.choice(system.replicas), {"bandit": "large", "id": name, **fields}
+        eventually(lambda r=replica, b=body: r.post("/decide", json=b).raise_for_status().json()["recorded"], 60)
+        _send_until_answered(system, rng, "POST", "/reward", {"bandit": "large", "id": name, "reward": 1})
+        assert replica.settled("large", 60)["learned"] == 1, name
+
+
+def empty_redis(system, history, rng):
+    began = time.monotonic()
+    system.redis.call("FLUSHALL")
+    eventually(lambda: system.replicas[0].get("/bandits/default").is_success)
+    for bandit, config in BANDITS.items():
+        _send_until_answered(system, rng, "PUT", f"/bandits/{bandit}", config)
+        history.resets[bandit] = began, time.monotonic()
+    system.warm()
+
+
 def reconfigure(system, history, rng):
     bandit = rng.choice(list(BANDITS))
     _send_until_answered(
@@ -89,11 +133,17 @@ def fail_over(system, history, rng):
     system.watched.fail_over()
 
 
-# All but `fail_over`, which needs Sentinel and may lose rewards.
+# All but `fail_over`, which needs Sentinel and may lose rewards, and `empty_redis`, which loses all before it.
 LOSSLESS = [
     *(kill_worker, kill_learner, pause_learner, keep_learners_away, kill_redis, drop_replies),
     *(delay_replies, flush_scripts, fill_redis, reconfigure, reset, delete),
+    *(demote_primary, fill_backlog, send_large_requests),
 ]
+
+
+@cache
+def _large_requests():
+    return [(name, fields) for name, fields in large_requests().items() if "advice" not in fields]
 
 
 def _learner_at_work(system):

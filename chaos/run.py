@@ -1,4 +1,4 @@
-"""`python -m chaos.run`: faults in a seeded order, with a check after each dozen."""
+"""`python -m chaos.run`: faults in a seeded order, with a check after each round of them."""
 
 import random
 import time
@@ -23,7 +23,7 @@ def episode(under_test, chosen, seed):
     return check(under_test.replicas[0], history)
 
 
-def main(count: int = 204, failovers: int = 6, seed: int = 0):
+def main(count: int = 210, failovers: int = 6, seed: int = 0):
     rng, total, struck = random.Random(seed), Verdict(), Counter()
     with system() as under_test:
         while struck.total() < count:
@@ -31,6 +31,8 @@ def main(count: int = 204, failovers: int = 6, seed: int = 0):
             total.add(episode(under_test, chosen, rng.randrange(10**9)))
             struck.update(fault.__name__ for fault in chosen)
             print(f"{struck.total()} faults: {_summary(total)}", flush=True)
+        total.add(episode(under_test, [faults.empty_redis, faults.drop_replies], seed))
+        print(f"And a Redis that came back empty: {_summary(total)}")
     print(dict(struck))
     with system(sentinel=True) as under_test:
         failover = episode(under_test, [faults.fail_over] * failovers, seed)

@@ -10,6 +10,7 @@ from tests.redis_servers import Server, Watched
 from tests.support import free_port, serving
 
 WINDOW_SECONDS = 1.5
+MAX_BACKLOG = 150
 BANDITS = {
     "first": {"rewards": {"window_seconds": 600}},
     "summed": {"rewards": {"window_seconds": WINDOW_SECONDS, "aggregation": "sum"}},
@@ -24,12 +25,12 @@ BANDITS = {
 class System:
     def __init__(self, stack, *, sentinel, environment):
         self._stack, self._environment = stack, environment
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if sentinel:
             self.watched = Watched(stack, folder)
             self._options = self.watched.options
         else:
-            self.redis = stack.enter_context(Server(folder))
+            self.redis = self.start_redis()
             self.proxy = stack.enter_context(closing(Proxy(self.redis.port)))
             self._options = "--redis-url", self.proxy.url
         with ThreadPoolExecutor() as pool:
@@ -52,8 +53,12 @@ class System:
         self.replicas[self.replicas.index(replica)] = self._start(replica.port)
         self.warm()
 
+    def start_redis(self, *settings):
+        return self._stack.enter_context(Server(self._folder, *settings))
+
     def _start(self, port):
-        settings = {"DRIFTARM_DECIDE_TIMEOUT_MS": "100", **self._environment}
+        settings = {"DRIFTARM_DECIDE_TIMEOUT_MS": "100", "DRIFTARM_MAX_BACKLOG": str(MAX_BACKLOG)}
+        settings |= self._environment
         return self._stack.enter_context(serving(*self._options, port=port, **settings))
 
 

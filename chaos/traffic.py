@@ -82,7 +82,7 @@ def _reward(post, decision_id, story, rng):
     """Send it until the answer is definite, and sometimes once more."""
     value, in_doubt, give_up_at = rng.randrange(1, 10**9), False, time.monotonic() + GIVE_UP_SECONDS
     body = {"bandit": story.bandit, "id": decision_id, "reward": value, "reward_id": str(value)}
-    while (reply := post("/reward", body)) is None or reply.status_code == 503:
+    while (reply := post("/reward", body)) is None or reply.status_code >= 500:
         assert time.monotonic() < give_up_at, "the service did not recover"
         in_doubt = True
         time.sleep(0.05)

@@ -9,7 +9,8 @@ from tests.support import ROOT
 
 
 def test_no_accepted_reward_is_lost_or_learned_twice():
-    quick = [fault for fault in faults.LOSSLESS if fault not in (faults.kill_worker, faults.delay_replies)]
+    slow = faults.kill_worker, faults.delay_replies, faults.fill_backlog, faults.send_large_requests
+    quick = [fault for fault in faults.LOSSLESS if fault not in slow]
     with system() as under_test:
         verdict = episode(under_test, quick, seed=0)
     assert verdict.accepted > 100 and (verdict.lost, verdict.wrong) == ([], [])
