@@ -4,10 +4,11 @@ import signal
 import time
 from functools import cache
 
+from loadtest.large_requests import large_requests
+
 from chaos.system import BANDITS, MAX_BACKLOG, WINDOW_SECONDS
 from driftarm.store.keys import key
 from driftarm.store.stream import LEASE_MS
-from loadtest.large_requests import large_requests
 from tests.support import eventually
 
 
@@ -92,7 +93,9 @@ def send_large_requests(system, history, rng):
         policy = {"kind": "squarecb"} if "action_set" in fields else {}
         _send_until_answered(system, rng, "PUT", "/bandits/large?reset=true", {"policy": policy})
         replica, body = rng.choice(system.replicas), {"bandit": "large", "id": name, **fields}
-        eventually(lambda r=replica, b=body: r.post("/decide", json=b).raise_for_status().json()["recorded"], 60)
+        eventually(
+            lambda r=replica, b=body: r.post("/decide", json=b).raise_for_status().json()["recorded"], 60
+        )
         _send_until_answered(system, rng, "POST", "/reward", {"bandit": "large", "id": name, "reward": 1})
         assert replica.settled("large", 60)["learned"] == 1, name
 

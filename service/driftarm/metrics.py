@@ -25,7 +25,7 @@ from prometheus_client.registry import Collector
 from driftarm_policies.engine.learning import Progress
 
 RedisCause = Literal["redis_unavailable", "redis_full", "redis_read_only"]
-TaskName = Literal["start_up", "watchdog", "scheduler", "learner"]
+TaskName = Literal["start_up", "watchdog", "scheduler", "learner", "reload", "catalogue", "joiner"]
 
 SCRAPE_SWITCH_SECONDS = 0.0002
 
@@ -60,6 +60,7 @@ REQUEST_SECONDS = Histogram(
 REDIS_ERRORS = Counter("driftarm_redis_errors", "Calls to Redis that failed.", ["cause"])
 BANDITS_RECREATED = Counter("driftarm_bandits_recreated", "Bandits created again because Redis lost them.")
 TASK_FAILURES = Counter("driftarm_task_failures", "Background tasks that failed.", ["task"])
+LOG_SHEDDINGS = Counter("driftarm_log_sheddings", "Times that the logs were halved because Redis was full.")
 CACHE_BYTES = Gauge("driftarm_cache_bytes", "The workers' copies of bandits.", multiprocess_mode="livesum")
 CACHE_EVICTIONS = Counter("driftarm_cache_evictions", "Copies dropped to stay within --cache-megabytes.")
 

@@ -120,7 +120,7 @@ def test_it_survives_a_reset_and_a_restore_but_not_a_deletion(service, new_bandi
     service.put(f"/bandits/{other}/backup?replace=true", content=backup).raise_for_status()
     play(service, other, ["a"])
     assert listed(service, other) == [A, B]
-    assert service.joined_log(other)[0]["actions"] == [A]
+    assert service.joined_log(other)[-1]["actions"] == [A]
     service.delete(f"/bandits/{other}")
     assert not store.exists(*all_keys(other))
 

@@ -81,7 +81,8 @@ def logged_ticket(
     _check(config.policy, snapshot, offer)
     if (bounds := config.reward_bounds(offer)) and not bounds[0] <= logged.reward <= bounds[1]:
         raise InvalidInput(f"`reward` must be within [{bounds[0]:g}, {bounds[1]:g}].")
-    return _ticket(config, snapshot, offer, *logged.find_action(offer), logged.probability, rng)
+    probability = logged.probability or 1.0  # the policies that read it have refused a log without one
+    return _ticket(config, snapshot, offer, *logged.find_action(offer), probability, rng)
 
 
 def probabilities(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> Array:

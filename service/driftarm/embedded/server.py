@@ -115,5 +115,12 @@ class _Supervisor:
         while not self._stopping.wait(0.25):
             if self._process.poll() is not None:
                 log.error("The embedded server died, and is being restarted. See %s.", self._log)
-                self._process.communicate()
-                self._process = self._start()
+                with suppress(ValueError):  # its pipes are closed already if a restart has failed
+                    self._process.communicate()
+                try:
+                    self._process = self._start()
+                except OSError as error:
+                    log.error(
+                        "The embedded server could not be restarted, and will be tried again: %s", error
+                    )
+                    self._stopping.wait(5)

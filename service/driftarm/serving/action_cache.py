@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sys import getsizeof
 from typing import NamedTuple
 
+from driftarm import tasks
 from driftarm.errors import Unavailable
 from driftarm.serving.pacing import paced
 from driftarm.store import catalogue
@@ -127,8 +128,7 @@ class ActionCache:
 
     async def _wait_for_check(self, bandit: str, known: _Catalogue, deadline: float | None) -> None:
         if not known.checking or known.checking.done():
-            known.checking = asyncio.create_task(self._check(bandit, known))
-            known.checking.add_done_callback(lambda done: done.cancelled() or done.exception())
+            known.checking = tasks.spawn("catalogue", self._check(bandit, known))
         timeout_seconds = deadline and (deadline - asyncio.get_running_loop().time()) / 2
         try:
             await asyncio.wait_for(asyncio.shield(known.checking), timeout_seconds)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from driftarm import tasks
 from driftarm.budget import CopyBudget, copy_size
 from driftarm.errors import Unavailable
 from driftarm.store import snapshots
@@ -69,9 +70,7 @@ class SnapshotCache:
 
     def _reload(self, name: str) -> asyncio.Task[BanditCopy]:
         if name not in self._loading:
-            self._loading[name] = task = asyncio.create_task(self._load(name))
-            # A reload that nobody awaits may fail quietly: the next request tries again.
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+            self._loading[name] = tasks.spawn("reload", self._load(name))
         return self._loading[name]
 
     async def _load(self, name: str) -> BanditCopy:

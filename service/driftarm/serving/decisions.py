@@ -5,6 +5,7 @@ Redis before it waits for any.
 """
 
 import asyncio
+import logging
 from collections.abc import Callable
 from hashlib import blake2b
 from secrets import token_urlsafe
@@ -17,6 +18,7 @@ from msgspec import Struct
 from driftarm import metrics
 from driftarm.budget import CopyBudget
 from driftarm.errors import Unavailable, unknown_bandit
+from driftarm.logs import is_due
 from driftarm.serving.action_cache import ActionCache, Found
 from driftarm.serving.cache import SnapshotCache
 from driftarm.serving.joiner import Joiner
@@ -50,6 +52,13 @@ Fingerprint = Callable[..., int]
 
 _UNCONFIRMED = Outcome("unconfirmed")
 _ACKNOWLEDGEMENTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}
+_WHY_UNRECORDED = {
+    "unconfirmed": "Redis did not confirm it within --decide-timeout-ms",
+    "overloaded": "its learner is past --max-backlog",
+    "stale": "the bandit was reconfigured twice meanwhile",
+}
+
+log = logging.getLogger(__name__)
 
 
 class StartedDecision(Struct, gc=False):
@@ -149,6 +158,10 @@ class Decisions:
                 return await self.finish_decision(again, last_try=True)
             case ("unconfirmed" | "overloaded" | "stale", _):
                 metrics.traffic(bandit).unrecorded.inc()
+                if is_due("unrecorded", outcome.code):
+                    log.warning(
+                        "A decision of %s went unrecorded: %s.", bandit, _WHY_UNRECORDED[outcome.code]
+                    )
                 return started.draw.decision(started.id, recorded=False)
             case ("vector_length", int(pinned)):
                 raise wrong_vector_length(started.vector_length, pinned)

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct, field
-from msgspec.structs import replace
 
 from driftarm.errors import Unavailable, learner_behind
 from driftarm.serving.decisions import Decisions
@@ -57,8 +56,6 @@ def checked_ticket(
         # These read vectors unscaled, and refuse long ones. In a region, the action is not among the probes.
         for each in (offer, logged.find_action(offer)[0]):
             snapshot.scaler.arms(each, raw=True)
-    if logged.probability is None:
-        logged = replace(logged, probability=1.0)  # a ticket has one, though this policy never reads it
     return logged_ticket(config, snapshot, offer, logged, rng)
 
 

@@ -10,6 +10,7 @@ from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
+from driftarm import tasks
 from driftarm.errors import Unavailable
 from driftarm.store.connection import Connection
 from driftarm.store.join import Call, Outcome, join
@@ -52,7 +53,7 @@ class Joiner:
             return outcome
         if queue is None:
             queue = self._queues[bandit] = []
-            self._senders.add(sender := asyncio.create_task(self._send(bandit, queue)))
+            self._senders.add(sender := tasks.spawn("joiner", self._send(bandit, queue)))
             sender.add_done_callback(self._senders.discard)
         queue.append(_Waiting(call, attachments, size, outcome))
         self._waiting_bytes += size

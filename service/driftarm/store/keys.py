@@ -42,6 +42,7 @@ REGISTRY = (
     b"driftarm:{*}:schedule:2",  # zset: name -> when a learner should next visit
     b"driftarm:{*}:schedule",  # zset: the same, for replicas that know only format 1
     b"driftarm:{*}:reporter",  # string: the replica that reports the gauges
+    b"driftarm:{*}:deleted",  # zset: name -> when it was deleted on purpose; only the latest are kept
 )
 
 # In the order in which `lua/shared/bandit.lua` names them.

@@ -15,8 +15,6 @@ from driftarm_policies.protocol.errors import InvalidInput
 MAX_BANDITS = 10_000
 MAX_NAMES_PER_CALL = 1_000
 
-_DELETED = b"driftarm:{*}:deleted"  # zset: name -> when it was deleted on purpose; only the latest are kept
-
 
 class Registry:
     def __init__(self, connection: Connection) -> None:
@@ -85,4 +83,4 @@ class Registry:
         return risks
 
     async def _run(self, *arguments: Argument) -> Any:
-        return await self._connection.run("registry", (*REGISTRY, _DELETED), *arguments)
+        return await self._connection.run("registry", REGISTRY, *arguments)

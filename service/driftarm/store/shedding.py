@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 
+from driftarm import metrics
 from driftarm.store.connection import Connection
 from driftarm.store.registry import Registry
 
@@ -39,4 +40,5 @@ class LogShedder:
                 total / 2e6,
             )
             self._sheddings += 1
+            metrics.LOG_SHEDDINGS.inc()
             return True
