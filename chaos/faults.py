@@ -136,7 +136,7 @@ def fail_over(system, history, rng):
     system.watched.fail_over()
 
 
-# All but `fail_over`, which needs Sentinel and may lose rewards, and `empty_redis`, which loses all before it.
+# These lose nothing. `fail_over` may lose the latest rewards, and `empty_redis` loses all before it.
 LOSSLESS = [
     *(kill_worker, kill_learner, pause_learner, keep_learners_away, kill_redis, drop_replies),
     *(delay_replies, flush_scripts, fill_redis, reconfigure, reset, delete),
