@@ -45,6 +45,7 @@ loadtest: $(BENCH)
 	$(BIN)/python -m loadtest.costs
 	$(BIN)/python -m loadtest.footprint
 	$(BIN)/python -m loadtest.catalogue
+	$(BIN)/python -m loadtest.limits
 
 benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png

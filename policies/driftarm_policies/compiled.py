@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba.extending import intrinsic, register_jitable
-from platformdirs import user_cache_path
+
+from driftarm_policies.cache_location import can_write, writable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,11 +28,12 @@ _IMPORT = re.compile(rf"^from {_PACKAGE.name}\.([\w.]+) import (.*)", re.MULTILI
 
 
 def compiled(function: Function, *, releases_gil: bool = False) -> Function:
-    """For a loop that Python calls. It is compiled on first use, and the result is cached on disk."""
+    """For a loop that Python calls. It is compiled on first use, and cached on disk if it can be."""
     config: Any = numba.config
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder(Path(function.__code__.co_filename)))
+    folder = cache_folder(Path(function.__code__.co_filename))
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
     try:
-        return cast(Function, numba.njit(cache=True, nogil=releases_gil, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=bool(folder), nogil=releases_gil, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = usual
 
@@ -70,8 +72,8 @@ start_loading: Any = intrinsic(_prefetch)  # from an address, in compiled code, 
 
 
 @cache
-def cache_folder(source: Path) -> Path:
-    """Where the loops of one source file are cached.
+def cache_folder(source: Path) -> Path | None:
+    """Where the loops of one source file are cached, if anywhere can be written.
 
     Numba notices edits to a loop's own file only, though it also compiles in the loops and constants that
     the file imports. So the folder is named after the state of all those files.
@@ -82,8 +84,11 @@ def cache_folder(source: Path) -> Path:
             files.add(file)
             unread += _imports(file)
     stamps = sorted((str(file), file.stat().st_mtime_ns) for file in files)
-    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("driftarm") / "compiled")
-    return root / blake2b(repr(stamps).encode(), digest_size=8).hexdigest()
+    name = blake2b(repr(stamps).encode(), digest_size=8).hexdigest()
+    if (chosen := os.environ.get("NUMBA_CACHE_DIR")) and can_write(Path(chosen, name)):
+        return Path(chosen, name)
+    root = writable_cache()
+    return root / "compiled" / name if root and can_write(root / "compiled" / name) else None
 
 
 @cache

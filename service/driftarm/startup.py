@@ -12,7 +12,12 @@ log = logging.getLogger(__name__)
 
 def fill_compilation_cache() -> None:
     """Compile the policies' loops in a child process, so that the workers only have to load them."""
-    if not warm_up.is_cached():
+    if not warm_up.CACHE:
+        log.warning(
+            "No cache can be written, so each worker compiles the policies at every start, which takes about "
+            "half a minute. Set NUMBA_CACHE_DIR to a folder that can be written."
+        )
+    elif not warm_up.is_cached():
         log.info("Compiling the policies. This happens once, and takes about half a minute.")
         subprocess.run([sys.executable, "-m", warm_up.__name__], check=False)
 

@@ -43,8 +43,9 @@ class Corral(Policy[CorralState]):
 
     def distribution(self, state: CorralState, given: PolicyInput) -> list[Component]:
         arms, n = given.arms(), given.block.horizon
-        master, explore = _master(state, n), squarecb.logdet_rule(arms)
+        master = _master(state, n)
         bases = len(master.q)
+        explore = squarecb.logdet_rule(arms, bases)
 
         @cache
         def worth(owner: int) -> Array:

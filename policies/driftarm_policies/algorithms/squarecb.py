@@ -16,12 +16,21 @@ from pydantic import Field
 from driftarm_policies.algorithms.base import Component, Distribution, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array
 from driftarm_policies.features.arms import Arms, Example
-from driftarm_policies.maths.barrier import affine_coordinates, inverse_gap, log_barrier, logdet_barrier
+from driftarm_policies.maths.barrier import (
+    MAX_ITERATIONS,
+    affine_coordinates,
+    affordable_iterations,
+    first_iterate,
+    inverse_gap,
+    log_barrier,
+    logdet_barrier,
+)
 from driftarm_policies.maths.ridge import Ridge
 from driftarm_policies.protocol.settings import Multiplier
 
 PRACTICAL_GAMMA = 30.0  # times the formula's
 PRACTICAL_PENALTY = 0.1  # the ridge penalty, in place of 1
+MIN_ITERATIONS = 8  # finding the affine coordinates costs about as much as these
 
 
 class SquareCB(Policy[Ridge]):
@@ -67,14 +76,21 @@ def oracle_regret(dimension: int, n: int) -> float:
     return dimension * math.log(1 + n / dimension)
 
 
-def logdet_rule(arms: Arms) -> Callable[[Array, float], Distribution]:
-    """The logdet-barrier distribution over `arms`, as a function of their predicted worth and gamma."""
+def logdet_rule(arms: Arms, calls: int = 1) -> Callable[[Array, float], Distribution]:
+    """The logdet-barrier distribution over `arms`, as a function of their predicted worth and gamma.
+
+    The work is bounded, and is shared among this many `calls` of that function.
+    """
     if arms.region:
         return arms.region.logdet
     if arms.points is None:  # for affinely independent arms, it is the log-barrier
         return lambda worth, gamma: log_barrier(gamma * _gaps(worth))
+    dimension = min(len(arms), arms.points.shape[1] + 1)
+    if affordable_iterations(len(arms), dimension) < MIN_ITERATIONS:
+        return lambda worth, gamma: first_iterate(gamma * _gaps(worth), dimension)
     z = affine_coordinates(arms.points)
-    return lambda worth, gamma: logdet_barrier(z, gamma * _gaps(worth))
+    iterations = min(affordable_iterations(*z.shape) // calls, MAX_ITERATIONS)
+    return lambda worth, gamma: logdet_barrier(z, gamma * _gaps(worth), max_iterations=iterations)
 
 
 def _gaps(worth: Array) -> Array:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from driftarm_policies.algorithms.base import Component, ExpertRound, Policy, PolicyInput
 from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine.drawing import draw_action, draw_point
+from driftarm_policies.engine.drawing import MAX_SUPPORT_NUMBERS, draw_action, draw_point
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.forms import VectorChoice
@@ -23,8 +23,8 @@ from driftarm_policies.protocol.values import ActionValue
 SAMPLING_RATE = 1 / 20
 ON_DRIFT_SAMPLING_RATE = 1 / 4  # where restarts depend on the sampled offers
 FULLY_SAMPLED_ROUNDS = 32  # a new block loses most, so its first decisions are all sampled
-MAX_SUPPORT_NUMBERS = 20_000
 LARGE_OFFER_BYTES = 64 * 2**10  # a larger offer is sampled more rarely, in proportion
+MAX_SAMPLED_BYTES = 2 * 2**20  # and one larger than this never is, which bounds a ticket
 
 
 class Draw(Struct, array_like=True, gc=False):
@@ -152,8 +152,9 @@ def _sampled_offer(
     config: BanditConfig, snapshot: Snapshot[Any], offer: Offer, play: Array, chance: float
 ) -> SampledOffer | None:
     if chance < (rate := _sampling_rate(config, snapshot)):
-        rate *= min(1.0, LARGE_OFFER_BYTES / len(offer.packed(deferred=False)))
-        if chance < rate:
+        size = len(offer.packed(deferred=False))
+        rate *= min(1.0, LARGE_OFFER_BYTES / size)
+        if chance < rate and size <= MAX_SAMPLED_BYTES:
             return SampledOffer.of(offer, play, 1 / rate)
     return SampledOffer.of_ids(offer, play) if snapshot.model.counts_offered_ids else None
 

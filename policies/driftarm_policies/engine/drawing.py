@@ -9,6 +9,8 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.compiled import compiled
 from driftarm_policies.maths.regions import Corners, Points
 
+MAX_SUPPORT_NUMBERS = 20_000  # a larger support is not listed
+
 
 def draw_action(
     components: list[Component], rng: np.random.Generator
@@ -40,6 +42,10 @@ def draw_point(
         )
 
     # Components share some points, such as an interval's ends, and those add up.
+    if own.points.size > MAX_SUPPORT_NUMBERS:
+        point = own.points[_draw(own.probabilities, rng)]
+        shares = [each.probabilities @ (each.points == point).all(axis=1) for each in distributions]
+        return attribution, point, min(float(weights @ shares), 1.0), None
     points, places = np.unique(np.concatenate([d.points for d in distributions]), axis=0, return_inverse=True)
     masses = np.concatenate(
         [weight * d.probabilities for weight, d in zip(weights, distributions, strict=True)]

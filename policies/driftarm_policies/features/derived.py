@@ -8,7 +8,7 @@ from msgspec import field
 
 from driftarm_policies.features.embeddings import LEADING, Components
 from driftarm_policies.features.slots import MIN_IDLE_ROUNDS
-from driftarm_policies.features.text import words
+from driftarm_policies.features.text import readable_texts, words
 from driftarm_policies.features.vocabulary import DERIVED, Bag, ReadTerms, Vocabulary
 from driftarm_policies.protocol.terms import Terms, by_position, unpacked
 from driftarm_policies.state import Stored
@@ -37,16 +37,18 @@ class TermReader(Stored):
             these: ReadTerms = [*terms]
             read.append(these)
             texts: dict[str, str] = {}
+            has_text = False
             for name, value in terms:
                 if isinstance(value, str):
-                    if " " in value:
-                        texts[name] = f"{texts[name]} {value}" if name in texts else value
+                    has_text = has_text or " " in value
                 elif isinstance(value, bytes):
                     if self._reduces(name, value) and not vocabulary.reads_by_position(name):
                         waiting[name].append((these, value))
                     elif _is_short(value) and not vocabulary.reads_by_position(name):
                         these += by_position([(name, value)])
-            if texts:
+            if has_text:
+                for name, text in readable_texts(terms, len(lists)):
+                    texts[name] = f"{texts[name]} {text}" if name in texts else text
                 these += [(f"{name}{DERIVED}words", _bag_of_words(text)) for name, text in texts.items()]
         for name, found in waiting.items():
             if (components := self.embeddings[name].components).fitted:

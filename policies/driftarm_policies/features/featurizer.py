@@ -2,6 +2,7 @@
 
 import numpy as np
 from msgspec import field
+from xxhash import xxh3_64_hexdigest
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.features import entries
@@ -10,12 +11,13 @@ from driftarm_policies.features.entries import Entries, RawEntries
 from driftarm_policies.features.hashing import HashTable
 from driftarm_policies.features.keys import hash_terms, hash_texts
 from driftarm_policies.features.quantiles import ROW_LENGTH, seldom_recurs
-from driftarm_policies.features.text import words
+from driftarm_policies.features.text import readable_texts, words
 from driftarm_policies.protocol.terms import Terms, unpacked
 from driftarm_policies.state import Stored
 
 MAX_FEATURE_ROWS = 2**15
 MAX_EMBEDDINGS = 32
+LONG_NAME = 64  # characters
 MAX_LEFT_OUT = 32  # the names that are kept for warnings
 REVIEW_ROUNDS = 16  # between looks for features whose values do not recur
 MIN_IDLE_ROUNDS = 10_000  # before an embedding gives way to another
@@ -111,8 +113,6 @@ def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
         for name, value in terms:
             if not isinstance(value, bytes):
                 kept.append((name, value))
-                if isinstance(value, str) and " " in value:
-                    kept += [(f"{name} (words)", word) for word in words(value)]
                 continue
             embedded.append((place, name, value))
             if not place:
@@ -120,4 +120,12 @@ def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
             elif partner := partners.get(len(value)):
                 # Embeddings of one length often share a space, where this says how well they match.
                 kept.append((f"({partner[0]} . {name})", float(partner[1].dot(unpacked(value)))))
+        for name, text in readable_texts(terms, max(len(lists) - 1, 1) if place else 1):
+            label = f"{_shortened(name)} (words)"
+            kept += [(label, word) for word in words(text)]
     return derived, embedded
+
+
+def _shortened(name: str) -> str:
+    """The name is hashed again for each word, so a long one would multiply the work."""
+    return name if len(name) <= LONG_NAME else f"{name[:LONG_NAME]}...{xxh3_64_hexdigest(name.encode())}"

@@ -14,7 +14,8 @@ from driftarm_policies.local.bandit import Bandit
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.protocol.terms import Terms
 
-_DONE = cache_folder(Path(__file__)) / "warmed-up"
+CACHE = cache_folder(Path(__file__))  # with none, each start compiles
+_DONE = "warmed-up"
 
 
 def warm_up() -> None:
@@ -27,9 +28,9 @@ def warm_up() -> None:
     # Only terms that must earn their columns reach the loops that test them.
     bandit, crowd = Bandit({"policy": {"kind": "linucb"}}, seed=0), {f"n{i}": 1.0 for i in range(CROWD + 1)}
     bandit.reward(bandit.decide(actions=[{"id": "a"}], context=crowd).id, 1.0)
-    with suppress(OSError):  # with nowhere to cache, each start compiles
-        _DONE.parent.mkdir(parents=True, exist_ok=True)
-        _DONE.touch()
+    if CACHE:
+        with suppress(OSError):  # the cache may have been cleared meanwhile
+            (CACHE / _DONE).touch()
 
 
 def _warm_up_reward_model() -> None:
@@ -47,7 +48,7 @@ def _warm_up_reward_model() -> None:
 
 def is_cached() -> bool:
     """Whether `warm_up` will be quick."""
-    return _DONE.exists()
+    return CACHE is not None and (CACHE / _DONE).exists()
 
 
 if __name__ == "__main__":

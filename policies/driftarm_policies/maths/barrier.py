@@ -12,6 +12,7 @@ from driftarm_policies.compiled import compiled
 
 ROUNDING = 0.1  # eta: an eta-rounded solution costs a factor 1 + eta in the regret bound
 MAX_ITERATIONS = 200
+MAX_WORK = 2e9  # multiplications, roughly, in all the solver's steps for one decision
 MAX_GAP = 1e10  # larger ones would give probabilities so small that H could not be inverted
 
 
@@ -52,7 +53,7 @@ def logdet_barrier(
     """
     count, dimension = z.shape
     gaps = np.minimum(gaps, MAX_GAP)
-    p = _normalise(np.full(count, dimension / count), gaps)
+    p = first_iterate(gaps, dimension)
     if count == dimension:
         return p
     for _ in range(max_iterations):
@@ -61,6 +62,16 @@ def logdet_barrier(
             break
         p = _normalise(p * np.maximum(leverage, 1), gaps)
     return p
+
+
+def affordable_iterations(count: int, dimension: int) -> int:
+    """The steps that `MAX_WORK` pays for. With few dimensions, most of a step's cost is not arithmetic."""
+    return int(MAX_WORK / (2 * count * (dimension + 16) ** 2 + dimension**3))
+
+
+def first_iterate(gaps: Array, dimension: int) -> Array:
+    """Where `logdet_barrier` starts. It is the answer if all actions have the same leverage."""
+    return _normalise(np.full(len(gaps), dimension / len(gaps)), np.minimum(gaps, MAX_GAP))
 
 
 def inverse_moment(z: Array, p: Array) -> Array:

@@ -102,11 +102,13 @@ class Ellipsoid(Struct, tag=1, array_like=True, gc=False):
         m = t / (k + math.hypot(k, t))
         at_pole, y0 = (1 + m) / (k * (1 - m) + 1 + m), m - (1 + m) / k
         # The reflection that takes the first unit vector to +-u takes the rest to a basis across u.
-        normal = u + math.copysign(1, u[0]) * np.eye(k)[0]
-        across = (np.eye(k) - 2 * np.outer(normal, normal) / (normal @ normal))[1:]
-        ring = y0 * u + math.sqrt(max(1 - y0**2, 0)) * np.vstack([across, -across]) if k > 1 else -u[None]
+        normal = u + math.copysign(1, u[0]) * (np.arange(k) == 0)
+        across = self.axes[1:] - np.outer(2 * normal[1:] / (normal @ normal), normal @ self.axes)
+        across *= math.sqrt(max(1 - y0**2, 0))
+        pole = u @ self.axes
+        ring = np.vstack([y0 * pole + across, y0 * pole - across]) if k > 1 else -pole[None]
         probabilities = np.append(at_pole, np.full(len(ring), (1 - at_pole) / len(ring)))
-        return Points(self.center + np.vstack([u, ring]) @ self.axes, probabilities)
+        return Points(self.center + np.vstack([pole, ring]), probabilities)
 
 
 class Segment(Struct, tag=2, array_like=True, gc=False):

@@ -13,7 +13,7 @@ from driftarm_policies.protocol.errors import InvalidInput, NotFound
 from driftarm_policies.protocol.limits import MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES, MAX_STORED_BYTES
 from driftarm_policies.protocol.messages import Action, DecideRequest, Question
 from driftarm_policies.protocol.reading import FlatAction, not_stored, read_offer
-from driftarm_policies.protocol.terms import flatten
+from driftarm_policies.protocol.terms import Allowance, Terms, flatten
 
 Asked = TypeVar("Asked", bound=Question)
 
@@ -57,6 +57,7 @@ def with_stored(request: Asked, stored: Mapping[str, FlatAction | None]) -> Aske
     if not request.actions:
         return request
     actions: list[str | Action] = []
+    allowance = Allowance()
     for index, given in enumerate(request.actions):
         if isinstance(given, str):
             if (base := stored.get(given)) is None:
@@ -64,7 +65,7 @@ def with_stored(request: Asked, stored: Mapping[str, FlatAction | None]) -> Aske
             actions.append(base)
         else:
             base = stored.get(given.id)
-            actions.append(given if base is None else _overridden(base, given, index))
+            actions.append(given if base is None else _overridden(base, given, index, allowance))
     return replace(request, actions=actions)
 
 
@@ -82,8 +83,9 @@ def fingerprint_as_sent(request: DecideRequest) -> int:
     if not any(isinstance(action, str) for action in actions):
         with suppress(InvalidInput):  # the first try may have come before there was a catalogue
             return read_offer(request).fingerprint(deferred=request.deferred)
+    allowance = Allowance()
     sent = [
-        action if isinstance(action, str) else (action.id, _as_terms(action, index), action.payoff)
+        action if isinstance(action, str) else (action.id, _as_terms(action, index, allowance), action.payoff)
         for index, action in enumerate(actions)
     ]
     context = flatten(request.context or {}, "context")
@@ -107,14 +109,14 @@ def unknown_action(action_id: str) -> NotFound:
     return NotFound(f"No action with the `id` {action_id[:256]!r} is stored.", code="unknown_action")
 
 
-def _overridden(base: FlatAction, given: Action, index: int) -> Action:
+def _overridden(base: FlatAction, given: Action, index: int, allowance: Allowance) -> Action:
     payoff, features = base.payoff if given.payoff is None else given.payoff, given.features
     if features is None:
         return FlatAction(base.id, base.features, payoff, base.terms)
     if isinstance(features, list):
         return Action(base.id, features, payoff)
     terms = [term for term, path in zip(base.terms, base.paths, strict=True) if not _covers(features, path)]
-    terms += flatten(features, f"actions[{index}].features")
+    terms += _flatten_sent(features, index, allowance)
     return FlatAction(base.id, None, payoff, sorted(terms, key=itemgetter(0)))
 
 
@@ -143,9 +145,15 @@ def _leaves(features: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[t
             yield (*path, name), value
 
 
-def _as_terms(action: Action, index: int) -> object:
+def _as_terms(action: Action, index: int, allowance: Allowance) -> object:
     features = action.features
-    return flatten(features, f"actions[{index}].features") if isinstance(features, dict) else features
+    return _flatten_sent(features, index, allowance) if isinstance(features, dict) else features
+
+
+def _flatten_sent(features: dict[str, Any], index: int, allowance: Allowance) -> Terms:
+    terms = flatten(features, f"actions[{index}].features", allowance)
+    allowance.spend(terms)
+    return terms
 
 
 _encoder, _decoder = msgspec.msgpack.Encoder(), msgspec.msgpack.Decoder(Action)

@@ -5,8 +5,12 @@ MAX_ID_LENGTH = 256
 MAX_ACTIONS = 2_000
 MAX_VECTOR_LENGTH = 512
 MIN_EMBEDDING_LENGTH, MAX_EMBEDDING_LENGTH = 8, 4_096  # a shorter list is read as separate numbers
-MAX_FEATURES = 2_000  # in one context or one action, after flattening; an embedding is one
-MAX_FEATURES_IN_ALL = 100_000  # over a request's actions; here 8 numbers of an embedding count as one
+MAX_FEATURES = 2_000  # in one context or one action, after flattening; `terms.size_of` counts them
+MAX_FEATURES_IN_ALL = 100_000  # over a request's actions
+MAX_VALUES = 300_000  # in a request's features, with nulls, lists and objects; an embedding is one
+# Flattening repeats a name for each value under it, so a small body could otherwise make a huge ticket.
+MAX_NESTED_NAME_BYTES = 2 * 2**20  # the dotted names of one context or one action
+MAX_FEATURE_BYTES = 12 * 2**20  # a request's flattened names and values, as MessagePack
 MAX_NESTING = 16
 MAX_TEXT_LENGTH = 4_096  # a feature's value, or its whole dotted name
 MAX_REWARDS_PER_DECISION = 1_000

@@ -1,7 +1,7 @@
 """The schema of each request and reply. Parsing and the OpenAPI description both come from here."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from driftarm_policies.protocol.action_sets import ActionSet
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_ACTIONS_PUT, MAX_EXPERTS
+from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_ACTIONS_PUT, MAX_EXPERTS, MAX_VALUES
 from driftarm_policies.protocol.values import ActionValue, Amount, Id, Number, Share, Vector
 
 DEFAULT_BANDIT = "default"
@@ -112,6 +112,9 @@ Message = TypeVar("Message")
 
 
 def from_json(body: bytes | msgspec.Raw, schema: type[Message]) -> Message:
+    # Each list takes 20 times its size once parsed. Items that stay raw are checked when their turn comes.
+    if len(body) > 2 * MAX_VALUES and msgspec.Raw not in get_args(schema):
+        _check_containers(bytes(body))
     try:
         return msgspec.json.decode(body, type=schema)
     except msgspec.ValidationError as error:
@@ -120,6 +123,15 @@ def from_json(body: bytes | msgspec.Raw, schema: type[Message]) -> Message:
         raise InvalidInput(
             f"The body is not valid JSON ({error}). Send one UTF-8 object, with no NaN or Infinity."
         ) from None
+
+
+def _check_containers(body: bytes) -> None:
+    if body.count(b"[") + body.count(b"{") <= MAX_VALUES:
+        return
+    codes = np.frombuffer(body.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    is_text = np.logical_xor.accumulate(codes == ord('"'))
+    if np.count_nonzero(((codes == ord("[")) | (codes == ord("{"))) & ~is_text) > MAX_VALUES:
+        raise InvalidInput(f"The body has more than {MAX_VALUES:,} lists and objects. Send fewer.")
 
 
 def from_python(fields: dict[str, Any], schema: type[Message]) -> Message:

@@ -11,11 +11,11 @@ from driftarm_policies.forms import Named, Vectors
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL, MIN_EMBEDDING_LENGTH
+from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL
 from driftarm_policies.protocol.messages import Action, Question
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
-from driftarm_policies.protocol.terms import Terms, flatten, size_of
+from driftarm_policies.protocol.terms import HOW_EMBEDDINGS_COUNT, Allowance, Terms, flatten
 
 PAYOFF = "(payoff)"
 PAYOFF_PLACE = "(place among the payoffs)"  # from 0 to 1, so it means the same for cheap and dear products
@@ -38,7 +38,9 @@ def not_stored(action_id: str) -> InvalidInput:
 
 
 def read_offer(request: Question) -> Offer:
-    context = flatten(request.context, "context") if request.context else []
+    allowance = Allowance()
+    context = flatten(request.context, "context", allowance) if request.context else []
+    allowance.spend(context)
     actions, action_set = cast("list[Action] | None", request.actions), request.action_set
     if request.payoff and not isinstance(action_set, Interval):
         raise InvalidInput(
@@ -49,7 +51,7 @@ def read_offer(request: Question) -> Offer:
             ids = [action.id for action in actions]
         except AttributeError as error:  # a bare id that no catalogue has filled in
             raise not_stored(str(error.obj)) from None
-        offer = _read_list(ids, actions, context)
+        offer = _read_list(ids, actions, context, allowance)
         if request.advice is not None:
             offer.experts, offer.advice = sorted(request.advice), read_advice(request.advice, ids)
         return offer
@@ -64,14 +66,14 @@ def read_offer(request: Question) -> Offer:
     return read_vector_set(action_set)
 
 
-def _read_list(ids: list[str], actions: list[Action], context: Terms) -> Offer:
+def _read_list(ids: list[str], actions: list[Action], context: Terms, allowance: Allowance) -> Offer:
     if len(set(ids)) < len(ids):
         [(repeated, _)] = Counter(ids).most_common(1)
         raise InvalidInput(f"`actions` has the id {repeated!r} more than once. Give each action its own.")
     payoffs = _read_payoffs(actions)
     vectors = [action.features for action in actions if isinstance(action.features, list)]
     if not vectors:
-        return Offer(ids, Named(ids, context, _read_named(actions, payoffs)), payoffs)
+        return Offer(ids, Named(ids, context, _read_named(actions, payoffs, allowance)), payoffs)
     if context or len(vectors) < len(actions):
         raise InvalidInput(
             "Vector `features` must be on every action, with no `context`. To combine a vector with other "
@@ -91,22 +93,21 @@ def _read_payoffs(actions: list[Action]) -> Array | None:
     return np.array(payoffs)
 
 
-def _read_named(actions: list[Action], payoffs: Array | None) -> list[Terms]:
+def _read_named(actions: list[Action], payoffs: Array | None, allowance: Allowance) -> list[Terms]:
     described, count = [], 0
     amounts = [0.0] if payoffs is None else payoffs.tolist()
     low, high = min(amounts), max(amounts)
     for index, action in enumerate(actions):
         features = action.features
         if isinstance(features, dict):
-            terms = flatten(features, f"actions[{index}].features")
+            terms = flatten(features, f"actions[{index}].features", allowance)
         else:
             terms = action.terms.copy() if isinstance(action, FlatAction) else []
         if action.payoff is not None:
             terms += (PAYOFF, action.payoff), (PAYOFF_PLACE, (action.payoff - low) / (high - low or 1))
         described.append(terms)
-        if (count := count + size_of(terms)) > MAX_FEATURES_IN_ALL:
+        if terms and (count := count + allowance.spend(terms)) > MAX_FEATURES_IN_ALL:
             raise InvalidInput(
-                f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all, "
-                f"where {MIN_EMBEDDING_LENGTH} numbers of an embedding count as one."
+                f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all, where {HOW_EMBEDDINGS_COUNT}."
             )
     return described

@@ -35,12 +35,13 @@ def read_interval(interval: Interval, context: Terms, *, pays: bool) -> Offer:
 
 
 def read_vector_set(shape: Box | Ball | Ellipsoid | Polytope) -> Offer:
-    region: regions.Region | None = None
+    region: regions.Region
     match shape:
         case Polytope():
             # A linear response is best at a vertex, and so is every point of the logdet-barrier's support.
             distinct = [list(vertex) for vertex in dict.fromkeys(map(tuple, shape.vertices))]
             points = stack(distinct, "`action_set.vertices`")
+            return Offer(distinct, Vectors(points, points.shape[1]), None, "compact")
         case Box():
             low, high = stack([shape.low, shape.high], "`action_set.low` and `high`")
             if (low > high).any():
@@ -53,7 +54,7 @@ def read_vector_set(shape: Box | Ball | Ellipsoid | Polytope) -> Offer:
         case Ellipsoid():
             rows = stack([shape.center, *shape.axes], "`action_set.center` and `axes`")
             region = regions.Ellipsoid.spanned(rows[0], rows[1:])
-    points = region.probes() if region else points
+    points = region.probes()
     return Offer(points.tolist(), Vectors(points, points.shape[1]), None, "compact", region)
 
 

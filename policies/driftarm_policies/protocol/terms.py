@@ -1,22 +1,25 @@
 """Flatten named features into terms: (name, number), (name, category) or (name, embedding)."""
 
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable
 from operator import itemgetter
 from struct import error as PackingError
 from struct import pack
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import (
     MAX_EMBEDDING_LENGTH,
+    MAX_FEATURE_BYTES,
     MAX_FEATURES,
+    MAX_NESTED_NAME_BYTES,
     MAX_NESTING,
     MAX_NUMBER,
     MAX_TEXT_LENGTH,
+    MAX_VALUES,
     MIN_EMBEDDING_LENGTH,
 )
 
@@ -26,16 +29,56 @@ else:
     Term = tuple[str, Any]  # msgspec reads tickets by this type, and takes no union of text and bytes
 Terms = list[Term]
 
+SHORT_EMBEDDING = 16  # numbers; the linear policies read one this short by position, under a name for each
+LEAST_COUNTED = 32  # numbers of an embedding that count as a feature each, as its components cost as much
+HOW_EMBEDDINGS_COUNT = (
+    f"an embedding counts as its length up to {LEAST_COUNTED}, "
+    f"or as one for every {MIN_EMBEDDING_LENGTH} numbers if that is more"
+)
 
-def flatten(features: dict[str, Any], where: str) -> Terms:
+
+class Allowance:
+    """What is left of the limits that a request's context and actions share."""
+
+    __slots__ = ("bytes", "values")
+
+    def __init__(self) -> None:
+        self.bytes, self.values = MAX_FEATURE_BYTES, MAX_VALUES
+
+    def spend(self, terms: Terms) -> int:
+        """Take the bytes of one context's or action's terms, and return their `size_of`."""
+        size = size_of(terms)
+        self.bytes -= len(_pack(terms))
+        if size > len(terms):
+            for name, value in terms:
+                if type(value) is bytes and len(value) <= 8 * SHORT_EMBEDDING:
+                    self.bytes -= len(name.encode()) * (len(value) // 8 - 1)
+        if self.bytes < 0:
+            raise InvalidInput(
+                f"The features take more than {MAX_FEATURE_BYTES >> 20} MiB in all, once each value has its "
+                "whole dotted name. Send fewer, or shorten their names."
+            )
+        return size
+
+
+def too_many_values() -> InvalidInput:
+    return InvalidInput(
+        f"the request has more than {MAX_VALUES:,} values, counting nulls, lists and objects. Send fewer."
+    )
+
+
+def flatten(features: dict[str, Any], where: str, allowance: Allowance | None = None) -> Terms:
     """The terms of `features`, sorted by name. `where` locates them in error messages.
 
     Nested names are joined by dots. A long list of numbers is an embedding. In any other list, numbers are
     told apart by position (`size[0]`), and text is a set of categories under the list's own name.
     """
     terms: Terms = []
-    visited = count()
+    allowance, walk = allowance or Allowance(), None
+    allowance.values -= len(features)
     try:
+        if allowance.values < 0:
+            raise too_many_values()
         for term in features.items():
             name, value = term
             # Most features are already terms, and a call for each would be most of a decision's cost.
@@ -46,8 +89,10 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
             ):
                 terms.append(term)
             else:
-                _collect(terms, name, value, 1, visited)
-        _check_count(len(terms))
+                walk = walk or _Walk(terms, allowance)
+                walk.collect(name, value, 1)
+        if (size_of(terms) if walk else len(terms)) > MAX_FEATURES:
+            raise _too_many_features(terms)
     except InvalidInput as error:
         raise InvalidInput(f"In `{where}`, {error}") from None
     terms.sort(key=_name)
@@ -55,6 +100,7 @@ def flatten(features: dict[str, Any], where: str) -> Terms:
 
 
 _name = itemgetter(0)
+_pack = msgspec.msgpack.Encoder().encode
 
 
 def unpacked(embedding: bytes) -> Array:
@@ -62,11 +108,11 @@ def unpacked(embedding: bytes) -> Array:
 
 
 def size_of(terms: Terms) -> int:
-    """How many features they count as, towards the limit on a whole request."""
+    """How many features they count as, towards the limits. `HOW_EMBEDDINGS_COUNT` has the rule."""
     size = len(terms)
     for _, value in terms:
         if type(value) is bytes:
-            size += len(value) // (8 * MIN_EMBEDDING_LENGTH) - 1
+            size += max(len(value) // (8 * MIN_EMBEDDING_LENGTH), min(len(value) // 8, LEAST_COUNTED)) - 1
     return size
 
 
@@ -99,28 +145,70 @@ def without_hidden(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _collect(terms: Terms, name: str, value: object, depth: int, visited: Iterator[int]) -> None:
-    _check_count(next(visited) // MAX_NESTING)  # or empty lists could take any time
-    if len(name) > MAX_TEXT_LENGTH:
-        raise InvalidInput(f"the name `{name[:40]}...` is longer than {MAX_TEXT_LENGTH} characters.")
-    if isinstance(value, str):
-        if len(value) > MAX_TEXT_LENGTH:
-            raise InvalidInput(f"`{name}` is longer than {MAX_TEXT_LENGTH} characters.")
-        terms.append((name, value))
-    elif isinstance(value, bool):
-        terms.append((name, "true" if value else "false"))
-    elif isinstance(value, float | int):
-        if not -MAX_NUMBER <= value <= MAX_NUMBER:
-            raise _too_large(name)
-        terms.append((name, float(value)))
-    elif (
-        isinstance(value, list) and len(value) >= MIN_EMBEDDING_LENGTH and {*map(type, value)} <= {float, int}
-    ):
-        terms.append((name, _packed(name, value)))
-    elif value is not None:
-        for inner_name, inner_value in _children(name, value, depth):
-            _collect(terms, inner_name, inner_value, depth + 1, visited)
-    _check_count(len(terms))
+class _Walk:
+    """Collects the terms of nested features. It pays for each list or object before it reads that."""
+
+    __slots__ = ("allowance", "name_bytes", "terms")
+
+    def __init__(self, terms: Terms, allowance: Allowance) -> None:
+        self.terms, self.allowance, self.name_bytes = terms, allowance, 0
+
+    def collect(self, name: str, value: object, depth: int) -> None:
+        if len(name) > MAX_TEXT_LENGTH:
+            raise InvalidInput(f"the name `{name[:40]}...` is longer than {MAX_TEXT_LENGTH} characters.")
+        term: float | str | bytes
+        if value is None:
+            return None
+        if isinstance(value, bool):
+            term = "true" if value else "false"
+        elif isinstance(value, (float, int)):
+            if not -MAX_NUMBER <= value <= MAX_NUMBER:
+                raise _too_large(name)
+            term = float(value)
+        elif isinstance(value, str):
+            if len(value) > MAX_TEXT_LENGTH:
+                raise InvalidInput(f"`{name}` is longer than {MAX_TEXT_LENGTH} characters.")
+            term = value
+        elif (
+            isinstance(value, list)
+            and len(value) >= MIN_EMBEDDING_LENGTH
+            and {*map(type, value)} <= {float, int}
+        ):
+            term = _packed(name, value)
+        else:
+            return self._open(name, value, depth)
+        self.terms.append((name, term))
+        if len(self.terms) > MAX_FEATURES:
+            raise _too_many_features(self.terms)
+        if depth > 1:
+            self.name_bytes += len(name) if name.isascii() else len(name.encode())
+            if self.name_bytes > MAX_NESTED_NAME_BYTES:
+                raise InvalidInput(
+                    f"the dotted names take more than {MAX_NESTED_NAME_BYTES >> 20} MiB. "
+                    f"Shorten those such as `{name[:40]}...`."
+                )
+
+    def _open(self, name: str, value: object, depth: int) -> None:
+        if depth >= MAX_NESTING:
+            raise InvalidInput(f"`{name}` is nested more than {MAX_NESTING} deep.")
+        if not isinstance(value, (dict, list)):
+            raise InvalidInput(f"`{name}` is a {type(value).__name__}. Send a number or text.")
+        if len(value) > MAX_FEATURES:
+            raise InvalidInput(f"`{name}` has more than {MAX_FEATURES} features.")
+        self.allowance.values -= len(value)
+        if self.allowance.values < 0:
+            raise too_many_values()
+        if isinstance(value, dict):
+            for key, item in value.items():
+                self.collect(f"{name}.{key}", item, depth + 1)
+            return
+        tags = set()
+        for i, item in enumerate(value):
+            if not isinstance(item, str):
+                self.collect(f"{name}[{i}]", item, depth + 1)
+            elif item not in tags:
+                tags.add(item)
+                self.collect(name, item, depth + 1)
 
 
 def _packed(name: str, numbers: list[float]) -> bytes:
@@ -139,19 +227,6 @@ def _too_large(name: str) -> InvalidInput:
     return InvalidInput(f"`{name}` must be a finite number of size at most {MAX_NUMBER:g}.")
 
 
-def _check_count(features: int) -> None:
-    if features > MAX_FEATURES:
-        raise InvalidInput(f"there are more than {MAX_FEATURES} features.")
-
-
-def _children(name: str, value: object, depth: int) -> list[tuple[str, object]]:
-    if depth >= MAX_NESTING:
-        raise InvalidInput(f"`{name}` is nested more than {MAX_NESTING} deep.")
-    if not isinstance(value, dict | list):
-        raise InvalidInput(f"`{name}` is a {type(value).__name__}. Send a number or text.")
-    if len(value) > MAX_FEATURES:
-        raise InvalidInput(f"`{name}` has more than {MAX_FEATURES} features.")
-    if isinstance(value, dict):
-        return [(f"{name}.{key}", item) for key, item in value.items()]
-    tags = [(name, tag) for tag in dict.fromkeys(item for item in value if isinstance(item, str))]
-    return [*tags, *((f"{name}[{i}]", item) for i, item in enumerate(value) if not isinstance(item, str))]
+def _too_many_features(terms: Terms) -> InvalidInput:
+    rule = f", where {HOW_EMBEDDINGS_COUNT}" if size_of(terms) > len(terms) else ""
+    return InvalidInput(f"there are more than {MAX_FEATURES} features{rule}.")

@@ -29,9 +29,9 @@ from driftarm_policies.model.dense.linear import LinearModel
 from driftarm_policies.model.dense.priors import Priors
 from driftarm_policies.model.ensemble import Ensemble
 from driftarm_policies.model.reward_model import RewardModel
-from driftarm_policies.protocol.limits import MAX_FEATURES_IN_ALL, MIN_EMBEDDING_LENGTH
+from driftarm_policies.protocol.limits import MAX_FEATURE_BYTES, MAX_FEATURES, MAX_FEATURES_IN_ALL
 from driftarm_policies.protocol.offer import Offer
-from driftarm_policies.protocol.terms import Terms, by_position, size_of
+from driftarm_policies.protocol.terms import Terms, by_position
 from driftarm_policies.restarts import AnyRestartState
 from driftarm_policies.storage.codec import UnknownFormat, load_array
 
@@ -65,14 +65,22 @@ def fingerprint(offer: Offer, *, deferred: bool) -> int:
     """What a record of format 1 has for this offer. An embedding was then read as separate numbers."""
     description = offer.description
     if isinstance(description, Named):
-        numbers = sum(size_of(terms) - len(terms) for terms in description.features) * MIN_EMBEDDING_LENGTH
-        if numbers <= MAX_FEATURES_IN_ALL:  # otherwise it would have been refused
+        if _can_spell_out([description.context, *description.features]):
             features = [_terms(terms, has_payoff=offer.payoffs is not None) for terms in description.features]
             description = Named(description.ids, _terms(description.context), features)
-    elif isinstance(description, Powers):
+    elif isinstance(description, Powers) and _can_spell_out([description.context]):
         description = replace(description, context=_terms(description.context))
     packed = replace(offer, description=description).packed(deferred=deferred)
     return int.from_bytes(blake2b(packed, digest_size=6).digest())
+
+
+def _can_spell_out(lists: list[Terms]) -> bool:
+    """Whether the embeddings, as separate numbers, are within the limits of a request."""
+    found = [(name, len(value) // 8) for terms in lists for name, value in terms if isinstance(value, bytes)]
+    return (
+        sum(length for _, length in found) <= MAX_FEATURES + MAX_FEATURES_IN_ALL
+        and sum(len(name.encode()) * length for name, length in found) <= MAX_FEATURE_BYTES
+    )
 
 
 def _terms(terms: Terms, *, has_payoff: bool = False) -> Terms:

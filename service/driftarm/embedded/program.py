@@ -5,9 +5,8 @@ import fcntl
 import logging
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from driftarm.errors import CommandError
+from driftarm_policies.cache_location import writable_cache
 
 # Pinned to a minor version, because another may write files that this one cannot read.
 VERSION = "9.1"
@@ -16,7 +15,12 @@ log = logging.getLogger(__name__)
 
 
 def valkey_program() -> Path:
-    prefix = user_cache_path("driftarm", ensure_exists=True) / f"valkey-{VERSION}"
+    if not (cache := writable_cache()):
+        raise CommandError(
+            "Valkey cannot be fetched, because no cache can be written. Set XDG_CACHE_HOME to a folder that "
+            "can be, or name a server program with --redis-server, or a running one with --redis-url."
+        )
+    prefix = cache / f"valkey-{VERSION}"
     complete = prefix / ".complete"
     with (prefix.parent / "valkey.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -36,7 +40,11 @@ def valkey_program() -> Path:
 async def _install(prefix: Path) -> None:
     import rattler  # large, and needed once
 
+    downloads = prefix.parent / "downloads"  # rattler's own cache is in the home, and there may be none
     records = await rattler.solve(
-        ["conda-forge"], [f"valkey-server {VERSION}.*"], virtual_packages=rattler.VirtualPackage.detect()
+        ["conda-forge"],
+        [f"valkey-server {VERSION}.*"],
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, show_progress=False)
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec import Raw
 
 from driftarm.serving.decisions import Decisions, StartedDecision, StartedReward
+from driftarm.serving.pacing import paced
 from driftarm_policies.protocol.errors import Refusal
 from driftarm_policies.protocol.messages import (
     Acknowledgement,
@@ -16,7 +17,6 @@ from driftarm_policies.protocol.messages import (
 )
 
 MAX_BATCH = 1_000
-ITEMS_PER_TURN = 64  # after this many items, other requests get a turn
 # A batch's timeout is this many times a single decision's, because it also covers the batch's own work.
 BATCH_TIMEOUT_FACTOR = 10
 
@@ -46,9 +46,7 @@ async def _each(
     finish: Callable[[Started], Awaitable[Result]],
 ) -> list[Result | Refusal]:
     started: list[Started | Refusal] = []
-    for number, body in enumerate(bodies):
-        if number and number % ITEMS_PER_TURN == 0:
-            await asyncio.sleep(0)
+    async for body in paced(bodies):
         try:
             started.append(await start(body))
         except Refusal as refusal:

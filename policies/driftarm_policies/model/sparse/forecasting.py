@@ -26,6 +26,7 @@ from driftarm_policies.model.sparse.weights import (
 
 MEANS, VARIANCES = 0, FILTERS  # where each filter's are, in an effect's row
 END = -1  # of a linked list
+MAX_PRODUCTS = 1_000_000  # in one forecast
 
 
 @compiled
@@ -84,27 +85,46 @@ def _effects(state: State, terms: Terms) -> tuple[Indices, Array]:
         if places[i] == i and leaders[i] != i:
             following[i], following[leaders[i]] = following[leaders[i]], i
     effects, variances = np.zeros((count, 2 * FILTERS)), np.empty(first)
+    most = _most_partners(terms, places)
     for leader in range(count):
         if leaders[leader] == leader:
             i = leader
             while i != END:
-                _add_effect(state, terms, first + i, i == leader, variances, effects[i])
+                _add_effect(state, terms, first + i, most, i == leader, variances, effects[i])
                 i = following[i]
     return places, effects
 
 
 @inlined
-def _add_effect(state: State, terms: Terms, a: int, is_leader: bool, variances: Array, effect: Array) -> None:
+def _most_partners(terms: Terms, places: Indices) -> int:
+    """How many of the context's terms an action's term may meet. Those that have mattered most come first."""
+    first = most = terms.ends[0]
+    while most > 1 and most * len(places) > MAX_PRODUCTS:
+        products = 0
+        for i in range(len(places)):
+            if places[i] == i:
+                products += min(partners(terms, first + i), most)
+        if products <= MAX_PRODUCTS:
+            break
+        most = most * 3 // 4
+    return int(most)
+
+
+@inlined
+def _add_effect(
+    state: State, terms: Terms, a: int, most: int, is_leader: bool, variances: Array, effect: Array
+) -> None:
     """`variances` has the priors of the last term of the same group, unless this one `is_leader`."""
     index, weights, keys = state.weight_index, state.weights, terms.keys
-    for c in range(partners(terms, a)):
+    count = min(partners(terms, a), most)
+    for c in range(count):
         prefetch(index, weights, combine(keys[c, KEY], keys[a, KEY]))
-    for c in range(partners(terms, a)):
+    for c in range(count):
         if c and keys[c, GROUP] == keys[c - 1, GROUP]:
             variances[c] = variances[c - 1]
         elif is_leader or is_rule(terms, c, a):
             variances[c] = prior_variance(state, terms, c, a, find(state.group_index, group_of(terms, c, a)))
-    for c in range(partners(terms, a)):
+    for c in range(count):
         row, size, prior = (
             find(index, combine(keys[c, KEY], keys[a, KEY])),
             terms.values[c, SIZE],
