@@ -11,13 +11,14 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.drawing import MAX_SUPPORT_NUMBERS, draw_action, draw_point
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
-from driftarm_policies.forms import VectorChoice
+from driftarm_policies.forms import Named, VectorChoice
 from driftarm_policies.maths.regions import Box, Ellipsoid
 from driftarm_policies.model.regret import SampledOffer
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Decision
 from driftarm_policies.protocol.offer import Offer, check_vector_length
+from driftarm_policies.protocol.terms import size_of
 from driftarm_policies.protocol.values import ActionValue
 
 SAMPLING_RATE = 1 / 20
@@ -25,6 +26,7 @@ ON_DRIFT_SAMPLING_RATE = 1 / 4  # where restarts depend on the sampled offers
 FULLY_SAMPLED_ROUNDS = 32  # a new block loses most, so its first decisions are all sampled
 LARGE_OFFER_BYTES = 64 * 2**10  # a larger offer is sampled more rarely, in proportion
 MAX_SAMPLED_BYTES = 2 * 2**20  # and one larger than this never is, which bounds a ticket
+MAX_SAMPLED_FEATURES = 25_000  # nor is one with more, since its estimate takes several forecasts
 
 
 class Draw(Struct, array_like=True, gc=False):
@@ -151,12 +153,16 @@ def _expert_round(config: BanditConfig, offer: Offer, index: int) -> ExpertRound
 def _sampled_offer(
     config: BanditConfig, snapshot: Snapshot[Any], offer: Offer, play: Array, chance: float
 ) -> SampledOffer | None:
-    if chance < (rate := _sampling_rate(config, snapshot)):
+    if chance < (rate := _sampling_rate(config, snapshot)) and _count_features(offer) <= MAX_SAMPLED_FEATURES:
         size = len(offer.packed(deferred=False))
         rate *= min(1.0, LARGE_OFFER_BYTES / size)
         if chance < rate and size <= MAX_SAMPLED_BYTES:
             return SampledOffer.of(offer, play, 1 / rate)
     return SampledOffer.of_ids(offer, play) if snapshot.model.counts_offered_ids else None
+
+
+def _count_features(offer: Offer) -> int:
+    return sum(map(size_of, offer.description.features)) if isinstance(offer.description, Named) else 0
 
 
 def _sampling_rate(config: BanditConfig, snapshot: Snapshot[Any]) -> float:

@@ -69,8 +69,7 @@ def project(centre: Array, covariance: Array, terms: Array) -> tuple[float, floa
     for i in range(len(terms)):
         if terms[i] != 0:
             across = covariance[i + 1, 0] + covariance[i + 1, i + 1] * terms[i] / 2
-            for j in range(i):
-                across += covariance[i + 1, j + 1] * terms[j]
+            across += dot(covariance[i + 1][1:], terms, i)  # as a slice, so that the sum vectorises
             mean, variance = mean + centre[i + 1] * terms[i], variance + 2 * across * terms[i]
     return mean, max(variance, 0.0)
 
