@@ -38,7 +38,7 @@ def _named(rng: np.random.Generator) -> dict[str, Fields]:
         return _offer([make(*sizes) for _ in range(count)])
 
     name = "n" * (limits.MAX_TEXT_LENGTH - 10)
-    long_names = limits.MAX_NESTED_NAME_BYTES // limits.MAX_TEXT_LENGTH
+    long_names = limits.MAX_NESTED_NAME_BYTES // limits.MAX_TEXT_LENGTH - 5
     long_named = limits.MAX_FEATURE_BYTES // limits.MAX_NESTED_NAME_BYTES - 1
     return {
         "long ids": {"actions": [{"id": f"{i:0{limits.MAX_ID_LENGTH}}"} for i in range(actions)]},

@@ -31,7 +31,8 @@ from loadtest.large_requests import EXPERTS, MAX_BODY_BYTES, Fields, large_reque
 
 MAX_SECONDS, MAX_MEGABYTES = 0.5, 100
 CAP_MEGABYTES = 500  # of address space, beyond what the process starts with
-ROUNDS = 3
+ROUNDS = 4
+MORE_REWARDS = 32  # before the last round, so that tables grow and embeddings get their components
 
 POLICIES: dict[str, Fields] = {
     "adaptive": {"kind": "adaptive"},
@@ -88,9 +89,20 @@ def costs(policy: Fields, body: bytes) -> tuple[Cost, Cost, int]:
 
     for number in range(ROUNDS):
         ticket = to_decide.measure(decide)
-        to_learn.measure(learn, ticket, float(number % 2))
+        to_learn.measure(learn, ticket, float(number % 3))  # three values, so that all of the model is used
         largest = max(largest, len(ticket))
+        if number == ROUNDS - 2:
+            for reward, other in enumerate(_with_other_choices(ticket, body, rng)):
+                to_learn.measure(learn, other, float(reward % 3))
     return to_decide, to_learn, largest
+
+
+def _with_other_choices(stored: bytes, body: bytes, rng: np.random.Generator) -> Iterator[bytes]:
+    """Tickets of actions drawn uniformly, which are much quicker to make than decisions."""
+    offer, ticket = read_offer(from_json(body, DecideRequest)), load_ticket(stored)
+    for index in rng.integers(len(offer.actions), size=MORE_REWARDS).tolist():
+        choice = offer.description.choose(index, rng)
+        yield dump_ticket(msgspec.structs.replace(ticket, choice=choice, sampled_offer=None))
 
 
 def cases() -> Iterator[tuple[str, Fields, bytes]]:

@@ -64,7 +64,8 @@ cases += [({"kind": kind, "experts": ["x", "y"]}, advised) for kind in ("exp4", 
 with TemporaryDirectory() as folder:
     for (policy, requests), constants in product(cases, ("practical", "theory")):
         for request in [] if (policy["kind"], constants) == ("adaptive", "theory") else requests:
-            config = {"policy": policy | {"constants": constants}, "min_probability": 0.01 * (request in ticks)}
+            floor = 0.01 * (request in ticks)
+            config = {"policy": policy | {"constants": constants}, "min_probability": floor}
             bandit = Bandit(config, seed=0)
             for t in range(8):
                 decision = bandit.decide(**request)

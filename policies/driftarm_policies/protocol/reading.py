@@ -108,6 +108,7 @@ def _read_named(actions: list[Action], payoffs: Array | None, allowance: Allowan
         described.append(terms)
         if terms and (count := count + allowance.spend(terms)) > MAX_FEATURES_IN_ALL:
             raise InvalidInput(
-                f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all, where {HOW_EMBEDDINGS_COUNT}."
+                f"`actions` have more than {MAX_FEATURES_IN_ALL} features in all, "
+                f"where {HOW_EMBEDDINGS_COUNT}."
             )
     return described

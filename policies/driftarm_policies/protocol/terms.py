@@ -157,7 +157,7 @@ class _Walk:
         if len(name) > MAX_TEXT_LENGTH:
             raise InvalidInput(f"the name `{name[:40]}...` is longer than {MAX_TEXT_LENGTH} characters.")
         term: float | str | bytes
-        if value is None:
+        if value is None or (depth < MAX_NESTING and not value and isinstance(value, (dict, list))):
             return None
         if isinstance(value, bool):
             term = "true" if value else "false"
