@@ -42,6 +42,7 @@ from driftarm_policies.model.links import NOISE_RATE
 from driftarm_policies.model.parts import DEVIATION, EXPLORATION_STD, MEAN
 
 VARIANCE_DAMPING = 0.5  # for exploring, a probit filter's variance is divided by 1 + its prior / this
+MAX_WORK = 1e8  # actions times terms squared; past this, only the filter of most weight forecasts
 
 # A stamp has each filter's clock when the weights last learned, and then that round.
 ROUND, STAMP_LENGTH = FILTERS, FILTERS + 1
@@ -83,10 +84,12 @@ def forecast(
     probit = bank.probit
     terms, novelty = design.terms, design.novelty
     count, least = len(terms), NEGLIGIBLE * bank.weights.max()
-    sums, total = np.zeros((4, count)), 0.0
+    sums, total, is_large = np.zeros((4, count)), 0.0, count * terms.shape[1] ** 2 > MAX_WORK
+    if is_large:
+        least = bank.weights.max()
     for m in range(FILTERS):
         weight, size = bank.weights[m], bank.priors[m, VARIANCE]
-        if weight < least:
+        if weight < least or (is_large and total > 0):
             continue
         total += weight
         centre, covariance = given_context(shared.packed[0, m], *_aged(bank, m, shared, 0, True), design)
