@@ -5,8 +5,13 @@ INSTALLED := .venv/installed
 BENCH := .venv/installed-bench
 CONTRACT := tests/test_join.py tests/test_join_model.py tests/test_stored_format.py tests/service \
 	tests/cli/test_backup.py tests/cli/test_export.py tests/cli/test_warm_start.py
+LOWEST := .venv-lowest
+# Between them, these use every dependency.
+QUICK := tests/test_client.py tests/policies/test_bandit.py tests/policies/test_storage.py \
+	tests/service/test_http.py tests/service/test_metrics.py tests/service/test_dashboard.py \
+	tests/cli/test_version.py tests/cli/test_export.py tests/cli/test_simulate.py
 
-.PHONY: run demo test lint test-redis chaos upgrade-test fuzz loadtest benchmarks
+.PHONY: run demo test test-lowest lint test-redis chaos upgrade-test fuzz loadtest benchmarks
 
 run: $(RUNTIME)
 	$(BIN)/driftarm serve
@@ -17,6 +22,19 @@ demo: $(RUNTIME)
 test: $(INSTALLED)
 	$(BIN)/python -m driftarm_policies.local.warm_up
 	$(BIN)/pytest -n 2 -q
+
+# The quick tests, on the lowest versions that pyproject.toml allows. The test tools are the newest.
+# Old releases call what their own newest dependencies have deprecated, so those warnings are not errors here.
+test-lowest: export NUMBA_CACHE_DIR := $(CURDIR)/$(LOWEST)/numba
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--requirements pyproject.toml --extra plot
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --editable . \
+		hypothesis playwright pytest pytest-timeout trustme vowpalwabbit
+	$(LOWEST)/bin/python -m driftarm_policies.local.warm_up
+	$(LOWEST)/bin/pytest -q -W ignore::DeprecationWarning $(QUICK)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

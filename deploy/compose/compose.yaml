@@ -1,4 +1,4 @@
-# Two replicas behind a proxy, with durable Redis, Prometheus and Grafana. See docs/operations.md.
+# Two replicas behind a proxy, with durable Redis, Prometheus and Grafana. See docs/deployment.md.
 name: driftarm
 
 x-replica: &replica
@@ -40,11 +40,15 @@ services:
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    entrypoint: [sh, /etc/prometheus/prometheus.sh]
+    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    environment:
+      READ_KEY: ${READ_KEY:?Set READ_KEY}
     volumes:
+      - ./prometheus.sh:/etc/prometheus/prometheus.sh:ro
       - ./prometheus.yaml:/etc/prometheus/prometheus.yml:ro
       - ../prometheus/alerts.yaml:/etc/prometheus/alerts.yaml:ro
       - prometheus:/prometheus
-    secrets: [read_key]
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
 
@@ -58,9 +62,6 @@ services:
       - ../grafana/driftarm.json:/var/lib/grafana/dashboards/driftarm.json:ro
     ports: ["127.0.0.1:3000:3000"]
     restart: unless-stopped
-
-secrets:
-  read_key: {environment: READ_KEY}
 
 volumes:
   redis:

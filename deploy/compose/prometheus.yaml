@@ -7,6 +7,6 @@ rule_files: [alerts.yaml]
 scrape_configs:
   # Each replica, and not the proxy: a replica reports only what it did itself.
   - job_name: driftarm
-    authorization: {credentials_file: /run/secrets/read_key}
+    authorization: {credentials_file: /dev/shm/read_key} # written by prometheus.sh
     static_configs:
       - targets: ["replica-1:8000", "replica-2:8000"]

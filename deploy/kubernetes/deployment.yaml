@@ -6,8 +6,7 @@ spec:
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   template:
-    metadata:
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8000"}
+    # A scrape needs a key, which annotations cannot give. Use the PodMonitor or the job in ../prometheus.
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false # they would set DRIFTARM_PORT to a URL

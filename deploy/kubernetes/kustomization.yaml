@@ -1,4 +1,4 @@
-# It needs a Secret named driftarm, and a durable Redis of your own. See docs/operations.md.
+# It needs a Secret named driftarm, and a durable Redis of your own. See docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 labels:

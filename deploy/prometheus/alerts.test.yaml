@@ -8,6 +8,8 @@ tests:
     input_series:
       - {series: 'up{job="driftarm"}', values: 1x360 0x60}
       - {series: 'driftarm_redis_errors_total{cause="redis_full"}', values: 0x100 1x259 1+5x60}
+      - {series: driftarm_bandits_recreated_total, values: 0x380 2x40}
+      - {series: 'driftarm_task_failures_total{task="learner"}', values: 0x400 1x20}
       - {series: 'driftarm_decisions_total{bandit="ads", recorded="true"}', values: 0+1000x420}
       - {series: 'driftarm_decisions_total{bandit="ads", recorded="false"}', values: 0+1x360 360+100x60}
       - {series: 'driftarm_decisions_total{bandit="rare", recorded="true"}', values: 0+1x420}
@@ -31,6 +33,8 @@ tests:
         exp_samples:
           - {labels: '{alertname="DriftarmDown"}', value: 1}
           - {labels: '{alertname="DriftarmRedisErrors"}', value: 1}
+          - {labels: '{alertname="DriftarmBanditsRecreated"}', value: 1}
+          - {labels: '{alertname="DriftarmTaskFailed"}', value: 1}
           - {labels: '{alertname="DriftarmUnrecordedDecisions", bandit="ads"}', value: 1}
           - {labels: '{alertname="DriftarmSlowDecisions"}', value: 1}
           - {labels: '{alertname="DriftarmLearnerBehind", bandit="ads"}', value: 1}

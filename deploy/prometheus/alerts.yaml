@@ -2,21 +2,61 @@
 groups:
   - name: driftarm
     rules:
+      # Every replica serves driftarm_redis_errors_total from its start, so that marks one under any job name.
       - alert: DriftarmDown
-        expr: up{job="driftarm"} == 0
+        expr: >
+          up{job=~"(.*/)?driftarm"} == 0
+          or (up == 0 and ignoring (cause) last_over_time(driftarm_redis_errors_total[1d]))
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped."
           runbook: docs/runbook.md#driftarmdown
 
+      # A pod that is gone has no `up` series to be 0.
+      - alert: DriftarmAbsent
+        expr: >
+          (
+            group by (job, namespace) (last_over_time(driftarm_redis_errors_total[1d]))
+            unless group by (job, namespace) (driftarm_redis_errors_total)
+          )
+          or on () absent(driftarm_redis_errors_total)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica is being scraped."
+          runbook: docs/runbook.md#driftarmabsent
+
       - alert: DriftarmRedisErrors
         expr: sum by (cause) (rate(driftarm_redis_errors_total[2m])) > 0
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: "Calls to Redis are failing."
+          summary: "Calls to Redis are failing with {{ $labels.cause }}."
           runbook: docs/runbook.md#driftarmrediserrors
+
+      # In these two, `unless` finds a counter that was above 0 at its first scrape, which `increase` misses.
+      - alert: DriftarmBanditsRecreated
+        expr: >
+          sum(
+            increase(driftarm_bandits_recreated_total[1h]) > 0
+            or (driftarm_bandits_recreated_total unless last_over_time(driftarm_bandits_recreated_total[1d] offset 1h))
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis came back empty, and bandits were made again with nothing learned."
+          runbook: docs/runbook.md#driftarmbanditsrecreated
+
+      - alert: DriftarmTaskFailed
+        expr: >
+          sum by (task) (
+            increase(driftarm_task_failures_total[15m]) > 0
+            or (driftarm_task_failures_total unless last_over_time(driftarm_task_failures_total[1d] offset 15m))
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The background task {{ $labels.task }} crashed, and was restarted."
+          runbook: docs/runbook.md#driftarmtaskfailed
 
       - alert: DriftarmUnrecordedDecisions
         expr: >
@@ -30,11 +70,13 @@ groups:
 
       - alert: DriftarmSlowDecisions
         expr: >
-          histogram_quantile(0.99, sum by (le) (rate(driftarm_request_duration_seconds_bucket{route="/decide"}[5m]))) > 0.05
+          histogram_quantile(0.99, sum by (route, le) (rate(driftarm_request_duration_seconds_bucket{route=~"/decide|.*/rank"}[5m]))) > 0.05
+          or
+          histogram_quantile(0.99, sum by (route, le) (rate(driftarm_request_duration_seconds_bucket{route="/decide/batch"}[5m]))) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "The 99th percentile of /decide is above 50 ms."
+          summary: "The 99th percentile of {{ $labels.route }} is {{ $value | humanizeDuration }}."
           runbook: docs/runbook.md#driftarmslowdecisions
 
       - alert: DriftarmLearnerBehind

@@ -1,0 +1,86 @@
+# promtool test rules cases.test.yaml
+# One trouble at a time, under labels that other set-ups give.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: one pod is down, in a job that scrapes other programs too
+    interval: 1m
+    input_series:
+      - {series: 'up{job="pods", instance="a"}', values: 1x5 0x15}
+      - {series: 'up{job="pods", instance="b"}', values: 1x20}
+      - {series: 'up{job="pods", instance="another program"}', values: 0x20}
+      - {series: 'driftarm_redis_errors_total{job="pods", instance="a", cause="redis_full"}', values: 0x5 stale}
+      - {series: 'driftarm_redis_errors_total{job="pods", instance="b", cause="redis_full"}', values: 0x20}
+    promql_expr_test:
+      - expr: &firing count without (alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="DriftarmDown", job="pods", instance="a"}', value: 1}]
+
+  - name: no pod is left in one namespace, and another replaces its pod
+    interval: 1m
+    input_series:
+      - {series: 'driftarm_redis_errors_total{job="pods", namespace="live", instance="a"}', values: 0x5 stale}
+      - {series: 'driftarm_redis_errors_total{job="pods", namespace="test", instance="b"}', values: 0x5 stale}
+      - {series: 'driftarm_redis_errors_total{job="pods", namespace="test", instance="c"}', values: _x5 0x15}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="DriftarmAbsent", job="pods", namespace="live"}', value: 1}]
+
+  - name: no pod was ever scraped
+    interval: 1m
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="DriftarmAbsent"}', value: 1}]
+
+  - name: ranks and batches are slow, beside far more quick decisions
+    interval: 1m
+    input_series:
+      - {series: 'driftarm_redis_errors_total{cause="redis_full"}', values: 0x40}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/decide", le="0.01"}', values: 0+100000x40}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/decide", le="+Inf"}', values: 0+100000x40}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/personalizer/v1.0/rank", le="0.1"}', values: 0+10x40}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/personalizer/v1.0/rank", le="+Inf"}', values: 0+10x40}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/decide/batch", le="0.1"}', values: 0+10x20 200x19}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/decide/batch", le="1"}', values: 0+10x40}
+      - {series: 'driftarm_request_duration_seconds_bucket{route="/decide/batch", le="+Inf"}', values: 0+10x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - &rank {labels: '{alertname="DriftarmSlowDecisions", route="/personalizer/v1.0/rank"}', value: 1}
+      - expr: *firing
+        eval_time: 40m
+        exp_samples: [*rank, {labels: '{alertname="DriftarmSlowDecisions", route="/decide/batch"}', value: 1}]
+
+  - name: each cause of Redis errors
+    interval: 1m
+    input_series:
+      - {series: 'driftarm_redis_errors_total{cause="redis_unavailable"}', values: 0+5x10}
+      - {series: 'driftarm_redis_errors_total{cause="redis_full"}', values: 0+5x10}
+      - {series: 'driftarm_redis_errors_total{cause="redis_read_only"}', values: 0+5x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="DriftarmRedisErrors", cause="redis_unavailable"}', value: 1}
+          - {labels: '{alertname="DriftarmRedisErrors", cause="redis_full"}', value: 1}
+          - {labels: '{alertname="DriftarmRedisErrors", cause="redis_read_only"}', value: 1}
+
+  - name: a counter that is first seen at 1 alerts, and later stops
+    interval: 1m
+    input_series:
+      - {series: 'driftarm_redis_errors_total{cause="redis_full"}', values: 0x90}
+      - {series: 'driftarm_task_failures_total{task="learner"}', values: _x5 1x85}
+      - {series: driftarm_bandits_recreated_total, values: _x5 1x85}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="DriftarmTaskFailed", task="learner"}', value: 1}
+          - {labels: '{alertname="DriftarmBanditsRecreated"}', value: 1}
+      - expr: *firing
+        eval_time: 90m
+        exp_samples: []
