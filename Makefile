@@ -9,7 +9,7 @@ LOWEST := .venv-lowest
 # Between them, these use every dependency.
 QUICK := tests/test_client.py tests/policies/test_bandit.py tests/policies/test_storage.py \
 	tests/service/test_http.py tests/service/test_metrics.py tests/service/test_dashboard.py \
-	tests/cli/test_version.py tests/cli/test_export.py tests/cli/test_simulate.py
+	tests/cli/test_version.py tests/cli/test_export.py tests/cli/test_simulate.py::test_a_table_and_a_plot
 
 .PHONY: run demo test test-lowest lint test-redis chaos upgrade-test fuzz loadtest benchmarks
 
