@@ -4,11 +4,10 @@ import signal
 import time
 from functools import cache
 
-from loadtest.large_requests import large_requests
-
 from chaos.system import BANDITS, MAX_BACKLOG, WINDOW_SECONDS
 from driftarm.store.keys import key
 from driftarm.store.stream import LEASE_MS
+from loadtest.large_requests import large_requests
 from tests.support import eventually
 
 

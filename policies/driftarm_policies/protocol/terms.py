@@ -1,6 +1,5 @@
 """Flatten named features into terms: (name, number), (name, category) or (name, embedding)."""
 
-from collections.abc import Iterable
 from operator import itemgetter
 from struct import error as PackingError
 from struct import pack
@@ -125,24 +124,6 @@ def by_position(terms: Terms) -> list[tuple[str, float | str]]:
         else:
             plain.append((name, value))
     return sorted(plain, key=_name)
-
-
-def merged(objects: Iterable[dict[str, Any] | None]) -> dict[str, Any] | None:
-    """Personalizer's list of objects, as one. A name that several have gets the list of their values."""
-    values: dict[str, list[Any]] = {}
-    for features in objects:
-        for name, value in without_hidden(features or {}).items():
-            values.setdefault(name, []).append(value)
-    return {name: each if len(each) > 1 else each[0] for name, each in values.items()} or None
-
-
-def without_hidden(value: Any, depth: int = 0) -> Any:
-    """`value` without the names that start with an underscore, as Personalizer and Vowpal Wabbit read it."""
-    if isinstance(value, dict) and depth <= MAX_NESTING:
-        return {name: without_hidden(v, depth + 1) for name, v in value.items() if not name.startswith("_")}
-    if isinstance(value, list) and depth <= MAX_NESTING:
-        return [without_hidden(item, depth + 1) for item in value]
-    return value
 
 
 class _Walk:
