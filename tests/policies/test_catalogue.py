@@ -55,6 +55,6 @@ def test_large_offers_are_sampled_more_rarely_and_weigh_more():
     snapshot = first_snapshot(config.policy, 0)
     offer = read_offer(Question(actions=[Action(str(i), {"e": [0.5] * 4096}) for i in range(8)]))
     tickets = [deciding.decide(config, snapshot, offer, rng)[1] for _ in range(2_000)]
-    weights = [ticket.sampled_offer.weight for ticket in tickets if ticket.sampled_offer]
+    weights = [each.weight for ticket in tickets if (each := ticket.sampled_offer) and each.weight]
     assert len(weights) < 50
     assert sum(weights) == pytest.approx(2_000, rel=0.5)

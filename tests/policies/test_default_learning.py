@@ -118,6 +118,11 @@ def test_each_of_two_thousand_values_of_a_category_is_learned(seed):
     assert late_regret(bandit, rounds, 2000) < 0.3
 
 
+def contents(bandit):
+    """Each save numbers a large table's segments afresh, so their names are left out."""
+    return sorted(data for name, data in saved(bandit).snapshot.items() if name != b"manifest")
+
+
 def test_deciding_and_reloading_change_nothing_whatever_the_features(seed, tmp_path):
     rng, twin, reloaded = np.random.default_rng(seed), Bandit(seed=seed), Bandit(seed=seed)
     for t in range(200):
@@ -129,9 +134,9 @@ def test_deciding_and_reloading_change_nothing_whatever_the_features(seed, tmp_p
         if t % 15 == 0:
             reloaded.save(tmp_path / "bandit")
             reloaded = Bandit.load(tmp_path / "bandit")
-            before = saved(reloaded).snapshot
+            before = contents(reloaded)
         decisions = [bandit.decide(**offer) for bandit in (twin, reloaded)]
-        assert t % 15 or saved(reloaded).snapshot == before
+        assert t % 15 or contents(reloaded) == before
         assert decisions[0].probabilities == approx(decisions[1].probabilities, abs=1e-12)
         reward = rewards[0] * rng.lognormal()
         for bandit in (twin, reloaded):

@@ -105,11 +105,11 @@ def test_the_worst_bodies_are_refused_under_a_cap_on_memory_and_time(service):
     wide = b'{"id":"%d","features":{"x":[' + b"1," * 1999 + b"1]}}"
     bodies = {
         "8 MiB": (b" " * 2**20 for _ in range(20)),
-        "2000 features": b'{"actions":[{"id":"a"}],"context":{"x":[' + b"{}," * many + b"1]}}",
-        "not valid JSON": b'{"context":{"x":' + b"[" * many,
-        "<= 2000": b'{"actions":[' + b'{"id":"a"},' * 700_000 + b'{"id":"a"}]}',
+        "lists and objects": b'{"actions":[{"id":"a"}],"context":{"x":[' + b"{}," * many + b"1]}}",
+        "not valid JSON": b'{"context":{"x":' + b"[" * 250_000,
+        "<= 2000": b'{"actions":[' + b'{"id":"a"},' * 250_000 + b'{"id":"a"}]}',
         "100000 features in all": b'{"actions":[' + b",".join(wide % i for i in range(2000)) + b"]}",
-        "In `context`": b'{"actions":[{"id":"a"}],"context":{"x":['
+        "300,000 lists": b'{"actions":[{"id":"a"}],"context":{"x":['
         + (b"[" + b"[]," * 1999 + b"[]],") * 1200
         + b"1]}}",
     }

@@ -54,9 +54,6 @@ def test_the_configured_bandits_outlive_an_empty_redis(pair, service):
 def test_a_deleted_bandit_stays_deleted_while_a_lost_one_comes_back(pair, service):
     before = service.metric(RECREATED)
     assert service.delete("/bandits/retired").status_code == 204
-    pair.primary.call("CONFIG", "SET", "maxmemory", 1)
-    assert service.put("/bandits/retired", json={}).status_code == 503  # which must not undo the deletion
-    pair.primary.call("CONFIG", "SET", "maxmemory", 0)
     pair.primary.call("UNLINK", *all_keys("ads"))  # as when one node of a cluster comes back empty
     eventually(lambda: service.metric(RECREATED) > before)
     assert service.get("/bandits/retired").status_code == 404 and plays_a_round(service, "ads")

@@ -3,8 +3,8 @@
 Each stage has a regression of its own, and is given only rewards that played no part in choosing their
 arms. That independence makes the confidence widths hold under misspecification, and so under drift.
 
-The number of stages and the formula for beta are our own derivation. `practical` keeps the stages and their
-separate samples, and departs by the constants below.
+Chu et al. give constants, but our beta and number of stages are our own derivation. `practical` keeps the
+stages and their separate samples, and departs by the constants below.
 """
 
 import math

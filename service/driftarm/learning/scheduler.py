@@ -13,6 +13,7 @@ from driftarm.learning.turns import Turns
 from driftarm.logs import is_due
 from driftarm.store.bandits import Bandits
 from driftarm.store.connection import Connection
+from driftarm.store.layout import Unreadable
 from driftarm.store.registry import Registry
 from driftarm.store.stream import LEASE_MS
 from driftarm_policies.protocol.errors import NotFound
@@ -81,7 +82,7 @@ class Scheduler:
             await self._registry.finish(bandit, claim=claim, idle_ms=idle_ms)
             kept = learner.copy
         except Unavailable as error:
-            if is_due("learning is paused"):
+            if is_due("learning is paused", bandit if isinstance(error, Unreadable) else ""):
                 log.warning("Learning for %s is paused: %s", bandit, error.__cause__ or error)
             await asyncio.sleep(1)
             self.wake(bandit)
