@@ -5,9 +5,10 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, model_validator
 
 from driftarm_policies.algorithms import AnyPolicy, DefaultPolicy
-from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.errors import Conflict, InvalidInput
+from driftarm_policies.protocol.limits import MAX_NUMBER, MAX_REWARDS_PER_DECISION
 from driftarm_policies.protocol.offer import Offer
-from driftarm_policies.protocol.settings import RewardRules, Settings
+from driftarm_policies.protocol.settings import RewardRules, RolloutSettings, Settings
 
 Bounds = tuple[float, float]
 
@@ -24,6 +25,12 @@ class BanditConfig(Settings):
         le=100_000,
         description="How much of the latest requests and outcomes the service keeps, for export.",
     )
+    rollout: RolloutSettings = RolloutSettings()
+    sticky_seconds: float = Field(
+        1800, ge=0, le=366 * 86_400, description="How long a `sticky` key keeps its action."
+    )
+    checkpoints: int = Field(8, ge=0, le=64, description="How many checkpoints are kept.")
+    frozen: bool = Field(False, description="If true, rewards are counted, and nothing is learned from them.")
 
     @classmethod
     def parse(cls, fields: Any) -> Self:
@@ -41,14 +48,31 @@ class BanditConfig(Settings):
             raise InvalidInput("With `payoff`, rewards are conversions: `default_reward` must be 0 to 1.")
         return (0.0, 1.0)
 
+    def incompatible_with(self, old: Self) -> list[str]:
+        """The changed settings that make a snapshot that was learned under `old` unusable."""
+        before = old.policy.state_meaning()
+        return [f"`policy.{k}`" for k, value in self.policy.state_meaning().items() if before.get(k) != value]
+
     @property
     def _range(self) -> Bounds | None:
-        chosen = self.rewards.range
-        return (chosen[0], chosen[1]) if chosen else self.policy.reward_range
+        if chosen := self.rewards.range:
+            return chosen[0], chosen[1]
+        not_negative = (0.0, MAX_NUMBER * MAX_REWARDS_PER_DECISION) if self.rollout.max_loss else None
+        return self.policy.reward_range or not_negative
 
     @model_validator(mode="after")
     def _check_silence(self) -> Self:
         silence, bounds = self.rewards.silence, self._range
+        if self.rollout.max_loss and min(silence or 0, *(bounds or ())) < 0:
+            raise ValueError("`rollout.max_loss` needs rewards that are not negative")
         if bounds and silence is not None and not bounds[0] <= silence <= bounds[1]:
             raise ValueError(f"silence earns {silence:g}; set a `default_reward` inside `rewards.range`")
         return self
+
+
+def reset_required(settings: list[str], bandit: str, remedy: str) -> Conflict:
+    return Conflict(
+        f"Changing {' and '.join(settings)} loses what {bandit} has learned, and its open decisions. "
+        f"{remedy} to accept that.",
+        code="reset_required",
+    )

@@ -8,7 +8,7 @@ from msgspec import Struct
 from driftarm_policies.algorithms.base import Component, ExpertRound, Policy, PolicyInput
 from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine.drawing import MAX_SUPPORT_NUMBERS, draw_action, draw_point
+from driftarm_policies.engine.drawing import MAX_SUPPORT_NUMBERS, draw_action, draw_point, mass_at
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.forms import Named, VectorChoice
@@ -16,7 +16,7 @@ from driftarm_policies.maths.regions import Box, Ellipsoid
 from driftarm_policies.model.regret import SampledOffer
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import Decision
+from driftarm_policies.protocol.messages import Decision, Group
 from driftarm_policies.protocol.offer import Offer, check_vector_length
 from driftarm_policies.protocol.terms import size_of
 from driftarm_policies.protocol.values import ActionValue
@@ -37,6 +37,7 @@ class Draw(Struct, array_like=True, gc=False):
     probabilities: list[float]
     version: int
     support: list[Any] | None = None
+    group: Group | None = None
 
     def decision(self, decision_id: str, *, recorded: bool) -> Decision:
         return Decision(
@@ -47,11 +48,25 @@ class Draw(Struct, array_like=True, gc=False):
             version=self.version,
             recorded=recorded,
             support=self.support,
+            group=self.group,
         )
 
 
+class Override(Struct, gc=False):
+    """An offered action that is taken in place of the policy's, in all but `share` of such decisions."""
+
+    action: ActionValue
+    share: float
+    applies: bool  # to this decision
+    agreement: float = 0.0  # `decide` sets it to the policy's own probability of that action
+
+
 def decide(
-    config: BanditConfig, snapshot: Snapshot[Any], offer: Offer, rng: np.random.Generator
+    config: BanditConfig,
+    snapshot: Snapshot[Any],
+    offer: Offer,
+    rng: np.random.Generator,
+    override: Override | None = None,
 ) -> tuple[Draw, Ticket]:
     components, region = _mixture(config, snapshot, offer), offer.region
     if region:
@@ -65,11 +80,32 @@ def decide(
         listed, masses = offer, play.tolist()
         draw = Draw(offer.actions[index], masses[index], masses, snapshot.counters.version)
         draw.support = None if offer.form == "list" else list(offer.actions)
+    if override:
+        fixed = _mix_in(override, draw, offer, components)
+        if override.applies:
+            attribution, (listed, index) = None, fixed
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
     ticket.attribution, ticket.version = attribution, draw.version
     ticket.sampled_offer = _sampled_offer(config, snapshot, offer, play, rng.random())
     return draw, ticket
+
+
+def _mix_in(override: Override, draw: Draw, offer: Offer, components: list[Component]) -> tuple[Offer, int]:
+    """Make `draw` report the marginal over both. Returns an offer that lists the action, and its place."""
+    found, share = offer.find(override.action), override.share
+    assert found, "it was checked when the request was read"
+    action, place = found[0].actions[found[1]], found[1]
+    override.agreement = mass_at(components, np.array(action)) if offer.region else draw.probabilities[place]
+    if offer.region and draw.support is not None:
+        if action not in draw.support:
+            draw.support, draw.probabilities = [*draw.support, action], [*draw.probabilities, 0.0]
+        place = draw.support.index(action)
+    mass = min(share * override.agreement + (1 - share), 1.0)
+    draw.probabilities = [mass if i == place else share * p for i, p in enumerate(draw.probabilities)]
+    draw.action = action if override.applies else draw.action
+    draw.probability = mass if draw.action == action else share * draw.probability
+    return found
 
 
 def logged_ticket(

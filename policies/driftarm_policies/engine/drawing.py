@@ -34,18 +34,12 @@ def draw_point(
     attribution, own = components[drawn].attribution, distributions[drawn]
     if isinstance(own, Corners):
         corner = own.draw(rng)
-        return (
-            attribution,
-            corner,
-            min(float(weights @ [each.mass(corner) for each in distributions]), 1.0),
-            None,
-        )
+        return attribution, corner, mass_at(components, corner), None
 
     # Components share some points, such as an interval's ends, and those add up.
     if own.points.size > MAX_SUPPORT_NUMBERS:
         point = own.points[_draw(own.probabilities, rng)]
-        shares = [each.probabilities @ (each.points == point).all(axis=1) for each in distributions]
-        return attribution, point, min(float(weights @ shares), 1.0), None
+        return attribution, point, mass_at(components, point), None
     points, places = np.unique(np.concatenate([d.points for d in distributions]), axis=0, return_inverse=True)
     masses = np.concatenate(
         [weight * d.probabilities for weight, d in zip(weights, distributions, strict=True)]
@@ -53,6 +47,13 @@ def draw_point(
     marginal = np.minimum(np.bincount(places, masses), 1.0)
     place = places[sum(len(d.points) for d in distributions[:drawn]) + _draw(own.probabilities, rng)]
     return attribution, points[place], float(marginal[place]), Points(points, marginal)
+
+
+def mass_at(components: list[Component], point: Array) -> float:
+    distributions: list[Any] = [component.distribution for component in components]
+    return min(
+        float(sum(c.weight * d.mass(point) for c, d in zip(components, distributions, strict=True))), 1.0
+    )
 
 
 def _draw(probabilities: Array, rng: np.random.Generator) -> int:

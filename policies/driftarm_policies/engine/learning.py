@@ -6,11 +6,13 @@ import numpy as np
 from msgspec import Struct, field
 
 from driftarm_policies.algorithms.base import Feedback, Policy
+from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.features.arms import Example
 from driftarm_policies.model.regret import RegretEstimate, SampledOffer, estimate_regret
 from driftarm_policies.restarts.base import Block, Restart, RestartReason, RestartSignal
+from driftarm_policies.rollout.state import Rollout
 
 
 class Progress(Struct):
@@ -28,6 +30,30 @@ class Progress(Struct):
         default_factory=lambda: dict.fromkeys(get_args(RestartReason), 0)
     )
 
+    def count(self, earned: float) -> None:
+        self.learned += 1
+        self.reward_sum += earned
+        self.losses += max(-earned, 0.0)
+
+
+def settle(
+    config: BanditConfig,
+    snapshot: Snapshot[Any],
+    rollout: Rollout,
+    ticket: Ticket,
+    reward: float,
+    progress: Progress,
+    *,
+    learns: bool = True,
+) -> None:
+    """Count a decision's reward, and unless the bandit is frozen, learn from it."""
+    if learns and not config.frozen:
+        learn(config.policy, snapshot, ticket, reward, progress)
+    else:
+        progress.count(ticket.earned(reward))
+    if ticket.assignment:
+        rollout.measure(ticket.assignment, ticket.earned(reward))
+
 
 def learn(
     policy: Policy[Any], snapshot: Snapshot[Any], ticket: Ticket, reward: float, progress: Progress
@@ -40,7 +66,7 @@ def learn(
     def example() -> Example:
         return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
 
-    earned, block = reward if ticket.payoff is None else reward * ticket.payoff, counters.block
+    earned, block = ticket.earned(reward), counters.block
     estimate = _estimate_regret(snapshot, ticket.sampled_offer, progress) if ticket.sampled_offer else None
     if ticket.sampled_offer:
         snapshot.model.note_offer(ticket.sampled_offer.offer.description)
@@ -63,10 +89,8 @@ def learn(
     renewed = encoder.renewals > renewals
     _note_size(snapshot, ticket)
     counters.version += 1
-    progress.learned += 1
+    progress.count(earned)
     progress.late += late
-    progress.reward_sum += earned
-    progress.losses += max(-earned, 0.0)
 
     block.learned += 1
     factor = policy.block_factor(counters.most_actions, counters.dimension)

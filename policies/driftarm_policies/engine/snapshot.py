@@ -20,6 +20,7 @@ class Status(Struct):
 
     experts: dict[str, Standing] | None
     crowded_features: list[str]  # those that are left out of learning, in whole or in part
+    version: int | None = None  # release 0.1.0 wrote none
 
 
 class Counters(Stored):
@@ -44,9 +45,8 @@ class Snapshot(Stored, Generic[State]):
         # Only the linear policies teach the encoder. Beside them the model just watches, with other bounds.
         encoder = self.scaler.encoder
         crowded = encoder.crowded_features() if encoder.now else self.model.crowded_features()
-        return Status(
-            policy.standings(self.state, self.counters.block), [*dict.fromkeys(crowded)][:MAX_NAMED]
-        )
+        standings = policy.standings(self.state, self.counters.block)
+        return Status(standings, [*dict.fromkeys(crowded)][:MAX_NAMED], self.counters.version)
 
 
 def first_snapshot(policy: Policy[Any], seed: int) -> Snapshot[Any]:

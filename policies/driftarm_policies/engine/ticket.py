@@ -3,6 +3,7 @@
 from driftarm_policies.algorithms.base import Attribution, ExpertRound
 from driftarm_policies.forms import Choice
 from driftarm_policies.model.regret import SampledOffer
+from driftarm_policies.rollout.groups import Assignment
 from driftarm_policies.state import Stored
 
 
@@ -16,3 +17,7 @@ class Ticket(Stored, omit_defaults=True, gc=False):
     payoff: float | None = None
     expert_round: ExpertRound | None = None
     sampled_offer: SampledOffer | None = None
+    assignment: Assignment | None = None  # if the request had a baseline
+
+    def earned(self, reward: float) -> float:
+        return reward if self.payoff is None else reward * self.payoff

@@ -3,20 +3,27 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine import deciding, learning
+from driftarm_policies.config import BanditConfig, reset_required
+from driftarm_policies.engine import learning
+from driftarm_policies.engine.answering import answer, fingerprint_beyond_offer
+from driftarm_policies.engine.deciding import Draw
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.local.catalogue import Catalogue
+from driftarm_policies.local.checkpoints import Checkpoints
 from driftarm_policies.local.join import Join, Record
 from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, write_bandit
+from driftarm_policies.local.sticky import StickyActions
 from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
+from driftarm_policies.protocol.checkpoints import Checkpoint, Reason, checkpoints_off
+from driftarm_policies.protocol.lift import Lift
 from driftarm_policies.protocol.messages import (
     Action,
     ActivateRequest,
@@ -27,10 +34,14 @@ from driftarm_policies.protocol.messages import (
     Stats,
     from_python,
 )
-from driftarm_policies.protocol.offer import check_vector_length
+from driftarm_policies.protocol.offer import Offer, check_vector_length
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import ActionValue
+from driftarm_policies.rollout.groups import GroupCounts, salted
+from driftarm_policies.rollout.state import Rollout
 from driftarm_policies.storage.snapshots import dump_snapshot, load_snapshot
+
+LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 class Bandit:
@@ -46,6 +57,9 @@ class Bandit:
     'accepted'
     """
 
+    _rollout: Rollout
+    _checkpoints: Checkpoints
+
     def __init__(
         self,
         config: Mapping[str, Any] | None = None,
@@ -56,11 +70,10 @@ class Bandit:
         self._config = BanditConfig.parse({} if config is None else config)
         # A stream of its own, so that a simulation with the same seed is not correlated with the draws.
         [self._rng] = np.random.default_rng(seed).spawn(1)
-        self._snapshot = first_snapshot(self._config.policy, int(self._rng.integers(2**63)))
-        self._clock = clock
-        self._join = Join(self._config.rewards, self._learn)
-        self._totals = Totals(id_prefix=self._rng.bytes(4).hex())
+        self._clock, self._time = clock, clock()
+        self._wall_offset = time.time() - self._time  # so that checkpoints have dates, and age by `clock`
         self._catalogue = Catalogue(None)
+        self._start_afresh()
 
     def decide(
         self,
@@ -72,27 +85,24 @@ class Bandit:
         context: Mapping[str, Any] | None = None,
         id: str | None = None,
         deferred: bool = False,
+        baseline: ActionValue | None = None,
+        unit: str | int | None = None,
+        sticky: str | int | None = None,
     ) -> Decision:
         """Choose an action. The arguments are the fields of `POST /decide`."""
         fields = {"actions": actions, "action_set": action_set, "payoff": payoff, "advice": advice}
-        request = from_python(fields | {"context": context, "id": id, "deferred": deferred}, DecideRequest)
+        others = {"id": id, "deferred": deferred, "baseline": baseline, "unit": unit, "sticky": sticky}
+        request = from_python({**fields, "context": context, **others}, DecideRequest)
         decision_id = request.id or f"{self._totals.id_prefix}-{self._totals.decisions}"
         if self._catalogue.in_use:  # a retry must be answered even if its actions have been deleted
             offer, fingerprint = None, fingerprint_as_sent(request)
         else:
             offer = read_offer(request)
             fingerprint = offer.fingerprint(deferred=request.deferred)
-        now = self._now()
-
-        draw = self._join.repeat(decision_id, fingerprint, now)
-        if draw is None:
+        fingerprint, now = fingerprint ^ fingerprint_beyond_offer(request), self._now()
+        if not (draw := self._join.repeat(decision_id, fingerprint, now)):
             offer = offer or read_offer(with_stored(request, self._catalogue.flat))
-            vector_length = check_vector_length(offer.vector_length, self._totals.vector_length)
-            bounds, deadline = self._config.reward_bounds(offer), now + self._config.rewards.window_seconds
-            draw, ticket = deciding.decide(self._config, self._snapshot, offer, self._rng)
-            self._join.add(decision_id, Record(fingerprint, draw, ticket, bounds, deadline, not deferred))
-            self._totals.decisions += 1
-            self._totals.vector_length = vector_length
+            draw = self._record(decision_id, fingerprint, request, offer)
         return draw.decision(decision_id, recorded=True)
 
     def reward(
@@ -120,12 +130,63 @@ class Bandit:
         self._now()
         learning.restart(self._config.policy, self._snapshot, "manual", self._totals.progress)
 
+    def configure(self, config: Mapping[str, Any], *, reset: bool = False) -> None:
+        """Replace the whole configuration, as `PUT /bandits/{name}` does."""
+        new = BanditConfig.parse(config)
+        self._now()
+        lost = new.incompatible_with(self._config)
+        if lost and self._totals.decisions and not reset:
+            raise reset_required(lost, "the bandit", "Pass reset=True")
+        self._config = new
+        self._checkpoints.thin(new.checkpoints)
+        if lost or reset:
+            self._start_afresh()
+
+    def lift(self) -> Lift:
+        """What the policy has earned beside the baseline, as `GET /bandits/{name}/lift` gives it."""
+        self._now()
+        return self._rollout.report(self._config.rollout)
+
+    def reset_lift(self) -> None:
+        """Start that measurement afresh. Each unit keeps its group."""
+        self._rollout = Rollout(self._rollout.salt, GroupCounts(self._rollout.counts.epoch + 1))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """Oldest first."""
+        return list(self._checkpoints.listed)
+
+    def checkpoint(self) -> Checkpoint:
+        """Keep what has been learned so far, to go back to."""
+        if not self._config.checkpoints:
+            raise checkpoints_off()
+        self._now()
+        return self._take_checkpoint("manual")
+
+    def rollback(self, checkpoint: str) -> Checkpoint:
+        """Go back to the checkpoint with this id. Returns a new one, of what that replaced."""
+        parts = self._checkpoints.find(checkpoint)
+        self._now()
+        undo = self._take_checkpoint("rollback")
+        self._snapshot = load_snapshot(parts, self._config.policy)
+        return undo
+
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the configuration, catalogue, what was learned, the stats and open decisions to one file."""
-        records, generator = self._join.records(self._now()), json.dumps(self._rng.bit_generator.state)
-        config, snapshot = self._config.model_dump(), dump_snapshot(self._snapshot)
-        actions = self._catalogue.packed if self._catalogue.in_use else None
-        write_bandit(Path(path), SavedBandit(config, snapshot, self._totals, records, generator, actions))
+        """Write everything to one file: what was learned, and the open decisions too."""
+        now = self._now()
+        saved = SavedBandit(
+            config=self._config.model_dump(),
+            snapshot=dump_snapshot(self._snapshot),
+            totals=self._totals,
+            records=self._join.records(now),
+            generator=json.dumps(self._rng.bit_generator.state),
+            salt=self._rollout.salt,
+            groups=self._rollout.counts,
+            measurement=self._rollout.measurement,
+            sticky=self._sticky.saved(now),
+            checkpoints=self._checkpoints,
+            actions=self._catalogue.packed if self._catalogue.in_use else None,
+        )
+        write_bandit(Path(path), saved)
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, clock: Callable[[], float] = time.monotonic) -> Self:
@@ -134,7 +195,9 @@ class Bandit:
         bandit = cls(saved.config, clock=clock)
         bandit._snapshot, bandit._totals = load_snapshot(saved.snapshot, bandit._config.policy), saved.totals
         bandit._rng.bit_generator.state = json.loads(saved.generator)
-        bandit._catalogue = Catalogue(saved.actions)
+        bandit._catalogue, bandit._checkpoints = Catalogue(saved.actions), saved.checkpoints
+        bandit._rollout = Rollout(saved.salt, saved.groups, saved.measurement)
+        bandit._sticky = StickyActions(saved.sticky, now)
         for decision_id, record in saved.records.items():
             record.deadline += now
             bandit._join.add(decision_id, record)
@@ -153,11 +216,61 @@ class Bandit:
             experts=self._snapshot.status(self._config.policy).experts,
         )
 
+    def _start_afresh(self) -> None:
+        self._snapshot = first_snapshot(self._config.policy, int(self._rng.integers(2**63)))
+        self._totals = Totals(id_prefix=self._rng.bytes(4).hex())
+        self._join, self._checkpoints = Join(self._learn, self._count), Checkpoints()
+        self._rollout = Rollout(salt=self._snapshot.counters.seed.to_bytes(8))
+        self._sticky = StickyActions({}, self._time)
+
+    def _record(self, decision_id: str, fingerprint: int, request: DecideRequest, offer: Offer) -> Draw:
+        config, rules, now = self._config, self._config.rewards, self._time
+        vector_length = check_vector_length(offer.vector_length, self._totals.vector_length)
+        bounds = config.reward_bounds(offer)
+        key = None if request.sticky is None else salted(request.sticky, self._rollout.salt)
+        stuck = self._sticky.get(key, now) if key else None
+        made = answer(config, self._snapshot, self._rollout, request, offer, stuck, self._rng)
+        record = Record(
+            fingerprint,
+            made.draw,
+            made.ticket,
+            bounds,
+            deadline=now + rules.window_seconds,
+            window=rules.window_seconds,
+            silence=rules.silence,
+            sums=rules.aggregation == "sum",
+            active=not request.deferred,
+        )
+        self._join.add(decision_id, record)
+        if key and made.stuck:
+            self._sticky.put(key, made.stuck, now + config.sticky_seconds)
+        if record.active:
+            self._count(made.ticket)
+        self._totals.decisions += 1
+        self._totals.vector_length = vector_length
+        return made.draw
+
     def _now(self) -> float:
         """Read the clock, and learn from the windows that have closed since."""
-        now = self._clock()
-        self._join.close_windows(now)
-        return now
+        self._time = self._clock()
+        self._join.close_windows(self._time)
+        return self._time
+
+    def _count(self, ticket: Ticket) -> None:
+        self._rollout.counts.add(ticket.assignment)
 
     def _learn(self, ticket: Ticket, reward: float) -> None:
-        learning.learn(self._config.policy, self._snapshot, ticket, reward, self._totals.progress)
+        config = self._config
+        if (
+            config.checkpoints
+            and not config.frozen
+            and self._checkpoints.is_due(self._time + self._wall_offset)
+        ):
+            self._take_checkpoint("automatic")
+        learning.settle(config, self._snapshot, self._rollout, ticket, reward, self._totals.progress)
+
+    def _take_checkpoint(self, reason: Reason) -> Checkpoint:
+        # A simulated clock may run beyond the last date that there is.
+        seconds = min(max(self._time + self._wall_offset, 0), LAST_SECOND)
+        when = datetime.fromtimestamp(seconds, UTC)
+        return self._checkpoints.take(self._snapshot, when, reason, self._config.checkpoints)

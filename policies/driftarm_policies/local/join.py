@@ -1,7 +1,8 @@
 """The join of rewards to decisions, in memory. The service does the same in Redis."""
 
-from collections import deque
+import itertools
 from collections.abc import Callable
+from heapq import heappop, heappush
 
 from msgspec import field
 from msgspec.structs import replace
@@ -12,17 +13,21 @@ from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.protocol.limits import MAX_REWARDS_PER_DECISION
 from driftarm_policies.protocol.messages import Receipt, RewardRequest
 from driftarm_policies.protocol.outcomes import refusal
-from driftarm_policies.protocol.settings import RewardRules
 from driftarm_policies.protocol.values import action_key
 from driftarm_policies.state import Stored
 
 
 class Record(Stored):
+    """It keeps the reward rules that it was made under."""
+
     fingerprint: int
     draw: Draw
     ticket: Ticket | None  # None once it has gone to the learner
     bounds: Bounds | None
     deadline: float
+    window: float
+    silence: float | None
+    sums: bool
     active: bool
     void: bool = False  # another action was shown
     rewards: dict[str | int, float] = field(default_factory=dict)  # by reward id, or else by position
@@ -31,19 +36,23 @@ class Record(Stored):
 class Join:
     """A record is open for one window, and then reserves its id for one more."""
 
-    def __init__(self, rules: RewardRules, learn: Callable[[Ticket, float], None]) -> None:
-        self._rules, self._learn = rules, learn
+    def __init__(self, learn: Callable[[Ticket, float], None], count: Callable[[Ticket], None]) -> None:
+        """`count` is called once a decision's action is known to have been shown."""
+        self._learn, self._count = learn, count
         self._records: dict[str, Record] = {}
-        self._open: deque[str] = deque()
-        self._reserved: deque[str] = deque()
+        # Heaps of (time, number, id). The number keeps equal times in the order of their decisions.
+        self._open: list[tuple[float, int, str]] = []
+        self._reserved: list[tuple[float, int, str]] = []
+        self._numbers = itertools.count()
 
     def close_windows(self, now: float) -> None:
-        while self._open and self._records[self._open[0]].deadline <= now:
-            self._reserved.append(self._open.popleft())
-            self._release(self._records[self._reserved[-1]], self._rules.silence)
-        forgotten = now - self._rules.window_seconds
-        while self._reserved and self._records[self._reserved[0]].deadline <= forgotten:
-            del self._records[self._reserved.popleft()]
+        while self._open and self._open[0][0] <= now:
+            deadline, number, decision_id = heappop(self._open)
+            record = self._records[decision_id]
+            heappush(self._reserved, (deadline + record.window, number, decision_id))
+            self._release(record, record.silence)
+        while self._reserved and self._reserved[0][0] <= now:
+            del self._records[heappop(self._reserved)[2]]
 
     def repeat(self, decision_id: str, fingerprint: int, now: float) -> Draw | None:
         """The draw already made under this id, if there is one."""
@@ -58,7 +67,7 @@ class Join:
 
     def add(self, decision_id: str, record: Record) -> None:
         self._records[decision_id] = record
-        self._open.append(decision_id)
+        heappush(self._open, (record.deadline, next(self._numbers), decision_id))
 
     def records(self, now: float) -> dict[str, Record]:
         """Every record, oldest first, with its deadline counted from `now`."""
@@ -66,7 +75,7 @@ class Join:
 
     def reward(self, request: RewardRequest, now: float) -> Receipt:
         record = self._find(request.id)
-        key = (request.reward_id or len(record.rewards)) if self._rules.aggregation == "sum" else 0
+        key = (request.reward_id or len(record.rewards)) if record.sums else 0
         mismatch = request.action is not None and action_key(request.action) != action_key(record.draw.action)
         if record.rewards.get(key) == request.reward and not (mismatch or record.void):
             return "duplicate"
@@ -93,6 +102,8 @@ class Join:
         if record.deadline <= now:
             raise refusal("window_closed", decision_id)
         record.active = True
+        if record.ticket:
+            self._count(record.ticket)
         self._release_early(record)
         return "accepted"
 
@@ -103,7 +114,7 @@ class Join:
 
     def _release_early(self, record: Record) -> None:
         # Where silence counts, learning clicks sooner than non-clicks would favour fast feedback.
-        if self._rules.silence is None:
+        if record.silence is None:
             self._release(record, None)
 
     def _release(self, record: Record, silence: float | None) -> None:

@@ -9,9 +9,13 @@ from typing import Any
 
 import msgspec
 
+from driftarm_policies.engine.answering import Stuck
 from driftarm_policies.engine.learning import Progress
+from driftarm_policies.local.checkpoints import Checkpoints
 from driftarm_policies.local.join import Record
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.rollout.groups import GroupCounts
+from driftarm_policies.rollout.measurement import Measurement
 from driftarm_policies.state import Stored
 from driftarm_policies.storage.codec import UnknownFormat, encoder, load_array
 from driftarm_policies.storage.snapshots import Parts
@@ -38,6 +42,11 @@ class SavedBandit(Stored, omit_defaults=True):
     totals: Totals
     records: dict[str, Record]  # their deadlines are in seconds after the saving
     generator: str  # the state of the random draws, as JSON, since its integers are too wide for MessagePack
+    salt: bytes
+    groups: GroupCounts
+    measurement: Measurement
+    sticky: dict[bytes, tuple[float, Stuck]]
+    checkpoints: Checkpoints
     actions: dict[str, bytes] | None = None  # the catalogue, if there is one
 
 

@@ -23,6 +23,9 @@ class Points(Struct, gc=False):
     points: Array
     probabilities: Array
 
+    def mass(self, point: Array) -> float:
+        return float(self.probabilities @ (self.points == point).reshape(len(self.points), -1).all(axis=1))
+
 
 class Corners(Struct, gc=False):
     """Each coordinate is at its high end with its own chance, and otherwise at its low end."""
@@ -35,7 +38,9 @@ class Corners(Struct, gc=False):
         return np.where(rng.random(len(self.chances)) < self.chances, self.high, self.low)
 
     def mass(self, corner: Array) -> float:
-        return float(np.where(corner == self.high, self.chances, 1 - self.chances).prod())
+        return float(
+            np.where(corner == self.high, self.chances, (corner == self.low) * (1 - self.chances)).prod()
+        )
 
 
 class Box(Struct, tag=0, array_like=True, gc=False):
@@ -49,6 +54,9 @@ class Box(Struct, tag=0, array_like=True, gc=False):
     @property
     def deviation(self) -> Array:
         return (self.high - self.low) / 2
+
+    def contains(self, point: Array) -> bool:
+        return bool(((self.low <= point) & (point <= self.high)).all())
 
     def probes(self) -> Array:
         return np.vstack([self.center, self.center + np.diag(self.deviation)])
@@ -87,6 +95,11 @@ class Ellipsoid(Struct, tag=1, array_like=True, gc=False):
         reach: Array = np.linalg.norm(self.axes, axis=0)
         return reach / min(math.sqrt(len(self.axes) or 1), 3)
 
+    def contains(self, point: Array) -> bool:
+        """To within rounding, so that a point that was drawn from the surface is inside."""
+        y = np.linalg.lstsq(self.axes.T, point - self.center, rcond=None)[0]
+        return bool(y @ y <= 1 + 1e-6 and np.allclose(self.center + y @ self.axes, point))
+
     def probes(self) -> Array:
         return np.vstack([self.center, self.center + self.axes])
 
@@ -117,6 +130,9 @@ class Segment(Struct, tag=2, array_like=True, gc=False):
     low: float
     high: float
     degree: int
+
+    def contains(self, point: Array) -> bool:
+        return bool(self.low <= point <= self.high)
 
     def probes(self) -> Array:
         return self._at(self._nodes())

@@ -9,7 +9,7 @@ from msgspec import Meta
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_NUMBER
-from driftarm_policies.protocol.messages import Question
+from driftarm_policies.protocol.messages import Group, Question
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.values import Id, Number, Vector
 
@@ -25,6 +25,8 @@ class LoggedDecision(Question, kw_only=True):
     support: list[float | list[float]] | None = None
     reward: Annotated[float, Meta(ge=-1000 * MAX_NUMBER, le=1000 * MAX_NUMBER)]  # it may be a sum
     version: int | None = None
+    unit: str | None = None  # in our own logs, its salted hash
+    group: Group | None = None
 
     def find_action(self, offer: Offer) -> tuple[Offer, int]:
         """An offer that lists the action, and its place in that."""

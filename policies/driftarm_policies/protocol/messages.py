@@ -15,6 +15,7 @@ from driftarm_policies.protocol.values import ActionValue, Amount, Id, Number, S
 DEFAULT_BANDIT = "default"
 
 Receipt = Literal["accepted", "duplicate"]
+Group = Literal["policy", "baseline"]
 
 
 class Action(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -42,6 +43,7 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     action_set: ActionSet | None = None
     payoff: Literal["action"] | None = None
     advice: Annotated[dict[str, Id | dict[str, Share]], Meta(max_length=MAX_EXPERTS)] | None = None
+    baseline: Id | Number | Vector | None = None
 
 
 class DecideRequest(Question, forbid_unknown_fields=True, kw_only=True):
@@ -50,6 +52,8 @@ class DecideRequest(Question, forbid_unknown_fields=True, kw_only=True):
     bandit: Id = DEFAULT_BANDIT
     id: Id | None = None
     deferred: bool = False
+    unit: Id | int | None = None
+    sticky: Id | int | None = None
 
 
 class RewardRequest(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -79,6 +83,7 @@ class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     version: int
     recorded: bool
     support: list[float | list[float]] | None = None
+    group: Group | None = None
 
 
 class Acknowledgement(Struct, frozen=True):

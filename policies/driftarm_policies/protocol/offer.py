@@ -13,7 +13,7 @@ from driftarm_policies.forms import Description, Named
 from driftarm_policies.maths.regions import Region
 from driftarm_policies.protocol.advice import Advice
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.values import ActionValue
+from driftarm_policies.protocol.values import ActionValue, action_key
 
 
 class Offer(Struct, array_like=True, gc=False):
@@ -37,6 +37,15 @@ class Offer(Struct, array_like=True, gc=False):
         assert not isinstance(self.description, Named), "a list of actions has no region"
         payoffs = None if self.payoffs is None else points  # in a set, only the action can be the payoff
         return Offer(points.tolist(), self.description.at(points), payoffs, self.form)
+
+    def find(self, action: ActionValue) -> "tuple[Offer, int] | None":
+        """An offer that lists the action, and its place in that; or None if it is not offered."""
+        if self.region:
+            point = np.array([action])
+            fits = not isinstance(action, str) and point.shape[1:] == np.shape(self.actions[0])
+            return (self.at(point), 0) if fits and self.region.contains(point[0]) else None
+        sought = action_key(action) if self.form == "list" else action
+        return (self, self.actions.index(sought)) if sought in self.actions else None
 
     def fingerprint(self, *, deferred: bool) -> int:
         """Equal for requests that mean the same, whatever their key order or spelling of numbers."""

@@ -32,8 +32,8 @@ _REFUSALS: dict[str, tuple[type[Refusal], str]] = {
     ),
     "reward_out_of_range": (
         InvalidInput,
-        "`reward` must keep the total of `id` {id!r} within {detail}, which `rewards.range` sets. "
-        "For actions with a `payoff`, send the conversion, from 0 to 1.",
+        "`reward` must keep the total of `id` {id!r} within {detail}, which `rewards.range` sets, or else "
+        "`rollout.max_loss`. For actions with a `payoff`, send the conversion, from 0 to 1.",
     ),
     "too_many_rewards": (InvalidInput, f"`id` {{id!r}} already has {MAX_REWARDS_PER_DECISION} rewards."),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import field
 
 from driftarm_policies.arrays import Array
-from driftarm_policies.forms import Named, Vectors
+from driftarm_policies.forms import Named, Powers, Vectors
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
@@ -16,7 +16,9 @@ from driftarm_policies.protocol.messages import Action, Question
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
 from driftarm_policies.protocol.terms import HOW_EMBEDDINGS_COUNT, Allowance, Terms, flatten
+from driftarm_policies.protocol.values import ActionValue
 
+BASELINE, BASELINE_PLACE = "(baseline)", "(baseline's place in the interval)"
 PAYOFF = "(payoff)"
 PAYOFF_PLACE = "(place among the payoffs)"  # from 0 to 1, so it means the same for cheap and dear products
 
@@ -38,6 +40,28 @@ def not_stored(action_id: str) -> InvalidInput:
 
 
 def read_offer(request: Question) -> Offer:
+    offer = _read_actions(request)
+    if request.baseline is not None:
+        _mark_baseline(offer, request.baseline)
+    return offer
+
+
+def _mark_baseline(offer: Offer, baseline: ActionValue) -> None:
+    """Being the baseline is a feature, so a good old rule is a head start. A vector has no room for it."""
+    if not (found := offer.find(baseline)):
+        raise InvalidInput(
+            f"The `baseline` {str(baseline)[:300]!r} is not offered. It must be the id of one of the "
+            "`actions`, or a point of the `action_set`: with a `step`, one of its ticks."
+        )
+    described = found[0].description
+    if isinstance(described, Named):
+        described.features[found[1]].append((BASELINE, "true"))
+    elif isinstance(described, Powers):
+        place = (described.points[found[1]] - described.low) / (described.high - described.low or 1)
+        described.context.append((BASELINE_PLACE, float(place)))
+
+
+def _read_actions(request: Question) -> Offer:
     allowance = Allowance()
     context = flatten(request.context, "context", allowance) if request.context else []
     allowance.spend(context)
@@ -60,7 +84,8 @@ def read_offer(request: Question) -> Offer:
     if request.advice is not None:
         raise InvalidInput("`advice` names the ids of `actions`, so it cannot go with an `action_set`.")
     if isinstance(action_set, Interval):
-        return read_interval(action_set, context, pays=bool(request.payoff or action_set.payoff))
+        pays = bool(request.payoff or action_set.payoff)
+        return read_interval(action_set, context, pays=pays, baseline=request.baseline)
     if context:
         raise InvalidInput("Of the kinds of `action_set`, only an interval may have a `context`.")
     return read_vector_set(action_set)

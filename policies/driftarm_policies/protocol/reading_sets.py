@@ -17,7 +17,7 @@ from driftarm_policies.protocol.terms import Terms
 MAX_TICKS = 1_001  # more are thinned evenly; a polynomial loses nothing that could be measured
 
 
-def read_interval(interval: Interval, context: Terms, *, pays: bool) -> Offer:
+def read_interval(interval: Interval, context: Terms, *, pays: bool, baseline: object = None) -> Offer:
     low, high = interval.low, interval.high
     if low > high:
         raise InvalidInput(f"`action_set` is upside down: `low` is {low:g}, above `high`, {high:g}.")
@@ -25,6 +25,8 @@ def read_interval(interval: Interval, context: Terms, *, pays: bool) -> Offer:
         raise InvalidInput('With `"payoff": "action"`, `action_set.low` must not be negative.')
     if interval.step:
         region, points = None, np.array(_ticks(low, high, interval.step))
+        if len(points) == MAX_TICKS and isinstance(baseline, float) and _is_tick(interval, baseline):
+            points = np.union1d(points, [baseline])  # it may have been thinned out
     else:
         region = regions.Segment(low, high, interval.degree + pays)  # price times conversion is one higher
         points = region.probes()
@@ -64,6 +66,12 @@ def stack(vectors: list[list[float]], what: str) -> Array:
         raise InvalidInput(f"{what} have lengths {min(lengths)} and {max(lengths)}. Send one length.")
     shape = len(vectors), lengths.pop()
     return np.fromiter(chain.from_iterable(vectors), np.float64, shape[0] * shape[1]).reshape(shape)
+
+
+def _is_tick(interval: Interval, point: float) -> bool:
+    low, step, at = (Decimal(repr(number)) for number in (interval.low, interval.step, point))
+    steps = (at - low) / step
+    return interval.low <= point <= interval.high and steps == steps.to_integral_value()
 
 
 @lru_cache(maxsize=64)

@@ -1,8 +1,8 @@
-"""The base of every configuration object, and the rules that join rewards to decisions."""
+"""The base of every configuration object, the rules for rewards, and those of a roll-out."""
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from driftarm_policies.protocol.limits import MAX_NUMBER
 
@@ -39,3 +39,30 @@ class RewardRules(Settings):
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("`range` must be [low, high], with low below high")
         return self
+
+
+class RolloutSettings(Settings):
+    share: float = Field(
+        1.0,
+        ge=0,
+        le=1,
+        description="The share of units that the policy decides for. The rest get their baseline.",
+    )
+    max_loss: float | None = Field(
+        None,
+        ge=1e-6,
+        le=1,
+        description="A cap on the cumulative shortfall, as a share of the baseline's reward. "
+        "`share` is then a ceiling.",
+    )
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.share < 1 or self.max_loss is not None
+
+    @field_validator("share")
+    @classmethod
+    def _check_share(cls, share: float) -> float:
+        if 0 < min(share, 1 - share) < 1e-6:  # its inverse is a weight
+            raise ValueError("a share must be 0, 1, or at least 0.000001 from both")
+        return share

@@ -1,0 +1,53 @@
+"""A bandit's roll-out: what is kept of it, the share in force, and the report of its lift."""
+
+from functools import cached_property
+
+from driftarm_policies.protocol.lift import GroupReport, Lift
+from driftarm_policies.protocol.settings import RolloutSettings
+from driftarm_policies.rollout.checks import warnings
+from driftarm_policies.rollout.confidence import compare
+from driftarm_policies.rollout.groups import BASELINE, POLICY, Assignment, GroupCounts
+from driftarm_policies.rollout.loss_cap import allowed_share
+from driftarm_policies.rollout.measurement import Measurement
+
+
+class Rollout:
+    """It is kept apart from the snapshot, so neither a restart nor a rollback changes it."""
+
+    def __init__(self, salt: bytes, counts: GroupCounts | None = None, measured: Measurement | None = None):
+        self.salt, self.counts = salt, counts or GroupCounts()
+        is_current = measured and measured.epoch == self.counts.epoch
+        self.measurement = measured if measured and is_current else Measurement(self.counts.epoch)
+
+    def measure(self, assignment: Assignment, earned: float) -> None:
+        self.measurement.add(assignment, earned)
+        vars(self).pop("_least_lift", None)
+
+    def share(self, settings: RolloutSettings) -> float:
+        if settings.max_loss is None:
+            return settings.share
+        rewarded = self.measurement.compared[POLICY]
+        return min(settings.share, allowed_share(settings.max_loss, self.counts, rewarded, self._least_lift))
+
+    def report(self, settings: RolloutSettings) -> Lift:
+        measured, found = self.measurement, compare(self.measurement.overall)
+        policy, baseline = (
+            GroupReport(count, measured.rewards[side] / count if count else None, measured.compared[side])
+            for side in (POLICY, BASELINE)
+            for count in [measured.decisions[side]]
+        )
+        report = Lift(self.share(settings), policy, baseline, warnings=warnings(self.counts, measured))
+        if total := sum(measured.decisions):
+            report.agreement = measured.agreement / total
+        if found:
+            policy.mean, baseline.mean = found.policy_mean, found.baseline_mean
+            report.difference = found.policy_mean - found.baseline_mean
+            report.lift = report.difference / found.baseline_mean if found.baseline_mean > 0 else None
+            report.difference_low, report.difference_high = found.difference or (None, None)
+            report.low, report.high = found.lift or (None, None)
+        return report
+
+    @cached_property
+    def _least_lift(self) -> float | None:
+        found = compare(self.measurement.treated)
+        return found.lift[0] if found and found.lift else None
