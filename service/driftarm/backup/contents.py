@@ -15,7 +15,7 @@ from driftarm_policies.protocol.catalogue import catalogue_full
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES
 from driftarm_policies.storage.codec import UnknownFormat
-from driftarm_policies.storage.snapshots import dump_snapshot, load_snapshot
+from driftarm_policies.storage.snapshots import Parts, dump_snapshot, load_snapshot
 
 
 class Key(NamedTuple):
@@ -34,6 +34,9 @@ KEYS = {
     "closing": Key("zset", values.check_deadline, hold="names"),
     "expiring": Key("zset", values.check_deadline, hold="names"),
     "imports": Key("set", bytes.decode),
+    "sticky": Key("hash", values.check_sticky),
+    "sticky_ends": Key("zset", values.check_deadline),
+    "checkpoints": Key("hash", values.check_checkpoint_field, hold="all"),
     "catalogue": Key("hash", values.check_catalogue_field, hold="all"),
     "actions": Key("hash", values.check_action, hold="names"),
     "action_ids": Key("zset", values.check_action_id, hold="names"),
@@ -43,13 +46,18 @@ KINDS = {part: key.kind for part, key in KEYS.items()}
 
 META_FIELDS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys(["decisions", "rewards", "rewarded", "refused", "learned"], values.check_count),
-    **dict.fromkeys(["set_aside", "restarts", "swaps", "log_end"], values.check_count),
+    **dict.fromkeys(
+        ["set_aside", "restarts", "swaps", "log_end", "undone", "checkpoint_at"], values.check_count
+    ),
     **dict.fromkeys(["format", "vector_length"], values.check_positive_count),
     **dict.fromkeys(["reward_sum", "estimated_regret"], values.check_number),
     "config": json.loads,
     "rules": values.check_rules,
     "status": values.check_status,
     "noted": values.check_noted,
+    "salt": values.check_salt,
+    "groups": values.check_groups,
+    "measurement": values.check_measurement,
 }
 REQUIRED_META_FIELDS = (b"config", b"rules", b"status")
 
@@ -83,10 +91,17 @@ class Checker:
                 values.require(field in meta, f"It lacks `{field.decode()}`")
         config = _read_config(meta[b"config"])
         with _reading("snapshot"):
-            if held["snapshot"] or int(meta.get(b"learned", 0)):
-                snapshot = load_snapshot(held["snapshot"], config.policy)
-                snapshot.status(config.policy)
-                dump_snapshot(snapshot)  # as the learner will, which refuses numbers that are not finite
+            # A rollback may have gone back to before anything was learned.
+            if held["snapshot"] or (int(meta.get(b"learned", 0)) and b"undone" not in meta):
+                _check_snapshot(held["snapshot"], config)
+        with _reading("checkpoints"):
+            checkpoints: dict[bytes, Parts] = {}
+            for field, value in held["checkpoints"].items():
+                if b"/" in field:
+                    checkpoint_id, part = field.split(b"/", 1)
+                    checkpoints.setdefault(checkpoint_id, {})[part] = value
+            for parts in checkpoints.values():
+                _check_snapshot(parts, config)
         with _reading("records"):
             timed = held["closing"].keys() ^ held["expiring"].keys()
             values.require(timed == held["records"].keys(), "The decisions and their deadlines do not match")
@@ -120,6 +135,12 @@ def entries(part: str, items: list[bytes]) -> Iterator[list[bytes]]:
 
 def entry_length(part: str) -> int:
     return 2 if KINDS.get(part) in ("hash", "zset") else 1
+
+
+def _check_snapshot(parts: Parts, config: BanditConfig) -> None:
+    snapshot = load_snapshot(parts, config.policy)
+    snapshot.status(config.policy)
+    dump_snapshot(snapshot)  # as the learner will, which refuses numbers that are not finite
 
 
 def _read_config(stored: bytes) -> BanditConfig:

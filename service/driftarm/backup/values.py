@@ -2,13 +2,20 @@
 
 import re
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
-from msgspec import Meta, Raw, Struct, json, msgpack
+import numpy as np
+from msgspec import DecodeError, Meta, Raw, Struct, json, msgpack
 
+from driftarm.store.checkpoints import Description
+from driftarm_policies.engine.answering import Stuck
 from driftarm_policies.engine.deciding import Draw
 from driftarm_policies.engine.snapshot import Status
 from driftarm_policies.protocol.catalogue import pack_action, unpack_action
+from driftarm_policies.protocol.settings import RolloutSettings
+from driftarm_policies.rollout.groups import BUCKETS, GroupCounts, salted
+from driftarm_policies.rollout.measurement import Measurement
+from driftarm_policies.rollout.state import Rollout
 from driftarm_policies.storage.tickets import load_ticket
 
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
@@ -26,6 +33,10 @@ class _Rules(Struct):
     silence: Finite | None
     sums: bool
     log_bytes: Count
+
+
+class _Extra(Struct, forbid_unknown_fields=True):
+    split: tuple[Literal[0, 1], Annotated[float, Meta(gt=0, lt=1)], Count] | None = None
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -46,6 +57,7 @@ class _Record(Struct, array_like=True, gc=False):
     count: Count
     total: Finite
     logged_at: Count | bool
+    extra: _Extra | bool  # which a record of format 1 lacks
 
 
 # A record is its values one after another. With this before them, they are an array.
@@ -94,8 +106,8 @@ def check_stream_entry(packed: bytes) -> None:
 
 
 def check_record(decision_id: bytes, packed: bytes) -> None:
-    record = _record_decoder.decode(_RECORD_HEADER + packed)
-    optional = record.silence, record.bounds, record.logged_at
+    record = _record_decoder.decode(_as_array(packed))
+    optional = record.silence, record.bounds, record.logged_at, record.extra
     require(all(value is not True for value in optional), "It has true in place of a number")
     if bytes(record.draw) != _FALSE:
         _draw_decoder.decode(_string(record.draw))
@@ -108,7 +120,7 @@ def without_log_offset(packed: bytes) -> bytes:
 
     The log that it is restored beside may have another decision at its offset, or its outcome already.
     """
-    fields = msgpack.decode(_RECORD_HEADER + packed, type=list[Raw])
+    fields = msgpack.decode(_as_array(packed), type=list[Raw])
     place = _Record.__struct_fields__.index("logged_at")
     if bytes(fields[place]) != _FALSE:
         fields[place] = Raw(msgpack.encode(_NO_LOG_OFFSET))
@@ -135,6 +147,40 @@ def check_action(action_id: bytes, packed: bytes) -> None:
 
 def check_action_id(action_id: bytes, score: bytes) -> None:
     require(score == b"0", "Its score is not 0")
+
+
+def check_groups(value: bytes) -> None:
+    msgpack.decode(value, type=tuple[Count, Count, Count, Finite, Finite, Finite])
+
+
+def check_measurement(value: bytes) -> None:
+    measured = msgpack.decode(value, type=Measurement)
+    for tally in (measured.overall, measured.treated):
+        sums = np.array([tally.weights, tally.rewards])
+        require(sums.shape == (2, 2, BUCKETS) and np.isfinite(sums).all(), "Its sums are not whole")
+        require(len(tally.squared_weights) == 2, "Its sums are not whole")
+    Rollout(b"", GroupCounts(measured.epoch), measured).report(RolloutSettings(max_loss=0.1))
+
+
+def check_salt(value: bytes) -> None:
+    salted("", value)
+
+
+def check_sticky(key: bytes, value: bytes) -> None:
+    json.decode(value, type=Stuck)
+
+
+def check_checkpoint_field(field: bytes, value: bytes) -> None:
+    if "/" not in field.decode():
+        check_status(json.decode(value, type=Description).status.encode())
+
+
+def _as_array(record: bytes) -> bytes:
+    try:
+        msgpack.decode(_RECORD_HEADER + record, type=Raw)
+    except DecodeError:
+        return _RECORD_HEADER + record + _FALSE
+    return _RECORD_HEADER + record
 
 
 def _string(packed: Raw) -> bytes:

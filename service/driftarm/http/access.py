@@ -13,7 +13,7 @@ Headers = dict[bytes, bytes]
 
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json"}
 _CLIENT = re.compile(r"/(decide|reward)(/batch)?|/activate|(/bandits/[^/]+)?/personalizer/.*")
-_READ = re.compile(r"/bandits(/[^/]+(/actions)?)?|/metrics|/dashboard(/[^/]+)?")
+_READ = re.compile(r"/bandits(/[^/]+(/actions|/lift|/checkpoints)?)?|/metrics|/dashboard(/[^/]+)?")
 _LOCAL_HOST = re.compile(rb"([\d.]+|(.+\.)?localhost|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 
 

@@ -20,6 +20,7 @@ from driftarm.http.health import health_routes
 from driftarm.http.openapi import add_schemas
 from driftarm.http.personalizer import personalizer_routes
 from driftarm.http.replies import explain
+from driftarm.http.rollouts import rollout_routes
 from driftarm.http.transfers import transfer_routes
 from driftarm.settings import SETTINGS_VARIABLE, WorkerSettings
 from driftarm.worker import Worker
@@ -44,7 +45,14 @@ def create_app(worker: Worker) -> Gate:
         router, direct_handlers = decision_routes(worker.decisions)
         app.include_router(router)
         app.include_router(personalizer_routes(worker.decisions))
-    for routes in (bandit_routes, action_routes, transfer_routes, health_routes, dashboard_routes):
+    for routes in (
+        bandit_routes,
+        rollout_routes,
+        action_routes,
+        transfer_routes,
+        health_routes,
+        dashboard_routes,
+    ):
         app.include_router(routes(worker))
     add_schemas(app)
     return Gate(app, settings=worker.settings, direct_handlers=direct_handlers)

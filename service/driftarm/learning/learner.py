@@ -4,21 +4,26 @@ import asyncio
 import logging
 import os
 import time
+from contextlib import suppress
 from secrets import token_hex
 
 import msgspec
 
 from driftarm import metrics
+from driftarm.errors import Unavailable
 from driftarm.learning.crowding import crowding_warning
 from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
+from driftarm.store.checkpoints import Checkpoints
 from driftarm.store.connection import Connection
 from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
+from driftarm.store.rollouts import dump_measurement
 from driftarm.store.snapshots import BanditCopy
 from driftarm.store.stream import Batch, Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
+from driftarm_policies.protocol.errors import Conflict
 from driftarm_policies.storage.codec import UnknownFormat
 from driftarm_policies.storage.snapshots import MANIFEST, Parts, dump_snapshot
 from driftarm_policies.storage.tickets import load_ticket
@@ -71,6 +76,8 @@ class Learner:
         return idle_ms
 
     async def _learn_batch(self, batch: Batch) -> None:
+        if batch.checkpoint_is_due:
+            await self._take_checkpoint()
         # Learning changes the copy in place, so it is kept only if the swap is known to have succeeded.
         copy, self._copy = self._copy, None
         if copy is None or (copy.snapshot_id, copy.revision) != (batch.snapshot_id, batch.revision):
@@ -81,14 +88,15 @@ class Learner:
         started = time.monotonic()
         try:
             swap_at = started + max(BATCH_SECONDS, self._interval)
-            progress, done = await _learn_entries(copy, batch.entries, self._turns, swap_at)
+            progress, done = await _learn_entries(copy, batch, self._turns, swap_at)
             parts = dump_snapshot(copy.snapshot, copy.manifest)
         except UnknownFormat as error:
             raise Unreadable(self._bandit, error) from error
         except Exception:
             return await self._isolate_failure(batch)
         status = copy.snapshot.status(copy.config.policy)
-        if snapshot_id := await self._swap(batch, parts, batch.entries[done - 1], progress, status):
+        last, measurement = batch.entries[done - 1], dump_measurement(copy.rollout)
+        if snapshot_id := await self._swap(batch, parts, last, progress, status, measurement):
             copy.snapshot_id, copy.manifest, self._copy = snapshot_id, parts[MANIFEST], copy
             self._warn_of_crowding(status.crowded_features)
         size = sum(map(len, parts.values()))
@@ -96,6 +104,13 @@ class Learner:
         if done == len(batch.entries) < self._limit:  # caught up
             await asyncio.sleep(started + self._interval - time.monotonic())
         self._limit = min(2 * self._limit, BATCH_SIZE)
+
+    async def _take_checkpoint(self) -> None:
+        try:
+            with suppress(Conflict):  # it keeps none
+                await Checkpoints(self._connection, self._bandit).take("automatic")
+        except Unavailable as error:  # on a full Redis, learning is what frees room
+            log.warning("This hour's checkpoint of %s was not taken: %s", self._bandit, error)
 
     def _warn_of_crowding(self, crowded: list[str]) -> None:
         if new := [feature for feature in crowded if feature not in self._crowded]:
@@ -111,7 +126,13 @@ class Learner:
             await self._swap(batch, {}, entry, Progress(set_aside=1))
 
     async def _swap(
-        self, batch: Batch, parts: Parts, last: Entry, progress: Progress, status: Status | None = None
+        self,
+        batch: Batch,
+        parts: Parts,
+        last: Entry,
+        progress: Progress,
+        status: Status | None = None,
+        measurement: bytes = b"",
     ) -> bytes | None:
         snapshot_id = await stream.swap(
             self._connection,
@@ -121,6 +142,7 @@ class Learner:
             last=last,
             progress=progress,
             status=status,
+            measurement=measurement,
         )
         if snapshot_id:
             metrics.count_learning(self._bandit, progress)
@@ -128,10 +150,10 @@ class Learner:
 
 
 async def _learn_entries(
-    copy: BanditCopy, entries: list[Entry], turns: Turns, swap_at: float
+    copy: BanditCopy, batch: Batch, turns: Turns, swap_at: float
 ) -> tuple[Progress, int]:
     """Learn entries in order until the time `swap_at`. Returns the progress, and how many were used."""
-    policy, progress, done = copy.config.policy, Progress(), 0
+    config, entries, progress, done = copy.config, batch.entries, Progress(), 0
     while not done or (done < len(entries) and time.monotonic() < swap_at):
         for table in copy.snapshot.model.hash_tables():
             if table.will_soon_grow:  # which would hold up the requests, if it came in the middle of a turn
@@ -146,9 +168,12 @@ async def _learn_entries(
                             return progress, done
                         raise
                     reward = _reward_decoder.decode(entry.reward)
-                    learning.learn(policy, copy.snapshot, ticket, reward, progress)
-                else:
-                    learning.restart(policy, copy.snapshot, "manual", progress)
+                    learns = done >= batch.undone
+                    learning.settle(
+                        config, copy.snapshot, copy.rollout, ticket, reward, progress, learns=learns
+                    )
+                elif done >= batch.undone:
+                    learning.restart(config.policy, copy.snapshot, "manual", progress)
                 done += 1
                 if time.monotonic() > ends_at:
                     break

@@ -8,6 +8,7 @@ from driftarm.budget import CopyBudget, copy_size
 from driftarm.errors import Unavailable
 from driftarm.store import snapshots
 from driftarm.store.connection import Connection
+from driftarm.store.rollouts import load_counts
 from driftarm.store.snapshots import BanditCopy
 from driftarm_policies.protocol.errors import NotFound
 
@@ -47,9 +48,11 @@ class SnapshotCache:
             return self._copies.get(name, loaded)  # another bandit may have pushed it out already
         return self._copies[name]
 
-    def observe(self, name: str, snapshot_id: bytes) -> None:
+    def observe(self, name: str, snapshot_id: bytes, groups: bytes) -> None:
         """Compare the snapshot id that Redis has just reported with the copy's, and reload if it differs."""
         if copy := self._copies.get(name):
+            if groups and (counts := load_counts(groups)).epoch == copy.rollout.counts.epoch:
+                copy.rollout.counts = counts
             if copy.snapshot_id == snapshot_id:
                 self._mark_fresh(name)
             else:

@@ -7,31 +7,27 @@ Redis before it waits for any.
 import asyncio
 import logging
 from collections.abc import Callable
-from hashlib import blake2b
-from secrets import token_urlsafe
 from typing import cast
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
 from driftarm import metrics
 from driftarm.budget import CopyBudget
 from driftarm.errors import Unavailable, unknown_bandit
 from driftarm.logs import is_due
-from driftarm.serving.action_cache import ActionCache, Found
+from driftarm.serving.action_cache import ActionCache
 from driftarm.serving.cache import SnapshotCache
 from driftarm.serving.joiner import Joiner
+from driftarm.serving.preparing import Fingerprint, prepare
 from driftarm.settings import WorkerSettings
 from driftarm.store.catalogue import has_catalogue
 from driftarm.store.connection import Connection, no_answer
-from driftarm.store.join import ActivateCall, DecideCall, Outcome, RewardCall
+from driftarm.store.join import ActivateCall, DecideCall, Joined, Outcome, RewardCall
 from driftarm.store.keys import is_name
-from driftarm.store.log import logged_request
-from driftarm.store.snapshots import BanditCopy
-from driftarm_policies.engine import deciding
+from driftarm_policies.engine.answering import fingerprint_beyond_offer
 from driftarm_policies.engine.deciding import Draw
-from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
+from driftarm_policies.protocol.catalogue import fingerprint_as_sent
 from driftarm_policies.protocol.errors import InvalidInput, NotFound, Refusal
 from driftarm_policies.protocol.messages import (
     Acknowledgement,
@@ -43,12 +39,8 @@ from driftarm_policies.protocol.messages import (
 )
 from driftarm_policies.protocol.offer import Offer, wrong_vector_length
 from driftarm_policies.protocol.outcomes import Refused, refusal
-from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
 from driftarm_policies.storage import format_1
-from driftarm_policies.storage.tickets import dump_ticket
-
-Fingerprint = Callable[..., int]
 
 _UNCONFIRMED = Outcome("unconfirmed")
 _ACKNOWLEDGEMENTS = {"accepted": Acknowledgement("accepted"), "duplicate": Acknowledgement("duplicate")}
@@ -90,7 +82,6 @@ class Decisions:
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
         self.timeout_seconds = 0.8 * settings.decide_timeout_ms / 1000  # leaves time to reply
         self._wake = wake
-        self._rng = np.random.Generator(np.random.PCG64())
 
     async def decide(self, body: bytes) -> Decision:
         """`body` is a `DecideRequest` as JSON, which is how the log keeps it."""
@@ -98,7 +89,12 @@ class Decisions:
         return await self.finish_decision(await self.start_decision(body, deadline))
 
     async def start_decision(
-        self, body: bytes, deadline: float, *, fingerprint: Fingerprint = Offer.fingerprint
+        self,
+        body: bytes,
+        deadline: float,
+        *,
+        fingerprint: Fingerprint = Offer.fingerprint,
+        stuck: bytes = b"",
     ) -> StartedDecision:
         request = from_json(body, DecideRequest)
         bandit = _checked_name(request.bandit)
@@ -112,7 +108,9 @@ class Decisions:
                 if copy.revision != revision:
                     continue
             try:
-                return self._draw(copy, request, body, found, fingerprint, deadline)
+                draw, call, attachments = prepare(copy, request, body, found, fingerprint, stuck)
+                outcome = self.joiner.submit(bandit, call, *attachments)
+                return StartedDecision(bandit, body, deadline, call.id, call.vector_length, draw, outcome)
             except InvalidInput as error:
                 if found and not found.is_whole:
                     raise no_answer() from None
@@ -146,6 +144,9 @@ class Decisions:
             case ("accepted", _):
                 metrics.traffic(bandit).recorded.inc()
                 return started.draw.decision(started.id, recorded=True)
+            case ("sticky", bytes(stuck)):
+                again = await self.start_decision(started.body, started.deadline, stuck=stuck)
+                return await self.finish_decision(again, last_try=last_try)
             case ("stale", _) if not last_try:  # it was reconfigured after this worker's copy was made
                 self.cache.mark_stale(bandit)
                 self.actions.mark_stale(bandit)
@@ -195,42 +196,6 @@ class Decisions:
         outcome = await self.joiner.submit(_checked_name(request.bandit), ActivateCall(request.id))
         return _acknowledge(outcome, request.id)
 
-    def _draw(
-        self,
-        copy: BanditCopy,
-        request: DecideRequest,
-        body: bytes,
-        found: Found | None,
-        fingerprint_of: Fingerprint,
-        deadline: float,
-    ) -> StartedDecision:
-        decision_id, logged = request.id or token_urlsafe(12), body
-        if found and any(found.actions.values()):
-            offer, fingerprint = read_offer(with_stored(request, found.actions)), fingerprint_as_sent(request)
-            logged = logged_request(body, found.version)
-        else:
-            offer = read_offer(request)
-            fingerprint = fingerprint_of(offer, deferred=request.deferred)
-        # Seeding by the request gives a retry the same action even when Redis cannot return the first
-        # answer, unless learning has changed the probabilities since.
-        rng = self._seeded(f"{copy.revision} {fingerprint} {decision_id}")
-        draw, ticket = deciding.decide(copy.config, copy.snapshot, offer, rng)
-        packed_draw, packed_ticket = msgspec.msgpack.encode(draw), dump_ticket(ticket)
-        logged = logged if copy.config.log_megabytes else b""
-        call = DecideCall(
-            id=decision_id,
-            revision=copy.revision,
-            fingerprint=fingerprint,
-            action=action_key(draw.action),
-            deferred=request.deferred,
-            vector_length=offer.vector_length,
-            bounds=copy.config.reward_bounds(offer),
-            lengths=(len(packed_draw), len(packed_ticket), len(logged)),
-            expires=found.expires if found else None,
-        )
-        outcome = self.joiner.submit(request.bandit, call, packed_draw, packed_ticket, logged)
-        return StartedDecision(request.bandit, body, deadline, call.id, call.vector_length, draw, outcome)
-
     def _start_lookup(
         self, request: DecideRequest, decision_id: str, body: bytes, refused: Refusal, deadline: float
     ) -> StartedDecision:
@@ -238,7 +203,7 @@ class Decisions:
         call = DecideCall(
             id=decision_id,
             revision="",  # which no bandit has, so that nothing is recorded
-            fingerprint=fingerprint_as_sent(request),
+            fingerprint=fingerprint_as_sent(request) ^ fingerprint_beyond_offer(request),
             action="",
             deferred=request.deferred,
             vector_length=0,
@@ -248,19 +213,8 @@ class Decisions:
         outcome = self.joiner.submit(request.bandit, call)
         return StartedDecision(request.bandit, body, deadline, decision_id, 0, refused, outcome)
 
-    def _seeded(self, text: str) -> np.random.Generator:
-        """The generator, reseeded from `text`. That is many times quicker than making a new one."""
-        state = {"state": int.from_bytes(blake2b(text.encode(), digest_size=16).digest()), "inc": 1}
-        self._rng.bit_generator.state = {
-            "bit_generator": "PCG64",
-            "state": state,
-            "has_uint32": 0,
-            "uinteger": 0,
-        }
-        return self._rng
-
-    def _on_reply(self, bandit: str, snapshot_id: bytes) -> None:
-        self.cache.observe(bandit, snapshot_id)
+    def _on_reply(self, bandit: str, joined: Joined) -> None:
+        self.cache.observe(bandit, joined.snapshot_id, joined.groups)
         self._wake(bandit)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from driftarm import tasks
 from driftarm.errors import Unavailable
 from driftarm.store.connection import Connection
-from driftarm.store.join import Call, Outcome, join
+from driftarm.store.join import Call, Joined, Outcome, join
 from driftarm.store.shedding import LogShedder
 
 MAX_CALLS_PER_SCRIPT, MAX_BYTES_PER_SCRIPT = 256, 4 * 2**20
@@ -30,9 +30,9 @@ class _Waiting(NamedTuple):
 
 class Joiner:
     def __init__(
-        self, connection: Connection, *, max_backlog: int, on_reply: Callable[[str, bytes], None]
+        self, connection: Connection, *, max_backlog: int, on_reply: Callable[[str, Joined], None]
     ) -> None:
-        """`on_reply` is told the bandit and its snapshot id after each script call."""
+        """`on_reply` is told the bandit and the reply to each script call."""
         self._connection, self._max_backlog, self._on_reply = connection, max_backlog, on_reply
         self._queues: dict[str, list[_Waiting]] = {}
         self._senders: set[asyncio.Task[None]] = set()
@@ -65,19 +65,21 @@ class Joiner:
     async def _send(self, bandit: str, queue: list[_Waiting]) -> None:
         while queue:
             try:
-                snapshot_id, outcomes = await self._join(bandit, _next_batch(queue))
+                joined = await self._join(bandit, _next_batch(queue))
             except Exception as error:
                 for waiting in self._take(queue, len(queue)):
                     if not waiting.outcome.done():
                         waiting.outcome.set_exception(copy(error))  # a shared traceback would grow
                 break
-            for waiting, outcome in zip(self._take(queue, len(outcomes)), outcomes, strict=True):
+            for waiting, outcome in zip(
+                self._take(queue, len(joined.outcomes)), joined.outcomes, strict=True
+            ):
                 if not waiting.outcome.done():
                     waiting.outcome.set_result(outcome)
-            self._on_reply(bandit, snapshot_id)
+            self._on_reply(bandit, joined)
         del self._queues[bandit]
 
-    async def _join(self, bandit: str, batch: list[_Waiting]) -> tuple[bytes, list[Outcome]]:
+    async def _join(self, bandit: str, batch: list[_Waiting]) -> Joined:
         calls = [waiting.call for waiting in batch]
         attachments = [attachment for waiting in batch for attachment in waiting.attachments]
         while True:

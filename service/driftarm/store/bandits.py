@@ -11,13 +11,17 @@ from msgspec import UNSET, Struct, UnsetType
 
 from driftarm.errors import unknown_bandit
 from driftarm.store import configs
+from driftarm.store.checkpoints import Checkpoints
 from driftarm.store.connection import Connection
-from driftarm.store.layout import LAYOUT_FORMAT
+from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
 from driftarm.store.registry import MAX_BANDITS, Registry
-from driftarm_policies.config import BanditConfig
+from driftarm.store.rollouts import load_rollout
+from driftarm_policies.config import BanditConfig, reset_required
 from driftarm_policies.engine.snapshot import Status, first_snapshot
-from driftarm_policies.protocol.errors import Conflict, NotFound
+from driftarm_policies.protocol.errors import NotFound
+from driftarm_policies.protocol.lift import Lift
 from driftarm_policies.protocol.messages import Stats
+from driftarm_policies.rollout.state import Rollout
 
 MAX_CONCURRENT_READS = 8  # so that listing bandits leaves connections free for decisions
 
@@ -55,6 +59,7 @@ class Condition(Struct):
     lag_seconds: float  # how long the oldest reward in the backlog has waited
     rewarded: int  # decisions that got a reward
     crowded_features: list[str]
+    lift: Lift | None = None  # if it has a roll-out, or has had a baseline
 
 
 class Bandits:
@@ -81,6 +86,14 @@ class Bandits:
             _warn_once(name, damage)
             info = BanditInfo(name, {"policy": {"kind": "unknown"}}, Stats(pending=pending), damage)
             return Condition(info, lag_ms / 1000, 0, [])
+
+    async def lift(self, name: str) -> Lift:
+        *_, meta = await self._meta(name)
+        if not meta:
+            raise unknown_bandit(name)
+        if not (config := configs.load_config(meta["config"])):
+            raise Unreadable(name, "Its configuration is from a later release.")
+        return _rollout(meta).report(config.rollout)
 
     async def log_megabytes(self, name: str) -> tuple[float, float]:
         """How much the bandit has ever logged, and how much it keeps. Both are 0 if it is gone or damaged."""
@@ -128,12 +141,10 @@ class Bandits:
                 return False
             outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
             if outcome == b"in_use":
-                raise Conflict(
-                    f"Changing {' and '.join(lost)} loses what {name!r} has learned, and its open "
-                    "decisions. Add ?reset=true to accept that.",
-                    code="reset_required",
-                )
+                raise reset_required(lost, repr(name), "Add ?reset=true")
             if outcome == b"done":
+                if mode == "keep":
+                    await Checkpoints(self._connection, name).thin()
                 return not meta
 
     async def delete(self, name: str) -> None:
@@ -195,7 +206,16 @@ def _condition(name: str, pending: int, lag_ms: int, meta: dict[str, bytes]) -> 
     if not isinstance(config["policy"]["kind"], str):
         raise ValueError("Its configuration names no policy")
     info = BanditInfo(name, config, stats)
-    return Condition(info, lag_ms / 1000, int(meta.get("rewarded", 0)), status.crowded_features)
+    condition = Condition(info, lag_ms / 1000, int(meta.get("rewarded", 0)), status.crowded_features)
+    if (known := configs.load_config(meta["config"])) and (
+        "measurement" in meta or known.rollout.needs_baseline
+    ):
+        condition.lift = _rollout(meta).report(known.rollout)
+    return condition
+
+
+def _rollout(meta: dict[str, bytes]) -> Rollout:
+    return load_rollout(meta.get("salt"), meta.get("groups"), meta.get("measurement"))
 
 
 @lru_cache(maxsize=MAX_BANDITS)

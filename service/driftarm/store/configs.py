@@ -47,10 +47,7 @@ def incompatible_settings(config: BanditConfig, stored: bytes) -> list[str]:
     """The changed settings that make the bandit's snapshot unusable under `config`."""
     if (old := load_config(stored)) is None:
         return ["`policy`"]
-    before = old.policy.state_meaning()
-    return [
-        f"`policy.{key}`" for key, value in config.policy.state_meaning().items() if before.get(key) != value
-    ]
+    return config.incompatible_with(old)
 
 
 def pack_rules(config: BanditConfig) -> bytes:

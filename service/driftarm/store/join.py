@@ -10,7 +10,14 @@ from driftarm.store.connection import Connection
 from driftarm_policies.config import Bounds
 
 
-class Call(Struct, tag_field="kind", gc=False):
+class StickyCall(Struct, gc=False):
+    key: str
+    seen: str  # what the worker took the key to have, as JSON, or else nothing
+    new: str | None  # what it is to have, unless that stays
+    microseconds: int
+
+
+class Call(Struct, tag_field="kind", omit_defaults=True, gc=False):
     id: str
 
 
@@ -23,6 +30,8 @@ class DecideCall(Call, tag="decide", omit_defaults=True):
     bounds: Bounds | None
     lengths: tuple[int, int, int]  # in bytes, of its draw, ticket and request
     expires: int | None = None  # if it rests on a catalogue: when it is too late to record, by Redis's clock
+    split: tuple[int, float, int] | None = None  # its group, the share and the epoch, if it can be compared
+    sticky: StickyCall | None = None
 
 
 class RewardCall(Call, tag="reward"):
@@ -40,20 +49,25 @@ class Outcome(NamedTuple):
     detail: bytes | int | None = None  # for an accepted reward, its delay in microseconds
 
 
+class Joined(NamedTuple):
+    snapshot_id: bytes
+    groups: bytes  # the packed `GroupCounts`, if there are any
+    outcomes: list[Outcome]  # of the first so many calls
+
+
 async def join(
     connection: Connection, bandit: str, calls: Sequence[Call], attachments: Sequence[bytes], max_backlog: int
-) -> tuple[bytes, list[Outcome]]:
-    """Run the calls in one step. Returns the current snapshot id, and the outcomes of the first so many.
+) -> Joined:
+    """Run the calls in one step.
 
     `attachments` holds each decision's draw, ticket and request. They travel apart from the calls, because
     Redis's MessagePack has no binary type.
     """
-    snapshot_id, outcomes = await connection.run_on_bandit(
+    snapshot_id, groups, outcomes = await connection.run_on_bandit(
         "join", bandit, max_backlog, _encoder.encode(calls), b"".join(attachments)
     )
-    return snapshot_id, [
-        Outcome(o.decode()) if isinstance(o, bytes) else Outcome(o[0].decode(), o[1]) for o in outcomes
-    ]
+    read = [Outcome(o.decode()) if isinstance(o, bytes) else Outcome(o[0].decode(), o[1]) for o in outcomes]
+    return Joined(snapshot_id, groups, read)
 
 
 _encoder = msgspec.msgpack.Encoder()

@@ -1,6 +1,6 @@
 """The names of the keys. A bandit's keys share one hash tag, so its scripts run on Redis Cluster.
 
-    meta      hash    the configuration, reward rules, stats and format number, and three random ids:
+    meta      hash    the configuration, rules, stats, roll-out and format number, and three random ids:
                         `token`       the snapshot id, which changes with each new snapshot
                         `revision`    changes with the configuration, and ends in + if there is a catalogue
                         `generation`  changes when the bandit is reset or restored
@@ -16,6 +16,9 @@
     recent    list    the latest actions chosen, until they are added to the timeline
     timeline  hash    period -> what happened in it
     imports   set     the ids of the batches that a warm start has sent
+    sticky       hash  a sticky key's hash -> the action that it got
+    sticky_ends  zset  the same -> when that ends
+    checkpoints  hash  id -> its description; and id/part -> that part of its snapshot
 
 Only the scripts that need the catalogue's keys are given them:
 
@@ -49,6 +52,7 @@ REGISTRY = (
 PARTS = (
     *("meta", "records", "closing", "expiring", "stream", "snapshot"),
     *("changes", "history", "lease", "log", "recent", "timeline", "imports"),
+    *("sticky", "sticky_ends", "checkpoints"),
 )
 # In the order of `lua/shared/catalogue_keys.lua`.
 ALL_PARTS = (*PARTS, "catalogue", "actions", "action_ids", "action_changes", "old_actions")

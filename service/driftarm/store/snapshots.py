@@ -12,9 +12,11 @@ import msgspec
 
 from driftarm.store.connection import Connection
 from driftarm.store.layout import LAYOUT_FORMAT, Unreadable, migrate
+from driftarm.store.rollouts import load_rollout
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.rollout.state import Rollout
 from driftarm_policies.storage.codec import UnknownFormat
 from driftarm_policies.storage.snapshots import Parts, load_snapshot, prepare_update, stored_manifest
 
@@ -32,13 +34,14 @@ class BanditCopy:
     snapshot: Snapshot[Any]
     snapshot_id: bytes
     manifest: bytes  # of the stored parts that `snapshot` equals
+    rollout: Rollout
 
 
 async def load(connection: Connection, name: str, copy: BanditCopy | None = None) -> BanditCopy:
     """The bandit as it stands. Only what changed since `copy` is fetched, and its snapshot is updated."""
     while True:
         reply = await connection.run_on_bandit("load", name, copy.snapshot_id if copy else b"")
-        stored_format, config_json, revision, snapshot_id, whole, fields = reply
+        stored_format, config_json, revision, snapshot_id, whole, fields, rollout_fields = reply
         if int(stored_format) != 1:
             break
         # Tickets and snapshots are written only under a copy's revision or snapshot id. Since no copy is
@@ -50,6 +53,7 @@ async def load(connection: Connection, name: str, copy: BanditCopy | None = None
             raise UnknownFormat("It", int(stored_format), LAYOUT_FORMAT)
         same_config = copy and copy.revision == revision.decode()
         config = copy.config if copy and same_config else BanditConfig.parse(json.loads(config_json))
+        rollout = load_rollout(*rollout_fields)
         parts = dict(zip(fields[::2], fields[1::2], strict=True))
         manifest = copy.manifest if copy and not whole and not parts else stored_manifest(parts)
         if copy and not whole:
@@ -62,7 +66,7 @@ async def load(connection: Connection, name: str, copy: BanditCopy | None = None
             snapshot = first_snapshot(config.policy, crc32(snapshot_id))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
         raise Unreadable(name, error) from error
-    return BanditCopy(config, revision.decode(), snapshot, snapshot_id, manifest)
+    return BanditCopy(config, revision.decode(), snapshot, snapshot_id, manifest, rollout)
 
 
 async def _read(parts: Parts, reader: Callable[[], Result]) -> Result:

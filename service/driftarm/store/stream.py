@@ -1,5 +1,6 @@
 """The learner's side of a bandit: reading its stream under a lease, and swapping in what was learned."""
 
+from datetime import timedelta
 from itertools import chain
 from secrets import token_hex
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from driftarm.store.connection import Connection
 from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.snapshot import Status
+from driftarm_policies.protocol.checkpoints import INTERVAL
 from driftarm_policies.storage.codec import UnknownFormat
 from driftarm_policies.storage.snapshots import Parts
 
@@ -27,19 +29,23 @@ class Batch(NamedTuple):
     snapshot_id: bytes
     entries: list[Entry]
     idle_ms: int | None  # until a window closes or an id expires, if any will
+    undone: int  # so many of the first entries came before a rollback, and are only to be counted
+    checkpoint_is_due: bool
 
 
 async def collect(connection: Connection, bandit: str, *, learner: str, limit: int) -> Batch | None:
     """The oldest entries not yet learned, or None if another learner holds the lease."""
-    reply = await connection.run_on_bandit("collect", bandit, learner, LEASE_MS, limit, LAYOUT_FORMAT)
+    interval = INTERVAL // timedelta(microseconds=1)
+    reply = await connection.run_on_bandit(
+        "collect", bandit, learner, LEASE_MS, limit, LAYOUT_FORMAT, interval
+    )
     if isinstance(reply, int):
         raise Unreadable(bandit, UnknownFormat("It", reply, LAYOUT_FORMAT))
     if reply == b"leased":
         return None
-    revision, snapshot_id, idle_ms, entries = reply
-    return Batch(
-        revision.decode(), snapshot_id, list(map(Entry._make, entries)), None if idle_ms < 0 else idle_ms
-    )
+    revision, snapshot_id, idle_ms, entries, undone, is_due = reply
+    entries, idle_ms = list(map(Entry._make, entries)), None if idle_ms < 0 else idle_ms
+    return Batch(revision.decode(), snapshot_id, entries, idle_ms, undone, bool(is_due))
 
 
 async def swap(
@@ -51,6 +57,7 @@ async def swap(
     last: Entry,
     progress: Progress,
     status: Status | None = None,
+    measurement: bytes = b"",
 ) -> bytes | None:
     """Store `parts`, and remove the stream's entries up to `last`, in one step.
 
@@ -73,6 +80,7 @@ async def swap(
         keep_from,
         added,
         msgspec.json.encode(status) if status else b"",
+        measurement,
         *chain.from_iterable(parts.items()),
     )
     return snapshot_id if await connection.run_on_bandit("swap", bandit, *arguments) else None

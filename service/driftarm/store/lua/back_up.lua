@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Copy a bandit, and read the copy. It runs even when Redis is full, which is when a backup is most needed.
 -- include staged
-local PAGE = 200
+local PAGE, PAGE_OF_PARTS = 200, 4  -- a part of a snapshot can be megabytes
 
 -- Copy the bandit as it is at one instant. Redis does nothing else meanwhile.
 function handle.begin()
@@ -14,7 +14,9 @@ end
 function handle.read(index, kind, cursor)
   local key = copies[tonumber(index)]
   if kind ~= 'stream' then
-    return redis.call(({hash = 'HSCAN', zset = 'ZSCAN', set = 'SSCAN'})[kind], key, cursor, 'COUNT', PAGE)
+    local original = originals[tonumber(index)]
+    local count = (original == SNAPSHOT or original == CHECKPOINTS) and PAGE_OF_PARTS or PAGE
+    return redis.call(({hash = 'HSCAN', zset = 'ZSCAN', set = 'SSCAN'})[kind], key, cursor, 'COUNT', count)
   end
   local entries, items = redis.call('XRANGE', key, '(' .. cursor, '+', 'COUNT', PAGE), {}
   for _, entry in ipairs(entries) do items[#items + 1] = cmsgpack.pack(entry[2]) end

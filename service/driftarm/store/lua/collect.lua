@@ -33,10 +33,12 @@ end
 close_log()
 extend_timeline()
 
-local expired = due(EXPIRING, math.min(limit, MAX_UNPACKED))
-if #expired > 0 then
-  redis.call('HDEL', RECORDS, unpack(expired))
-  redis.call('ZREM', EXPIRING, unpack(expired))
+for ends, values in pairs({[EXPIRING] = RECORDS, [STICKY_ENDS] = STICKY}) do
+  local expired = due(ends, math.min(limit, MAX_UNPACKED))
+  if #expired > 0 then
+    redis.call('HDEL', values, unpack(expired))
+    redis.call('ZREM', ends, unpack(expired))
+  end
 end
 
 -- An entry's size is not known until it is read, so each page is at most as long as all those before it.
@@ -54,9 +56,14 @@ until #page < count or #entries == limit or bytes > MAX_BYTES
 if #entries > 0 then redis.call('SET', LEASE, learner, 'PX', lease_ms) end
 
 local idle_ms = -1
-for _, key in ipairs({CLOSING, EXPIRING}) do
+for _, key in ipairs({CLOSING, EXPIRING, STICKY_ENDS}) do
   local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
   local wait = first and math.max(0, math.ceil((first - NOW) / 1000))
   if wait and (idle_ms < 0 or wait < idle_ms) then idle_ms = wait end
 end
-return {revision, snapshot_id, idle_ms, entries}
+
+-- One learner in each interval is told to take a checkpoint first. The first rewards only start the count.
+local undone, due_at = unpack(redis.call('HMGET', META, 'undone', 'checkpoint_at'))
+local checkpoint_is_due = #entries > 0 and (tonumber(due_at) or 0) <= NOW
+if checkpoint_is_due then redis.call('HSET', META, 'checkpoint_at', string.format('%d', NOW + ARGV[5])) end
+return {revision, snapshot_id, idle_ms, entries, tonumber(undone) or 0, checkpoint_is_due and due_at and 1 or 0}

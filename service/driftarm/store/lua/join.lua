@@ -1,13 +1,14 @@
 #!lua
 -- Record decisions, and join rewards and activations to them, for all the requests a worker has in flight.
 -- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, concatenated.
--- Returns the snapshot id and, for each call, its outcome or {outcome, detail}. If the records are large, it
+-- Returns the snapshot id, any counts of the groups and, for each call, its outcome or {outcome, detail}. If the records are large, it
 -- stops early, and the caller sends again the calls that have no outcome.
 -- include bandit
-local revision, snapshot_id = unpack(redis.call('HMGET', META, 'revision', 'token'))
+local revision, snapshot_id, packed_groups = unpack(redis.call('HMGET', META, 'revision', 'token', 'groups'))
 if not revision then return nil end
 -- include records
 -- include vector_length
+-- include groups
 
 local MAX_REWARDS, MAX_RECENT, MAX_BYTES = 1000, 200, 4 * 2 ^ 20
 -- A full backlog stops new decisions, which bounds it. A recorded decision always takes its reward.
@@ -22,6 +23,19 @@ local function take(length)
   return string.sub(ARGV[3], taken - length + 1, taken)
 end
 
+local groups
+local function count_split(split)
+  if not split then return end
+  groups = groups or unpack_groups(packed_groups)
+  add_to_groups(groups, split)
+end
+
+-- A worker decides as if the key had what it last saw there, which at first is nothing. If it was wrong, it is
+-- told, and decides again. So of two replicas that race, one wins and the other repeats its action.
+local function stuck_action(key)
+  return (tonumber(redis.call('ZSCORE', STICKY_ENDS, key)) or 0) > NOW and redis.call('HGET', STICKY, key) or ''
+end
+
 function handle.decide(call, record)
   local draw, ticket, request = take(call.lengths[1]), take(call.lengths[2]), take(call.lengths[3])
   if record then
@@ -31,16 +45,25 @@ function handle.decide(call, record)
   end
   if call.revision ~= revision then return 'stale' end
   if call.expires and call.expires < NOW then return 'stale' end  -- its stored actions may have been pruned
+  local sticky = call.sticky
+  local stuck = sticky and stuck_action(sticky.key)
+  if sticky and stuck ~= sticky.seen then return {'sticky', stuck} end
   if overloaded then return 'overloaded' end
   local wrong_length = check_vector_length(call.vector_length)
   if wrong_length then return wrong_length end
 
+  if sticky and sticky.new then
+    redis.call('HSET', STICKY, sticky.key, sticky.new)
+    redis.call('ZADD', STICKY_ENDS, NOW + sticky.microseconds, sticky.key)
+  end
+  if not call.deferred then count_split(call.split) end
   local deadline = NOW + rules.window
   write_record(call.id, {
     fingerprint = call.fingerprint, action = call.action, draw = draw, ticket = ticket,
     deadline = deadline, window = rules.window, silence = rules.silence or false, sums = rules.sums,
     bounds = call.bounds or false, active = not call.deferred, void = false,
     rewards = {}, count = 0, total = 0, logged_at = log('decision', cmsgpack.pack(NOW, call.id) .. draw, request),
+    extra = call.deferred and call.split and {split = call.split},
   })
   actions[#actions + 1] = call.action
   deadlines[#deadlines + 1] = rules.silence and deadline or deadline + rules.window
@@ -92,6 +115,7 @@ function handle.activate(call, record)
   if record.active then return 'duplicate' end
   if record.deadline <= NOW then return 'window_closed' end
   record.active = true
+  count_split(record.extra and record.extra.split)
   return accept(call.id, record)
 end
 
@@ -114,5 +138,9 @@ if #actions > 0 then
 end
 counts.decisions = #actions
 for field, amount in pairs(counts) do count_up(field, amount) end
+if groups then
+  packed_groups = cmsgpack.pack(groups)
+  redis.call('HSET', META, 'groups', packed_groups)
+end
 close_log()
-return {snapshot_id, outcomes}
+return {snapshot_id, packed_groups or '', outcomes}

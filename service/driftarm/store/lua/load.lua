@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- A bandit's configuration, and the parts of its snapshot that changed since the snapshot id in ARGV[1].
+-- A bandit's configuration and roll-out, and the parts of its snapshot that changed since the snapshot id in ARGV[1].
 -- If that id is not in the history (too old, or lost in a failover), all the parts are returned.
 -- include bandit
 local format, config, revision, snapshot_id = unpack(
@@ -16,4 +16,5 @@ elseif since then
     parts[#parts + 1] = redis.call('HGET', SNAPSHOT, part) or ''
   end
 end
-return {format, config, revision, snapshot_id, whole and 1 or 0, parts}
+return {format, config, revision, snapshot_id, whole and 1 or 0, parts,
+  redis.call('HMGET', META, 'salt', 'groups', 'measurement')}

@@ -10,6 +10,7 @@ local format = redis.call('HGET', META, 'format')
 if not format then return nil end
 if format == '1' then
   redis.call('HSET', META, 'format', 2, 'revision', ARGV[1], 'token', ARGV[2])
+  redis.call('HSETNX', META, 'salt', ARGV[2])
   redis.call('UNLINK', HISTORY, CHANGES)
 end
 return 1

@@ -13,6 +13,7 @@ if mode ~= 'keep' then
   redis.call('UNLINK', unpack(KEYS, 1, current and FIRST_CATALOGUE_KEY - 1 or #KEYS))  -- a reset keeps the catalogue
   redis.call('HSET', META, 'generation', revision, 'token', snapshot_id, 'format', format, 'status', status)
 end
+redis.call('HSETNX', META, 'salt', snapshot_id)
 redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', marked(revision))
 local log_start = (redis.call('HGET', META, 'log_end') or 0) - cmsgpack.unpack(rules).log_bytes
 if log_start > 0 then redis.call('XTRIM', LOG, 'MINID', string.format('%d', log_start)) end

@@ -1,24 +1,26 @@
 #!lua flags=allow-oom
 -- Swap in a snapshot and cut what it has learned from the stream, if it was built on the current one.
 -- This compare-and-set, not the lease, is why no reward is learned twice.
--- ARGV: the old snapshot id, the new one, the first entry to keep, the stats to add, the status, then
--- each part's name and bytes. Empty bytes delete the part.
+-- ARGV: the old snapshot id, the new one, the first entry to keep, the stats to add, the status, the
+-- measurement of lift, then each part's name and bytes. Empty bytes delete the part.
 -- include bandit
 local HISTORY_LENGTH = 1000
 if redis.call('HGET', META, 'token') ~= ARGV[1] then return 0 end
 
 local swap = redis.call('HINCRBY', META, 'swaps', 1)
-for i = 6, #ARGV, 2 do
+for i = 7, #ARGV, 2 do
   local part, bytes = ARGV[i], ARGV[i + 1]
   if bytes == '' then redis.call('HDEL', SNAPSHOT, part) else redis.call('HSET', SNAPSHOT, part, bytes) end
   redis.call('ZADD', CHANGES, swap, part)
 end
 redis.call('HSET', META, 'token', ARGV[2])
 if ARGV[5] ~= '' then redis.call('HSET', META, 'status', ARGV[5]) end
+if ARGV[6] ~= '' then redis.call('HSET', META, 'measurement', ARGV[6]) end
 redis.call('ZADD', HISTORY, swap, ARGV[2])
 redis.call('ZREMRANGEBYSCORE', HISTORY, '-inf', swap - HISTORY_LENGTH)
 redis.call('ZREMRANGEBYSCORE', CHANGES, '-inf', swap - HISTORY_LENGTH)  -- a reader so far behind loads all
-redis.call('XTRIM', STREAM, 'MINID', ARGV[3])
+local cut, undone = redis.call('XTRIM', STREAM, 'MINID', ARGV[3]), redis.call('HGET', META, 'undone')
+if undone then redis.call('HSET', META, 'undone', math.max(undone - cut, 0)) end
 for field, amount in pairs(cmsgpack.unpack(ARGV[4])) do
   redis.call('HINCRBYFLOAT', META, field, string.format('%.17g', amount))
 end

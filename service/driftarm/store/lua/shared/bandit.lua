@@ -1,6 +1,6 @@
 -- The keys of one bandit, which `keys.py` describes.
 local META, RECORDS, CLOSING, EXPIRING, STREAM, SNAPSHOT,
-  CHANGES, HISTORY, LEASE, LOG, RECENT, TIMELINE, IMPORTS = unpack(KEYS)
+  CHANGES, HISTORY, LEASE, LOG, RECENT, TIMELINE, IMPORTS, STICKY, STICKY_ENDS, CHECKPOINTS = unpack(KEYS)
 -- include clock
 
 -- The rewards in the stream, and the closed windows that are about to join them.

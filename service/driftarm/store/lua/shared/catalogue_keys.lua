@@ -1,5 +1,5 @@
 -- The keys of a bandit's catalogue, which `keys.py` describes. They follow the bandit's other keys.
-local FIRST_CATALOGUE_KEY = 14
+local FIRST_CATALOGUE_KEY = 17
 local CATALOGUE, ACTIONS, ACTION_IDS, ACTION_CHANGES, OLD_ACTIONS = unpack(KEYS, FIRST_CATALOGUE_KEY)
 
 -- Workers learn that a bandit has a catalogue from its revision, which they check in any case.

@@ -6,6 +6,7 @@
 --   active     false while a deferred decision awaits /activate
 --   void       true if a reward named another action, so that nothing may be learned
 --   logged_at  the offset of its entry in the log
+--   extra      false, or a table of what few records need: `split`, a deferred decision's group
 local bytes_read = 0  -- by which a script bounds its work
 
 local function read_record(id)
@@ -14,14 +15,14 @@ local function read_record(id)
   bytes_read = bytes_read + #packed
   local r = {}
   r.fingerprint, r.action, r.draw, r.ticket, r.deadline, r.window, r.silence, r.sums, r.bounds,
-    r.active, r.void, r.rewards, r.count, r.total, r.logged_at = cmsgpack.unpack(packed)
+    r.active, r.void, r.rewards, r.count, r.total, r.logged_at, r.extra = cmsgpack.unpack(packed)
   return r
 end
 
 local function write_record(id, r)
   redis.call('HSET', RECORDS, id, cmsgpack.pack(
     r.fingerprint, r.action, r.draw, r.ticket, r.deadline, r.window, r.silence, r.sums, r.bounds,
-    r.active, r.void, r.rewards, r.count, r.total, r.logged_at))
+    r.active, r.void, r.rewards, r.count, r.total, r.logged_at, r.extra or false))
 end
 
 -- A log entry's id is <offset>-<size>, in bytes. So trimming by id bounds the log's size, and a reader

@@ -1,0 +1,71 @@
+"""The routes for launching safely: lift, checkpoints and rollback."""
+
+from fastapi import APIRouter, Request, Response
+from msgspec import Struct
+
+from driftarm.http.bandits import Name
+from driftarm.http.openapi import documented
+from driftarm.http.replies import reply
+from driftarm.store.checkpoints import Checkpoints
+from driftarm.store.rollouts import reset_lift
+from driftarm.worker import Worker
+from driftarm_policies.protocol.checkpoints import Checkpoint
+from driftarm_policies.protocol.lift import Lift
+from driftarm_policies.protocol.messages import from_json
+from driftarm_policies.protocol.values import Id
+
+
+class CheckpointList(Struct):
+    """Oldest first."""
+
+    checkpoints: list[Checkpoint]
+
+
+class RollbackRequest(Struct, forbid_unknown_fields=True):
+    checkpoint: Id
+
+
+class RolledBack(Struct):
+    """`undo` is a new checkpoint, of what was replaced."""
+
+    checkpoint: str
+    undo: Checkpoint
+
+
+def rollout_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(prefix="/bandits/{name}", tags=["roll-out"])
+
+    @router.get("/lift", **documented({200: Lift}, 404, 422))
+    async def get_lift(name: Name) -> Response:
+        """What the policy has earned beside the baseline."""
+        return reply(await worker.bandits.lift(name))
+
+    @router.delete("/lift", **documented({204: None}, 404, 422))
+    async def delete_lift(name: Name) -> Response:
+        """Start the measurement afresh. Each unit keeps its group."""
+        await reset_lift(worker.connection, name)
+        worker.decisions.cache.mark_stale(name)
+        return Response(status_code=204)
+
+    @router.get("/checkpoints", **documented({200: CheckpointList}, 404, 422))
+    async def list_checkpoints(name: Name) -> Response:
+        return reply(CheckpointList(await Checkpoints(worker.connection, name).listed()))
+
+    @router.post("/checkpoints", **documented({201: Checkpoint}, 404, 409, 422))
+    async def take_checkpoint(name: Name) -> Response:
+        """Keep what has been learned so far, to go back to."""
+        return reply(await Checkpoints(worker.backup_connection, name).take("manual"), 201)
+
+    example = {"From the list": {"checkpoint": "5f1c0a9e3b7d2c44"}}
+
+    @router.post(
+        "/rollback", **documented({200: RolledBack}, 404, 422, body=RollbackRequest, examples=example)
+    )
+    async def roll_back(name: Name, request: Request) -> Response:
+        """Go back to what a checkpoint had learned. Open decisions, stats, lift and the log stay."""
+        checkpoint_id = from_json(await request.body(), RollbackRequest).checkpoint
+        undo = await Checkpoints(worker.backup_connection, name).roll_back(checkpoint_id)
+        worker.decisions.cache.mark_stale(name)
+        return reply(RolledBack(checkpoint_id, undo))
+
+    return router

@@ -1,0 +1,12 @@
+-- The split decisions that have been made, in the meta hash's `groups`. `GroupCounts` is the same in Python.
+local function unpack_groups(packed)
+  return packed and cmsgpack.unpack(packed) or {0, 0, 0, 0, 0, 0}
+end
+
+local function add_to_groups(groups, split)
+  local side, share, epoch = unpack(split)
+  if epoch ~= groups[1] then return end
+  groups[2 + side] = groups[2 + side] + 1
+  groups[4 + side] = groups[4 + side] + 1 / (side == 0 and share or 1 - share)
+  groups[6] = groups[6] + 1 / (share * (1 - share))
+end
