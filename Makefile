@@ -70,6 +70,7 @@ benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.production --retime
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.robustness
+	$(BIN)/python -m benchmarks.rollout
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.estimate --plot docs/images/estimate.png
 	$(BIN)/python -m benchmarks.coverage

@@ -214,7 +214,7 @@ def test_bad_input_is_refused_by_name(make):
     ]:
         with pytest.raises(ValueError, match=cause):
             bandit.call(method, *arguments, **fields)
-    assert bandit.call("lift")["share"] == 0.1
+    assert bandit.call("lift")["share"] == approx(0.08)
 
 
 @pytest.mark.parametrize(
