@@ -35,7 +35,9 @@ def check(service, history):
         totals = len(log), sum(entry["reward"] for entry in log)
         if (stats["learned"], stats["reward_sum"]) != totals or stats["set_aside"]:
             verdict.wrong.append(f"{bandit} had {totals} to learn, and its stats are {stats}")
-        if (version := _version(service, bandit, stats["learned"])) != stats["learned"]:
+        if "rollout" in BANDITS[bandit]:  # a rollback takes the snapshot's own count back
+            _check_groups(service.get(f"/bandits/{bandit}/lift").json(), history, log, verdict)
+        elif (version := _version(service, bandit, stats["learned"])) != stats["learned"]:
             verdict.wrong.append(f"the snapshot of {bandit} has learned {version}, and its stats are {stats}")
         verdict.wrong += [
             f"{id} was learned {n} times" for id, n in Counter(e["id"] for e in log).items() if n > 1
@@ -62,6 +64,14 @@ def _check_stories(bandit, history, learned, verdict):
             verdict.wrong.append(f"{id} was learned as {learned[id]:.0f}, after {story}")
         elif learned[id] - sum(story.accepted) not in _sums(story.uncertain):
             verdict.lost.append(id)
+
+
+def _check_groups(lift, history, log, verdict):
+    """An unrecorded decision may have been drawn again, so its client's group can differ from the log's."""
+    told = {id: story.group for id, story in history.stories.items() if story.recorded}
+    groups = Counter(told.get(entry["id"], entry["group"]) for entry in log)
+    if groups != Counter({group: lift[group]["decisions"] for group in ("policy", "baseline")}):
+        verdict.wrong.append(f"the clients had {groups}, and the lift is {lift}")
 
 
 def _sums(values):

@@ -116,6 +116,23 @@ def reconfigure(system, history, rng):
     )
 
 
+def ramp(system, history, rng):
+    for share in (0, 0.5, 0.9, 1, 0.3):
+        config = BANDITS["ramped"] | {"rollout": {"share": share, "max_loss": rng.choice([None, 0.5])}}
+        _send_until_answered(system, rng, "PUT", "/bandits/ramped", config)
+        time.sleep(0.15)
+
+
+def roll_back(system, history, rng):
+    for _ in range(3):
+        taken = _send_until_answered(system, rng, "POST", "/bandits/ramped/checkpoints").json()
+        time.sleep(rng.uniform(0, 0.3))
+        back = _send_until_answered(
+            system, rng, "POST", "/bandits/ramped/rollback", {"checkpoint": taken["id"]}
+        )
+        back.raise_for_status()
+
+
 def reset(system, history, rng):
     began = time.monotonic()
     _send_until_answered(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
@@ -139,7 +156,7 @@ def fail_over(system, history, rng):
 LOSSLESS = [
     *(kill_worker, kill_learner, pause_learner, keep_learners_away, kill_redis, drop_replies),
     *(delay_replies, flush_scripts, fill_redis, reconfigure, reset, delete),
-    *(demote_primary, fill_backlog, send_large_requests),
+    *(demote_primary, fill_backlog, send_large_requests, ramp, roll_back),
 ]
 
 
@@ -157,4 +174,8 @@ def _learner_at_work(system):
 
 
 def _send_until_answered(system, rng, method, path, body=None):
-    eventually(lambda: rng.choice(system.replicas).request(method, path, json=body).status_code < 500)
+    def send():
+        reply = rng.choice(system.replicas).request(method, path, json=body)
+        return reply.status_code < 500 and reply
+
+    return eventually(send)

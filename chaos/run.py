@@ -23,7 +23,7 @@ def episode(under_test, chosen, seed):
     return check(under_test.replicas[0], history)
 
 
-def main(count: int = 210, failovers: int = 6, seed: int = 0):
+def main(count: int = 204, failovers: int = 6, seed: int = 0):
     rng, total, struck = random.Random(seed), Verdict(), Counter()
     with system() as under_test:
         while struck.total() < count:

@@ -18,6 +18,7 @@ BANDITS = {
         "policy": {"kind": "corral"},
         "rewards": {"window_seconds": WINDOW_SECONDS, "default_reward": 0},
     },
+    "ramped": {"rewards": {"window_seconds": 600}, "rollout": {"share": 0.2}},  # and rolled back
     "volatile": {},  # the only one that is reset or deleted, since that excuses its losses
 }
 
@@ -45,7 +46,7 @@ class System:
         """A worker can decide through an outage only for a bandit that it has met."""
         for replica in self.replicas:
             for name in BANDITS:
-                replica.decide(name, deferred=True)
+                replica.decide(name, deferred=True, baseline="a")
 
     def kill_and_restart(self, replica):
         replica.process.kill()

@@ -25,6 +25,7 @@ class Story:
     asked_at: float
     answered_at: float
     recorded: bool
+    group: str | None
     accepted: list[int] = field(default_factory=list)
     uncertain: list[int] = field(default_factory=list)  # a try got no answer, and by the next the id was gone
 
@@ -66,11 +67,13 @@ def _client(urls, name, history, stop):
                 break
             decision_id, bandit, asked_at = f"{name}-{number}", rng.choice(list(BANDITS)), time.monotonic()
             body = {"bandit": bandit, "id": decision_id, "actions": AB, "context": {"x": rng.random()}}
+            if "rollout" in BANDITS[bandit]:
+                body |= {"baseline": "a", "unit": rng.randrange(500), "sticky": rng.randrange(500)}
             if reply := post("/decide", body):
                 history.decide_statuses[reply.status_code] += 1
             if reply and reply.is_success:
                 story = history.stories[decision_id] = Story(
-                    bandit, asked_at, time.monotonic(), reply.json()["recorded"]
+                    bandit, asked_at, time.monotonic(), reply.json()["recorded"], reply.json().get("group")
                 )
                 owed += [(decision_id, story)] * rng.choice([0, 1, 2] if bandit == "summed" else [0, 1, 1])
             # Late, and out of order.
