@@ -1,7 +1,7 @@
 """Playing a world, and measuring dynamic regret."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Protocol
 
 from driftarm_policies.protocol.messages import Decision
@@ -16,11 +16,21 @@ class Player(Protocol):
     def reward(self, id: str, reward: float) -> object: ...
 
 
-def play(player: Player, rounds: Iterable[Round], *, delay: int = 0) -> Iterator[float]:
-    """Each round's regret: the best mean, less the chosen action's. Rewards come `delay` rounds late."""
+def play(
+    player: Player,
+    rounds: Iterable[Round],
+    *,
+    delay: int = 0,
+    fields: Iterator[Mapping[str, object]] | None = None,
+) -> Iterator[float]:
+    """Each round's regret: the best mean, less the chosen action's. Rewards come `delay` rounds late.
+
+    `fields` gives more of each request's fields.
+    """
     owed: deque[tuple[str, float]] = deque()
     for context, actions, means, rewards, advice in rounds:
-        decision = player.decide(actions=actions, context=context, **({"advice": advice} if advice else {}))
+        others = {**({"advice": advice} if advice else {}), **(next(fields) if fields else {})}
+        decision = player.decide(actions=actions, context=context, **others)
         chosen = [action["id"] for action in actions].index(decision.action)
         owed.append((decision.id, float(rewards[chosen])))
         if len(owed) > delay:

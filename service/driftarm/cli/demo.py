@@ -10,15 +10,19 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, tee
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 from typer import Option
 
 from driftarm.cli.options import Key, console
+from driftarm.cli.simulated_rollout import MaxLoss, Shares, print_lifts
 from driftarm.errors import CommandError
+from driftarm.offline.ramps import Ramp
+from driftarm_policies.protocol.lift import Lift
 from driftarm_policies.simulation import worlds
+from driftarm_policies.simulation.visits import visits
 from driftarm_policies.simulation.worlds import Round, World
 
 if TYPE_CHECKING:
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 
 TICK_SECONDS = 0.1
 ROUNDS_PER_TICK = 25
+REPORT_SECONDS = 10
 
 
 class Scene(NamedTuple):
@@ -53,39 +58,71 @@ def demo(
     url: Annotated[str | None, Option(help="A running service. Default: start a temporary one.")] = None,
     port: Annotated[int, Option(min=1, max=65535, help="For the temporary service.")] = 8000,
     seconds: Annotated[float | None, Option(min=0, help="Default: until Ctrl-C.")] = None,
+    share: Shares = None,
+    max_loss: MaxLoss = None,
+    stage_seconds: Annotated[float, Option(min=0.1, help="How long each --share of a ramp lasts.")] = 30,
     key: Key = None,
 ) -> None:
     """Drive drifting ad, price and treatment traffic through a service, to watch on its dashboard."""
     from driftarm.cli.remote import Remote
 
+    ramp = Ramp(share or (), max_loss)
     with (
         nullcontext(url) if url else _temporary_service(port) as address,
         closing(Remote(address, key)) as remote,
     ):
-        for name, scene in SCENES.items():
-            remote.call("PUT", f"/bandits/{name}", scene.config)
+        _configure(remote, ramp, 0)
         console().print(f"Watch {address.rstrip('/')}/dashboard. Ctrl-C stops the demo.", soft_wrap=True)
         with suppress(KeyboardInterrupt):
-            _drive(remote, time.monotonic() + (float("inf") if seconds is None else seconds))
+            _drive(remote, ramp, float("inf") if seconds is None else seconds, stage_seconds)
 
 
-def _drive(remote: "Remote", stop_at: float) -> None:
-    rng, streams = np.random.default_rng(), {name: _endless(scene.world) for name, scene in SCENES.items()}
-    while (started := time.monotonic()) < stop_at:
-        for name, scene in SCENES.items():
-            rounds, rewards = list(islice(streams[name], ROUNDS_PER_TICK)), []
-            requests = [{"bandit": name, "context": each.context, "actions": each.actions} for each in rounds]
-            results = remote.read(dict[str, Any], "POST", "/decide/batch", {"requests": requests})["results"]
-            for round_, result in zip(rounds, results, strict=True):
-                if "error" in result:
-                    raise CommandError(result["error"]["message"])
-                reward = float(
-                    round_.rewards[[action["id"] for action in round_.actions].index(result["action"])]
-                )
-                if reward != scene.config["rewards"].get("default_reward") and rng.random() < scene.reported:
-                    rewards.append({"bandit": name, "id": result["id"], "reward": reward})
-            remote.call("POST", "/reward/batch", {"requests": rewards})
-        time.sleep(max(started + TICK_SECONDS - time.monotonic(), 0))
+def _configure(remote: "Remote", ramp: Ramp, stage: int) -> None:
+    for name, scene in SCENES.items():
+        remote.call("PUT", f"/bandits/{name}", ramp.at(stage, scene.config))
+
+
+def _drive(remote: "Remote", ramp: Ramp, seconds: float, stage_seconds: float) -> None:
+    rng, streams = np.random.default_rng(), {name: _traffic(name, ramp) for name in SCENES}
+    began, stage, report_at = time.monotonic(), 0, float(REPORT_SECONDS)
+    while (elapsed := time.monotonic() - began) < seconds:
+        if (due := min(int(elapsed / stage_seconds), len(ramp.shares) - 1)) > stage:
+            _configure(remote, ramp, stage := due)
+        for name, stream in streams.items():
+            _play(remote, name, list(islice(stream, ROUNDS_PER_TICK)), rng)
+        # Ctrl-C stops a temporary service too, so the lift cannot wait for the end.
+        if ramp.is_set and elapsed > report_at:
+            _report(remote)
+            report_at = elapsed + REPORT_SECONDS
+        time.sleep(max(began + elapsed + TICK_SECONDS - time.monotonic(), 0))
+    if ramp.is_set:
+        _report(remote)
+
+
+def _traffic(name: str, ramp: Ramp) -> Iterator[tuple[Round, dict[str, Any]]]:
+    """A scene's rounds, each with its request."""
+    rounds, copy = tee(_endless(SCENES[name].world))
+    others = visits(copy, 0) if ramp.is_set else ({} for _ in copy)
+    for round_, fields in zip(rounds, others, strict=True):
+        yield round_, {"bandit": name, "context": round_.context, "actions": round_.actions, **fields}
+
+
+def _play(
+    remote: "Remote", name: str, traffic: list[tuple[Round, dict[str, Any]]], rng: np.random.Generator
+) -> None:
+    scene, requests, rewards = SCENES[name], [request for _, request in traffic], []
+    results = remote.read(dict[str, Any], "POST", "/decide/batch", {"requests": requests})["results"]
+    for (round_, _), result in zip(traffic, results, strict=True):
+        if "error" in result:
+            raise CommandError(result["error"]["message"])
+        reward = float(round_.rewards[[action["id"] for action in round_.actions].index(result["action"])])
+        if reward != scene.config["rewards"].get("default_reward") and rng.random() < scene.reported:
+            rewards.append({"bandit": name, "id": result["id"], "reward": reward})
+    remote.call("POST", "/reward/batch", {"requests": rewards})
+
+
+def _report(remote: "Remote") -> None:
+    print_lifts(["Bandit"], [([name], remote.read(Lift, "GET", f"/bandits/{name}/lift")) for name in SCENES])
 
 
 def _endless(world: World) -> Iterator[Round]:

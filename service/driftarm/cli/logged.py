@@ -36,6 +36,8 @@ Log = Annotated[
 ActionColumn = Annotated[str, Option("--action", help="The CSV column of the action taken.")]
 RewardColumn = Annotated[str, Option("--reward", help="The CSV column of its reward.")]
 PropensityColumn = Annotated[str, Option("--propensity", help="The CSV column of its probability.")]
+BaselineColumn = Annotated[str | None, Option("--baseline", help="The CSV column of the old rule's action.")]
+UnitColumn = Annotated[str | None, Option("--unit", help="The CSV column of who each decision was for.")]
 
 
 def evaluate(
@@ -46,6 +48,8 @@ def evaluate(
     action: ActionColumn = "action",
     reward: RewardColumn = "reward",
     propensity: PropensityColumn = "propensity",
+    baseline: BaselineColumn = None,
+    unit: UnitColumn = None,
     drop: Drop = None,
     text: Text = None,
     decimal_comma: DecimalComma = False,
@@ -57,18 +61,26 @@ def evaluate(
 
     evaluation = Evaluation({each: BanditConfig.parse(parse_config(each)) for each in config or ["{}"]})
     source = _open(
-        log, Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma)
+        log,
+        Columns(
+            action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma, baseline, unit
+        ),
     )
     for line, logged in with_progress(source, "Evaluating", source.count()):
         with source.errors_at_line(line):
             evaluation.add(logged)
     skipped = _report_skipped(source)
-    results = evaluation.results()
+    results, differences = evaluation.results(), evaluation.differences()
     for result in results:
         for warning in result.warnings:
             warn(f"{result.policy}: {warning}")
     if json:
-        report = {"decisions": evaluation.count, "skipped": skipped, "results": results}
+        report = {
+            "decisions": evaluation.count,
+            "skipped": skipped,
+            "results": results,
+            "differences": differences,
+        }
         return print(msgspec.json.encode(report).decode())
 
     titles = ("IPS", "Self-\nnormalised", "Doubly\nrobust", "Effective\nsize")
@@ -78,6 +90,13 @@ def evaluate(
         table.add_row(result.policy, *estimates, f"{result.effective_size:,.0f}")
     console().print(f"Mean reward over {evaluation.count:,} decisions, with 95% intervals.", table)
 
+    figures = (Column(title, justify="right") for title in ("IPS", "Doubly\nrobust"))
+    table = Table(Column("Policy", overflow="fold"), "Against", *figures)
+    for each in differences:
+        table.add_row(each.policy, each.against, _shown(each.ips), _shown(each.doubly_robust))
+    clustered = ", clustered by unit" if evaluation.has_units else ""
+    console().print(f"Differences in mean reward, with paired 95% intervals{clustered}.", table)
+
 
 def warm_start(
     log: Log,
@@ -85,6 +104,7 @@ def warm_start(
     action: ActionColumn = "action",
     reward: RewardColumn = "reward",
     propensity: PropensityColumn = "propensity",
+    baseline: BaselineColumn = None,
     drop: Drop = None,
     text: Text = None,
     decimal_comma: DecimalComma = False,
@@ -98,7 +118,7 @@ def warm_start(
 
     source = _open(
         log,
-        Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma),
+        Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma, baseline),
         needs_propensity=False,
     )
     path, count = bandit_path(bandit), source.count()

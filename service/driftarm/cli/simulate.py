@@ -11,7 +11,9 @@ from rich.table import Column, Table
 from typer import Option
 
 from driftarm.cli.options import console, with_progress
+from driftarm.cli.simulated_rollout import MaxLoss, Shares, print_lifts
 from driftarm.errors import CommandError
+from driftarm.offline.ramps import Ramp
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.simulation.play import uniform_regret
 from driftarm_policies.simulation.worlds import WORLDS
@@ -29,12 +31,15 @@ def simulate(
     seeds: Annotated[int, Option(min=1)] = 3,
     rounds: Annotated[int | None, Option(min=1, max=200_000, help="Default: the world's own.")] = None,
     delay: Annotated[int, Option(min=0, help="Rounds by which every reward is late.")] = 0,
+    share: Shares = None,
+    max_loss: MaxLoss = None,
     plot: Annotated[Path | None, Option(dir_okay=False, help="Draw regret over time in this file.")] = None,
 ) -> None:
     """Compare policies on simulated worlds, by their dynamic regret."""
     from driftarm.offline.simulation import Results, margin, run
 
     configs = {text: _config(text) for text in policy or ["adaptive", "suplinucb", "linucb"]}
+    ramp = Ramp(share or (), max_loss)
     worlds = list(dict.fromkeys(world or ["jumps"]))
     if unknown := [name for name in worlds if name not in WORLDS]:
         raise CommandError(f"There is no --world {unknown[0]!r}. The worlds: {', '.join(WORLDS)}.")
@@ -47,7 +52,7 @@ def simulate(
         if player == next(iter(configs)):
             played = list(WORLDS[name].rounds(seed, rounds))
             uniform[name] += uniform_regret(played) / seeds
-        results[name][player].append(run(configs[player], played, seed=seed, delay=delay))
+        results[name][player].append(run(configs[player], played, seed=seed, delay=delay, ramp=ramp))
 
     figures = (
         Column(title, justify="right") for title in ("Regret (95%)", "Of uniform", "Estimated", "Restarts")
@@ -65,6 +70,14 @@ def simulate(
             f"{fmean(len(each.restarts) for each in runs):,.1f}",
         )
     console().print(table)
+    lifts = [
+        ((name, player, str(seed)), each.lift)
+        for name, player in product(worlds, configs)
+        for seed, each in enumerate(results[name][player])
+        if each.lift
+    ]
+    if lifts:
+        print_lifts(("World", "Policy", "Seed"), lifts)
     if plot:
         from driftarm.offline.plots import plot_regret
 

@@ -10,9 +10,11 @@ from driftarm.namespaces import Namespaces, merge
 from driftarm_policies.forms import Named, Powers
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import from_json, from_python
-from driftarm_policies.protocol.reading import PAYOFF, PAYOFF_PLACE, read_offer
+from driftarm_policies.protocol.messages import Group, from_json, from_python
+from driftarm_policies.protocol.reading import BASELINE, BASELINE_PLACE, PAYOFF, PAYOFF_PLACE, read_offer
 from driftarm_policies.protocol.terms import Terms, by_position
+
+_DERIVED = (PAYOFF_PLACE, BASELINE, BASELINE_PLACE)  # reading the event adds these features again
 
 
 class Event(Struct, kw_only=True, omit_defaults=True):
@@ -24,6 +26,12 @@ class Event(Struct, kw_only=True, omit_defaults=True):
     pdrop: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # the chance that such an event was left out of the log
     time: str | None = field(name="Timestamp", default=None)
     id: str | None = field(name="EventId", default=None)
+    original_cost: float | None = field(name="_original_label_cost", default=None)
+    mode: str | int | None = field(name="learningMode", default=None)
+    # These three are our own. Vowpal Wabbit passes over them.
+    baseline: int | None = field(name="_baselineIndex", default=None)
+    unit: str | None = field(name="_unit", default=None)
+    group: Group | None = field(name="_group", default=None)
     a: list[int]  # the actions' numbers from 1, the chosen one first
     c: dict[str, Any]
     p: list[float] | None = None  # in the order of `a`
@@ -60,12 +68,16 @@ def to_dsjson(logged: LoggedDecision) -> bytes | None:
             each | {"_payoff": payoff} for each, payoff in zip(multi, offer.payoffs.tolist(), strict=True)
         ]
     order = sorted(range(len(actions)), key=lambda i: i != chosen)
+    baseline = None if logged.baseline is None else offer.find(logged.baseline)
     event = Event(
         cost=-logged.reward * (1.0 if offer.payoffs is None else float(offer.payoffs[chosen])) + 0.0,
         probability=logged.probability,
         index=chosen,
         time=logged.time.strftime("%Y-%m-%dT%H:%M:%S.%fZ") if logged.time else None,
         id=logged.id,
+        baseline=baseline[1] if baseline else None,
+        unit=logged.unit,
+        group=logged.group,
         a=[i + 1 for i in order],
         c=({"U": context} if context else {}) | {"_multi": multi},
         p=[logged.probabilities[i] for i in order] if logged.probabilities else None,
@@ -79,6 +91,10 @@ def from_dsjson(line: bytes) -> LoggedDecision:
     index = event.a[0] - 1 if event.index is None and event.a else event.index
     if index is None or not 0 <= index < len(multi):
         raise InvalidInput(f"`_labelIndex` is {index}, but `_multi` has {len(multi)} actions.")
+    if str(event.mode).lower() == "apprentice":
+        event, index = _as_shown(event, index), 0
+    if event.baseline is not None and not 0 <= event.baseline < len(multi):
+        raise InvalidInput(f"`_baselineIndex` is {event.baseline}, but `_multi` has {len(multi)} actions.")
     visible = Namespaces(len(multi)).visible
     actions = [_action(number, each, visible(each)) for number, each in enumerate(multi, 1)]
     context = _unwrapped(visible(event.c), "U")
@@ -102,6 +118,9 @@ def from_dsjson(line: bytes) -> LoggedDecision:
         "context": context or None,
         "actions": [actions[place] for place in kept],
         "action": actions[chosen]["id"],
+        "baseline": None if event.baseline is None else actions[places[event.baseline]]["id"],
+        "unit": event.unit,
+        "group": event.group,
         "probability": probability,
         "probabilities": masses,
         "reward": -event.cost + 0.0,
@@ -110,6 +129,16 @@ def from_dsjson(line: bytes) -> LoggedDecision:
     logged = from_python(fields, Subsampled)
     logged.reward /= actions[chosen]["payoff"] or 1
     return logged
+
+
+def _as_shown(event: Event, index: int) -> Event:
+    """In apprentice mode the first action is always shown, whichever the label names."""
+    if index and event.original_cost is None:
+        raise InvalidInput("In apprentice mode the first action was shown, and this line lacks its reward.")
+    cost = event.cost if event.original_cost is None else event.original_cost
+    return msgspec.structs.replace(
+        event, cost=cost, probability=1.0, a=[1], p=[1.0], baseline=0, group="baseline"
+    )
 
 
 def _masses(event: Event, count: int) -> list[float] | None:
@@ -141,7 +170,7 @@ class _Context(Struct):
 def _namespace(terms: Terms, taken: str = "") -> dict[str, float | str]:
     """Flat, so that `-q UA` crosses it all. An underscore would make a name a directive."""
     counts, features = Counter(name for name, _ in terms), dict[str, float | str]()
-    for name, value in by_position([term for term in terms if term[0] != PAYOFF_PLACE]):
+    for name, value in by_position([term for term in terms if term[0] not in _DERIVED]):
         safe = f"'{name}" if name.startswith("_") or name == taken else name
         features |= {f"{safe}={value}": 1} if counts[name] > 1 else {safe: value}
     return features

@@ -4,11 +4,12 @@ A configuration is scored on each decision before it learns from it, and so is t
 doubly robust estimate. Neither ever sees a reward that it is judged on.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from driftarm.errors import CommandError
+from driftarm.offline.differences import Difference, PairedScores
 from driftarm.offline.dsjson import weight_of
 from driftarm.offline.estimators import SUMS, Result, summarise, terms
 from driftarm_policies.arrays import Array, uniform
@@ -31,10 +32,17 @@ class Evaluation:
         self._configs = configs
         self.snapshots = [first_snapshot(config.policy, 0) for config in configs.values()]
         self._rng = np.random.default_rng(0)
-        self._sums = np.zeros((len(configs) + 2, SUMS))  # the logged policy, the configurations, uniform play
+        self._names = [
+            "Logged policy",
+            *(f"Configuration {name}" for name in configs),
+            "Uniform play",
+            "Baseline",
+        ]
+        self._sums = np.zeros((len(self._names), SUMS))
+        self._paired = PairedScores(2 * len(self._names))  # each policy's IPS, and then its doubly robust
         # A constant action plays uniformly where it is not offered, so it is kept as a difference from that.
         self._constants, self._rows = np.zeros((MAX_CONSTANTS + 1, SUMS)), dict[str, int]()
-        self.count = 0
+        self.count = self._with_baseline = 0
 
     def add(self, logged: LoggedDecision) -> None:
         offer = read_offer(logged)
@@ -46,22 +54,32 @@ class Evaluation:
             raise InvalidInput(f"`probability` is below {LEAST_PROBABILITY:g}.")
         players = list(zip(self._configs.values(), self.snapshots, strict=True))
         offers = [_as_seen_by(config, offer) for config, _ in players]
+        found = None if logged.baseline is None else offer.find(logged.baseline)
+        baseline = found[1] if found else None
         mixtures = [
-            deciding.probabilities(*player, seen) for player, seen in zip(players, offers, strict=True)
+            _rolled_out(config, deciding.probabilities(config, snapshot, seen), baseline)
+            for (config, snapshot), seen in zip(players, offers, strict=True)
         ]
-        self._score(logged, logged.probability, offer, np.array([*mixtures, uniform(len(offer.actions))]))
+        policies = np.array([*mixtures, uniform(len(offer.actions))])
+        self._score(logged, logged.probability, offer, policies, baseline)
         for (config, snapshot), seen in zip(players, offers, strict=True):
             ticket = deciding.logged_ticket(config, snapshot, seen, logged, self._rng)
-            learning.learn(config.policy, snapshot, ticket, logged.reward, learning.Progress())
+            if not config.frozen:
+                learning.learn(config.policy, snapshot, ticket, logged.reward, learning.Progress())
 
     def results(self) -> list[Result]:
         if not self.count:
             raise CommandError("The log has no decisions to learn from.")
-        names = ["Logged policy", *(f"Configuration {name}" for name in self._configs), "Uniform play"]
-        results = [summarise(name, sums, self._sums[0]) for name, sums in zip(names, self._sums, strict=True)]
+        results = [summarise(name, self._sums[row], self._sums[0]) for row, name in enumerate(self._scored)]
+        for result, config in zip(results[1:], self._configs.values(), strict=False):
+            result.warnings += _caveats(config)
+        if 0 < self._with_baseline < self.count:
+            results[-1].warnings.append(
+                f"{self.count - self._with_baseline:,} decisions have none, and there it plays as the log did."
+            )
         constants = [
             summarise(
-                f"Best constant action ({action})", self._sums[-1] + self._constants[row], self._sums[0]
+                f"Best constant action ({action})", self._sums[-2] + self._constants[row], self._sums[0]
             )
             for action, row in self._rows.items()
         ]
@@ -71,7 +89,27 @@ class Evaluation:
             max(constants, key=lambda each: (not each.warnings, each.ips.value - each.ips.margin)),
         ]
 
-    def _score(self, logged: LoggedDecision, probability: float, offer: Offer, policies: Array) -> None:
+    def differences(self) -> list[Difference]:
+        """Each policy against the logged one, and then against any baseline."""
+        names, robust, paired = self._scored, len(self._names), self._paired.difference
+        pairs = [(row, 0) for row in range(1, len(names))]
+        if self._with_baseline:
+            pairs += [(row, len(names) - 1) for row in range(len(names) - 1)]
+        return [
+            Difference(names[i], names[j], paired(i, j), paired(robust + i, robust + j)) for i, j in pairs
+        ]
+
+    @property
+    def has_units(self) -> bool:
+        return self._paired.has_units
+
+    @property
+    def _scored(self) -> list[str]:
+        return self._names if self._with_baseline else self._names[:-1]
+
+    def _score(
+        self, logged: LoggedDecision, probability: float, offer: Offer, policies: Array, baseline: int | None
+    ) -> None:
         (_, chosen), count = logged.find_action(offer), len(offer.actions)
         payoffs = np.ones(count) if offer.payoffs is None else offer.payoffs
         forecast = self.snapshots[0].model.forecast(offer.description)
@@ -89,8 +127,13 @@ class Evaluation:
         weights = scores(np.eye(1, count, chosen)[0] / probability)
         robust = scores(predicted) + weights * (earned - predicted[chosen])
         added = terms(weights, earned, robust, scores(unsupported.astype(np.float64)), stands_for)
-        self._sums[0] += terms(np.ones(1), earned, np.array([earned]), np.zeros(1), stands_for)[0]
-        self._sums[1:] += added[: len(policies)]
+        as_logged = terms(np.ones(1), earned, np.array([earned]), np.zeros(1), stands_for)
+        # The logged policy is put last. The baseline is one of the constant actions, or else plays as logged.
+        named = [-1, *range(len(policies)), -1 if baseline is None else len(policies) + baseline]
+        self._sums += np.concatenate([added, as_logged])[named]
+        paired = [np.append(each, earned)[named] for each in (weights * earned, robust)]
+        self._paired.add(np.concatenate(paired), logged.unit, stands_for)
+        self._with_baseline += baseline is not None
         rows = [self._row(action_key(action)) for action in offer.actions]
         self._constants[rows] += added[len(policies) :] - added[len(policies) - 1]
         self.count += 1
@@ -100,6 +143,27 @@ class Evaluation:
         if action not in self._rows and len(self._rows) < MAX_CONSTANTS:
             self._rows[action] = len(self._rows)
         return self._rows.get(action, MAX_CONSTANTS)
+
+
+def _rolled_out(config: BanditConfig, masses: Array, baseline: int | None) -> Array:
+    """The marginal over the policy's share and the baseline's."""
+    if not config.rollout.needs_baseline:
+        return masses
+    if baseline is None:
+        raise InvalidInput(
+            "It has no `baseline`, which a configuration with a `rollout` needs. Leave `rollout` out, or name "
+            "a CSV file's column with --baseline."
+        )
+    mixed = config.rollout.share * masses
+    mixed[baseline] += 1 - config.rollout.share
+    return mixed
+
+
+def _caveats(config: BanditConfig) -> Iterator[str]:
+    if config.frozen:
+        yield "it is `frozen`, so it learns nothing from the log, and plays as a new bandit does."
+    if config.rollout.max_loss is not None:
+        yield f"`max_loss` acts on live results, so it is scored at its full share of {config.rollout.share:g}."
 
 
 def _as_seen_by(config: BanditConfig, offer: Offer) -> Offer:

@@ -27,6 +27,14 @@ class Columns(NamedTuple):
     drop: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     decimal_comma: bool = False
+    baseline: str | None = None
+    unit: str | None = None
+
+    @property
+    def rollout(self) -> dict[str, str]:
+        """The column of each of these fields that has one."""
+        named = {"baseline": self.baseline, "unit": self.unit}
+        return {field: column for field, column in named.items() if column is not None}
 
 
 class LogFile:
@@ -43,7 +51,12 @@ class LogFile:
             self._table = Table(
                 path,
                 key=columns.action,
-                text=[columns.reward, *columns.text, *([] if is_optional else [columns.propensity])],
+                text=[
+                    columns.reward,
+                    *columns.text,
+                    *columns.rollout.values(),
+                    *([] if is_optional else [columns.propensity]),
+                ],
                 optional_text=[columns.propensity],
                 decimal_comma=columns.decimal_comma,
             )
@@ -110,8 +123,10 @@ class LogFile:
         """Every row is taken to have offered every action that the file names."""
         named, features = self._split(table)
         offered = self._actions(table, named[0])
-        exact = [*named, *map(table.column, self._columns.text)]
-        for number, action, reward, *cells in table.rows([*named, *features], exact=exact):
+        rollout = {field: table.column(name) for field, name in self._columns.rollout.items()}
+        exact = [*named, *rollout.values(), *map(table.column, self._columns.text)]
+        for number, action, reward, *cells in table.rows([*named, *features, *rollout.values()], exact=exact):
+            given = {field: cells.pop() for field in reversed(rollout)}
             propensity, probability = cells.pop(0) if len(named) == 3 else None, None
             with self.errors_at_line(number):
                 if action is None:
@@ -124,23 +139,29 @@ class LogFile:
                     action=action,
                     reward=self._number(reward, named[1], -MAX_NUMBER, MAX_NUMBER, "a number"),
                     probability=probability,
+                    baseline=given.get("baseline"),
+                    unit=given.get("unit"),
                 )
             yield number, logged
 
     def _split(self, table: Table) -> tuple[list[str], list[str]]:
         """The columns of the action, the reward and any propensity; and those of the context."""
         named = [table.column(name) for name in self._columns[:3] if table.has(name)]
-        left_out = {*named, *map(table.column, self._columns.drop)}
+        left_out = {*named, *map(table.column, [*self._columns.drop, *self._columns.rollout.values()])}
         return named, [column for column in table.columns if column not in left_out]
 
     def _actions(self, table: Table, column: str) -> list[Action]:
+        """Those that were taken, and then any that were only ever the baseline."""
         actions: dict[str, Action] = {}
-        for number, name in table.rows([column], exact=[column]):
-            if name not in actions:
-                with self.errors_at_line(number):
-                    if len(actions) == MAX_ACTIONS:
-                        raise InvalidInput(f"The column {column!r} names more than {MAX_ACTIONS} actions.")
-                    actions[name] = from_python({"id": name}, Action)
+        for source in [column, *([table.column(self._columns.baseline)] if self._columns.baseline else [])]:
+            for number, name in table.rows([source], exact=[source]):
+                if name not in actions:
+                    with self.errors_at_line(number):
+                        if len(actions) == MAX_ACTIONS:
+                            raise InvalidInput(
+                                f"The column {source!r} names more than {MAX_ACTIONS} actions."
+                            )
+                        actions[name] = from_python({"id": name}, Action)
         return list(actions.values())
 
     def _number(self, cell: str | None, column: str, low: float, high: float, wanted: str) -> float:

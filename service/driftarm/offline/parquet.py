@@ -18,6 +18,9 @@ COLUMNS = {
     "action_set": "JSON",
     "payoff": "VARCHAR",
     "advice": "JSON",
+    "baseline": "VARCHAR",
+    "unit": "VARCHAR",
+    "group": "VARCHAR",
     "action": "VARCHAR",
     "probability": "DOUBLE",
     "probabilities": "DOUBLE[]",
@@ -49,6 +52,7 @@ def read_lines(path: Path) -> Iterator[bytes]:
                     fields = json.loads(line)
                     if fields.get("action_set"):
                         fields["action"] = json.loads(fields["action"])
+                        fields["baseline"] = json.loads(fields.get("baseline") or "null")
                     yield json.dumps(fields).encode()
     except (duckdb.Error, ValueError) as error:
         raise CommandError(f"{path} is not a Parquet file as `driftarm export` writes. {error}") from None

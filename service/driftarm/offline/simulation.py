@@ -5,10 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftarm.errors import CommandError
+from driftarm.offline.ramps import Ramp
 from driftarm.offline.student_t import critical_value
 from driftarm_policies import Bandit
 from driftarm_policies.arrays import Array
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.protocol.lift import Lift
 from driftarm_policies.simulation.play import play
+from driftarm_policies.simulation.visits import visits
 from driftarm_policies.simulation.worlds import Round, advised
 
 
@@ -16,12 +21,18 @@ class Run(NamedTuple):
     regret: Array  # cumulative, for each round
     estimated_regret: float
     restarts: list[int]  # the rounds in which they came
+    lift: Lift | None = None  # at the end of a roll-out
 
 
 Results = dict[str, dict[str, list[Run]]]  # world -> player -> a run for each seed
 
 
-def run(config: Mapping[str, Any], rounds: Sequence[Round], *, seed: int, delay: int) -> Run:
+def run(config: Mapping[str, Any], rounds: Sequence[Round], *, seed: int, delay: int, ramp: Ramp) -> Run:
+    """The ramp's stages take equal parts of the rounds."""
+    rollout = BanditConfig.parse(ramp.at(0, config)).rollout
+    if rollout.max_loss and any(round_.rewards.min() < 0 for round_ in rounds):
+        raise CommandError("`max_loss` needs rewards that are not negative. Try --world prices, or ads.")
+    is_rollout = ramp.is_set or rollout.needs_baseline
     if experts := config.get("policy", {}).get("experts"):
         # Expert policies need bounded rewards, and a simulation may look ahead for the bounds.
         outcomes = np.concatenate([round_.rewards for round_ in rounds])
@@ -31,11 +42,16 @@ def run(config: Mapping[str, Any], rounds: Sequence[Round], *, seed: int, delay:
     regret, restarts = list[float](), list[int]()
     # Windows close just after the latest rewards have come.
     window = config.get("rewards", {}).get("window_seconds", 600)
-    bandit = Bandit(config, seed=seed, clock=lambda: len(regret) * window / (delay + 1))
-    for loss in play(bandit, rounds, delay=delay):
+    bandit = Bandit(ramp.at(0, config), seed=seed, clock=lambda: len(regret) * window / (delay + 1))
+    stage = 0
+    for loss in play(bandit, rounds, delay=delay, fields=visits(rounds, seed) if is_rollout else None):
         restarts += [len(regret)] * (bandit.stats.restarts - len(restarts))
         regret.append(loss)
-    return Run(np.cumsum(regret), bandit.stats.estimated_regret, restarts)
+        if (due := len(regret) * len(ramp.shares) // len(rounds)) > stage:
+            bandit.configure(ramp.at(stage := due, config))
+    return Run(
+        np.cumsum(regret), bandit.stats.estimated_regret, restarts, bandit.lift() if is_rollout else None
+    )
 
 
 def margin(values: Sequence[float]) -> float | None:

@@ -1,0 +1,167 @@
+"""Baselines, units and groups in logs, in `evaluate`, and in simulated roll-outs."""
+
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+import vowpalwabbit
+from pytest import approx
+from scipy import stats
+
+from driftarm.offline import differences
+from driftarm.offline.dsjson import from_dsjson
+from driftarm.offline.evaluation import Evaluation
+from driftarm.offline.logs import Columns, LogFile
+from driftarm.offline.ramps import Ramp
+from driftarm.offline.simulation import run
+from driftarm_policies.config import BanditConfig
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.logged import LoggedDecision
+from driftarm_policies.protocol.messages import from_python
+from driftarm_policies.simulation.visits import visits
+from driftarm_policies.simulation.worlds import WORLDS
+from tests.support import AB, refused, succeed
+
+GOOD = {"actions": AB, "action": "a", "probability": 0.5, "reward": 1, "baseline": "a"}
+
+
+def evaluated(events, **configs):
+    evaluation = Evaluation({name: BanditConfig.parse(each) for name, each in (configs or {"x": {}}).items()})
+    for event in events:
+        evaluation.add(from_python(event, LoggedDecision))
+    return evaluation
+
+
+def test_each_format_keeps_them_and_an_import_is_no_lift(service, new_bandit, tmp_path):
+    config = {"rollout": {"share": 0.5}}
+    name, warm, groups = new_bandit(config), new_bandit(config), []
+    ticks = {"actions": None, "action_set": {"kind": "interval", "low": 1, "high": 3, "step": 1}}
+    for i in range(20):
+        fields = {"baseline": "b"} if i < 19 else ticks | {"baseline": 2}
+        decision = service.decide(name, unit=f"visitor-{i % 10}", **fields)
+        service.reward(name, decision["id"], 1)
+        groups.append(decision["group"])
+    service.settled(name)
+    units = []
+    for suffix, tick in [("jsonl", 2), ("parquet", 2), ("dsjson", "2.0")]:
+        succeed("export", "--bandit", name, "--url", service.url, "-o", path := tmp_path / f"log.{suffix}")
+        read = [logged for _, logged in LogFile(path, Columns())]
+        assert [each.baseline for each in read] == ["b"] * 19 + [tick]
+        assert [each.group for each in read] == groups
+        units.append([each.unit for each in read])
+    assert units[0] == units[1] == units[2] and len(set(units[0])) == 10
+    assert "visitor" not in path.read_text() and "(baseline" not in path.read_text()
+    reader = vowpalwabbit.Workspace(arg_list=["--dsjson", "--cb_adf", "--quiet", "-d", str(path)])
+    assert reader.get_weighted_examples() == 20
+    reader.finish()
+
+    succeed("warm-start", path, "--bandit", warm, "--url", service.url)
+    assert service.settled(warm)["learned"] == 20
+    for bandit, counted in [(name, 20), (warm, 0)]:
+        lift = service.get(f"/bandits/{bandit}/lift").json()
+        assert lift["policy"]["decisions"] + lift["baseline"]["decisions"] == counted
+
+
+def test_in_apprentice_mode_the_first_action_was_shown():
+    event = {"_label_cost": 0, "_label_probability": 0.8, "_labelIndex": 1, "a": [2, 1], "p": [0.8, 0.2]}
+    event["c"] = {"_multi": [{"_tag": "a"}, {"_tag": "b"}]}
+    assert from_dsjson(json.dumps(event)).baseline is None
+    with pytest.raises(InvalidInput, match="`_baselineIndex` is 2"):
+        from_dsjson(json.dumps(event | {"_baselineIndex": 2}))
+    event["learningMode"] = "Apprentice"
+    with pytest.raises(InvalidInput, match="lacks its reward"):
+        from_dsjson(json.dumps(event))
+    read = from_dsjson(json.dumps(event | {"_original_label_cost": -3}))
+    assert (read.baseline, read.action, read.probabilities, read.reward) == ("a", "a", [1, 0], 3)
+
+
+def test_a_csv_file_names_its_baseline_and_unit(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("action,reward,propensity,Old,who,age\n1.0,1,0.5,1.0,07,3\n2,0,0.5,3,7,4\n2,1,0.5,,,5\n")
+    read = [logged for _, logged in LogFile(path, Columns(baseline="old", unit="who"))]
+    assert [(each.baseline, each.unit) for each in read] == [("1.0", "07"), ("3", "7"), (None, None)]
+    assert read[0].context == {"age": 3} and [each.id for each in read[0].actions] == ["1.0", "2", "3"]
+    shown = succeed("evaluate", path, "--baseline", "old", "--unit", "who")
+    assert re.search(r"Baseline +│ +1 │", shown.stdout) and "clustered by unit" in shown.stdout
+    assert "Baseline: 1 decisions have none" in shown.stderr
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_difference_is_the_paired_t_interval_over_units(size):
+    rng = np.random.default_rng(0)
+    took_a, rewards = rng.random((40, 1)) < 0.5, rng.normal(1, 1, (40, 1)) + rng.normal(0, 0.3, (40, size))
+    events = [
+        GOOD
+        | {"action": "ba"[int(took_a[i, 0])], "reward": rewards[i, j], "unit": f"{i}" if size > 1 else None}
+        for j in range(size)
+        for i in range(40)
+    ]
+    found = {(each.policy, each.against): each.ips for each in evaluated(events).differences()}
+    low, high = stats.ttest_rel((2 * took_a * rewards).mean(1), rewards.mean(1)).confidence_interval()
+    ours, reverse = found["Baseline", "Logged policy"], found["Uniform play", "Baseline"]
+    assert (ours.value - ours.margin, ours.value + ours.margin) == approx((low, high))
+    assert (reverse.value, reverse.margin) == approx((-ours.value, ours.margin))
+
+
+def test_intervals_cover_with_uneven_units_beyond_the_limit(monkeypatch):
+    monkeypatch.setattr(differences, "MAX_UNITS", 40)
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(200):
+        paired = differences.PairedScores(2)
+        for unit in range(80):
+            for score in rng.normal(rng.normal(0.3), 0.2, rng.integers(1, 8)):
+                paired.add(np.array([score, 0]), f"{unit}", 1)
+        found = paired.difference(0, 1)
+        covered += abs(found.value - 0.3) <= found.margin
+    assert 180 <= covered <= 198
+
+
+def test_configurations_with_a_rollout_or_frozen():
+    events = [GOOD | {"action": action, "reward": float(action == "b")} for action in "ab" * 100]
+    half = {"rollout": {"share": 0.5, "max_loss": 0.1}}
+    evaluation = evaluated(events, whole={}, half=half, frozen={"frozen": True})
+    _, whole, halved, frozen, uniform, baseline, _ = evaluation.results()
+    assert (
+        whole.ips.value > 0.8 and baseline.ips.value == 0 and halved.ips.value == approx(whole.ips.value / 2)
+    )
+    assert frozen.ips.value == approx(uniform.ips.value)
+    assert "`frozen`" in frozen.warnings[-1] and "`max_loss`" in halved.warnings[-1]
+    gain = whole.doubly_robust.value - baseline.doubly_robust.value
+    assert evaluation.differences()[6].doubly_robust.value == approx(gain)
+    with pytest.raises(InvalidInput, match="no `baseline`"):
+        evaluated([GOOD | {"baseline": None}], half=half)
+
+
+def test_a_simulated_ramp_has_repeat_visitors_and_a_fixed_old_price():
+    rounds = list(WORLDS["prices"].rounds(0, 1_500))
+    fields = list(visits(rounds, 0))
+    assert len({each["baseline"] for each in fields}) == 1
+    assert max(Counter(each["unit"] for each in fields).values()) > 3
+    lift = run({}, rounds, seed=0, delay=0, ramp=Ramp([0, 0.5, 1])).lift
+    assert lift.share == 1 and lift.policy.compared + lift.baseline.compared == 500
+    assert lift.policy.decisions - lift.policy.compared == 500
+
+
+def test_simulate_prints_the_lift():
+    options = "--policy=adaptive", "--rounds=400", "--seeds=1"
+    shown = succeed("simulate", *options, "--world=prices", "--share=0.1", "--share=0.5").stdout
+    assert re.search(r"0\.50 │ +[-+][\d.]+%", shown), shown
+    assert "not negative" in refused("simulate", *options, "--max-loss=0.05")
+    assert "rollout.share" in refused("simulate", "--share=0.5", "--share=2")
+
+
+def test_the_demo_ramps_and_prints_the_lift(service):
+    ramp = "--share=0.2", "--share=0.6", "--max-loss=0.5", "--stage-seconds=0.1"
+    try:
+        assert "Lift over" in succeed("demo", "--url", service.url, "--seconds=3", *ramp).stdout
+        assert service.get("/bandits/demo-prices").json()["config"]["rollout"] == {
+            "share": 0.6,
+            "max_loss": 0.5,
+        }
+        service.settled("demo-prices")
+        assert service.get("/bandits/demo-prices/lift").json()["baseline"]["compared"] > 0
+    finally:
+        for name in ("ads", "prices", "treatments"):
+            service.delete(f"/bandits/demo-{name}")
