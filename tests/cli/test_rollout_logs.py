@@ -64,12 +64,17 @@ def test_each_format_keeps_them_and_an_import_is_no_lift(service, new_bandit, tm
         assert lift["policy"]["decisions"] + lift["baseline"]["decisions"] == counted
 
 
-def test_in_apprentice_mode_the_first_action_was_shown():
+def test_in_apprentice_mode_the_first_action_was_shown(tmp_path):
     event = {"_label_cost": 0, "_label_probability": 0.8, "_labelIndex": 1, "a": [2, 1], "p": [0.8, 0.2]}
     event["c"] = {"_multi": [{"_tag": "a"}, {"_tag": "b"}]}
     assert from_dsjson(json.dumps(event)).baseline is None
     with pytest.raises(InvalidInput, match="`_baselineIndex` is 2"):
         from_dsjson(json.dumps(event | {"_baselineIndex": 2}))
+    (path := tmp_path / "log.json").write_text(json.dumps(event | {"_original_label_cost": -3}))
+    results = json.loads(succeed("evaluate", path, "--apprentice", "--json").stdout)["results"]
+    assert (results[3]["policy"], results[3]["ips"]["value"]) == ("Baseline", 3)
+    path.write_text(json.dumps(GOOD))
+    assert "not dsjson" in refused("evaluate", path, "--apprentice")
     event["learningMode"] = "Apprentice"
     with pytest.raises(InvalidInput, match="lacks its reward"):
         from_dsjson(json.dumps(event))

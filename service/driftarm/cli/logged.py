@@ -37,6 +37,9 @@ ActionColumn = Annotated[str, Option("--action", help="The CSV column of the act
 RewardColumn = Annotated[str, Option("--reward", help="The CSV column of its reward.")]
 PropensityColumn = Annotated[str, Option("--propensity", help="The CSV column of its probability.")]
 BaselineColumn = Annotated[str | None, Option("--baseline", help="The CSV column of the old rule's action.")]
+Apprentice = Annotated[
+    bool, Option("--apprentice", help="The dsjson is from Personalizer's apprentice mode.")
+]
 UnitColumn = Annotated[str | None, Option("--unit", help="The CSV column of who each decision was for.")]
 
 
@@ -53,6 +56,7 @@ def evaluate(
     drop: Drop = None,
     text: Text = None,
     decimal_comma: DecimalComma = False,
+    apprentice: Apprentice = False,
     json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Estimate what other configurations would have earned, from a log."""
@@ -65,6 +69,7 @@ def evaluate(
         Columns(
             action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma, baseline, unit
         ),
+        apprentice=apprentice,
     )
     for line, logged in with_progress(source, "Evaluating", source.count()):
         with source.errors_at_line(line):
@@ -108,6 +113,7 @@ def warm_start(
     drop: Drop = None,
     text: Text = None,
     decimal_comma: DecimalComma = False,
+    apprentice: Apprentice = False,
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
@@ -120,6 +126,7 @@ def warm_start(
         log,
         Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma, baseline),
         needs_propensity=False,
+        apprentice=apprentice,
     )
     path, count = bandit_path(bandit), source.count()
     with closing(Remote(url, key)) as remote:
@@ -149,10 +156,10 @@ def warm_start(
     console().print(f"Taught {bandit} {count - known:,} decisions. It had already had {known:,}.")
 
 
-def _open(log: Path, columns: "Columns", *, needs_propensity: bool = True) -> "LogFile":
+def _open(log: Path, columns: "Columns", *, apprentice: bool, needs_propensity: bool = True) -> "LogFile":
     from driftarm.offline.logs import LogFile
 
-    source = LogFile(log, columns, needs_propensity=needs_propensity)
+    source = LogFile(log, columns, needs_propensity=needs_propensity, apprentice=apprentice)
     for doubt in source.doubts():
         warn(doubt)
     return source

@@ -85,13 +85,13 @@ def to_dsjson(logged: LoggedDecision) -> bytes | None:
     return msgspec.json.encode(event)
 
 
-def from_dsjson(line: bytes) -> LoggedDecision:
+def from_dsjson(line: bytes, *, apprentice: bool = False) -> LoggedDecision:
     event = from_json(line, Event)
     multi = from_python(event.c, _Context).multi
     index = event.a[0] - 1 if event.index is None and event.a else event.index
     if index is None or not 0 <= index < len(multi):
         raise InvalidInput(f"`_labelIndex` is {index}, but `_multi` has {len(multi)} actions.")
-    if str(event.mode).lower() == "apprentice":
+    if apprentice or str(event.mode).lower() == "apprentice":
         event, index = _as_shown(event, index), 0
     if event.baseline is not None and not 0 <= event.baseline < len(multi):
         raise InvalidInput(f"`_baselineIndex` is {event.baseline}, but `_multi` has {len(multi)} actions.")

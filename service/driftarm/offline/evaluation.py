@@ -75,7 +75,7 @@ class Evaluation:
             result.warnings += _caveats(config)
         if 0 < self._with_baseline < self.count:
             results[-1].warnings.append(
-                f"{self.count - self._with_baseline:,} decisions have none, and there it plays as the log did."
+                f"{self.count - self._with_baseline:,} decisions have none, and are played as logged."
             )
         constants = [
             summarise(
@@ -151,8 +151,8 @@ def _rolled_out(config: BanditConfig, masses: Array, baseline: int | None) -> Ar
         return masses
     if baseline is None:
         raise InvalidInput(
-            "It has no `baseline`, which a configuration with a `rollout` needs. Leave `rollout` out, or name "
-            "a CSV file's column with --baseline."
+            "It has no `baseline`, which a configuration with a `rollout` needs. Leave `rollout` out, or "
+            "name a CSV file's column with --baseline."
         )
     mixed = config.rollout.share * masses
     mixed[baseline] += 1 - config.rollout.share
@@ -163,7 +163,7 @@ def _caveats(config: BanditConfig) -> Iterator[str]:
     if config.frozen:
         yield "it is `frozen`, so it learns nothing from the log, and plays as a new bandit does."
     if config.rollout.max_loss is not None:
-        yield f"`max_loss` acts on live results, so it is scored at its full share of {config.rollout.share:g}."
+        yield f"`max_loss` acts on live results, so it is scored at its full share, {config.rollout.share:g}."
 
 
 def _as_seen_by(config: BanditConfig, offer: Offer) -> Offer:

@@ -34,9 +34,9 @@ class Events:
     so there only a last line that was cut short is skipped.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._is_dsjson = next(
+    def __init__(self, path: Path, *, apprentice: bool = False) -> None:
+        self._path, self._apprentice = path, apprentice
+        self.is_dsjson = next(
             (
                 not _DSJSON_FIELDS.isdisjoint(fields)
                 for _, line in numbered_lines(path)
@@ -52,7 +52,7 @@ class Events:
             try:
                 outcome = self._read(line)
             except InvalidInput as error:
-                if not self._is_dsjson and (line.endswith(b"\n") or _fields(line)):
+                if not self.is_dsjson and (line.endswith(b"\n") or _fields(line)):
                     raise CommandError(f"{self._path}, line {number}: {error}") from None
                 self._skip(_UNREADABLE, f"line {number}: {error}")
                 continue
@@ -76,15 +76,15 @@ class Events:
 
     def _read(self, line: bytes) -> LoggedDecision | str:
         """The decision, or else what kind of line this is."""
-        if self._is_dsjson and line.lstrip().startswith(b"["):
+        if self.is_dsjson and line.lstrip().startswith(b"["):
             return "checkpoint"
         fields = from_json(line, dict[str, Raw])
         if bytes(fields.get("_skipLearn", b"")) == b"true":
             return "marked `_skipLearn`"
         if "RewardValue" in fields and "c" not in fields:
             return "reward with no decision"
-        if not _DSJSON_FIELDS.isdisjoint(fields) or (self._is_dsjson and "action" not in fields):
-            return from_dsjson(line)
+        if not _DSJSON_FIELDS.isdisjoint(fields) or (self.is_dsjson and "action" not in fields):
+            return from_dsjson(line, apprentice=self._apprentice)
         return from_json(line, LoggedDecision)
 
     def _skip(self, kind: str, where: str) -> None:

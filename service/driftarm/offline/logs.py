@@ -40,9 +40,12 @@ class Columns(NamedTuple):
 class LogFile:
     """A log that can be iterated many times. Each decision comes with a number for `errors_at_line`."""
 
-    def __init__(self, path: Path, columns: Columns, *, needs_propensity: bool = True) -> None:
+    def __init__(
+        self, path: Path, columns: Columns, *, needs_propensity: bool = True, apprentice: bool = False
+    ) -> None:
         self._path, self._columns, self._needs_propensity = path, columns, needs_propensity
         self._is_parquet = path.suffix.lower() == ".parquet"
+        self._apprentice = apprentice
         self._table: Table | None = None
         self.events: Events | None = None  # the latest pass over JSON Lines, which knows what it skipped
         if not (self._is_parquet or is_json_lines(path)):
@@ -62,13 +65,15 @@ class LogFile:
             )
         elif columns != Columns():
             raise CommandError(f"{path} is not a CSV file, so the options for columns do not apply.")
+        if apprentice and (self._table or self._is_parquet or not Events(path).is_dsjson):
+            raise CommandError(f"{path} is not dsjson, so --apprentice does not apply.")
 
     def __iter__(self) -> Numbered:
         if self._table:
             return self._rows(self._table)
         if self._is_parquet:
             return self._parquet_rows()
-        self.events = Events(self._path)
+        self.events = Events(self._path, apprentice=self._apprentice)
         return iter(self.events)
 
     def count(self) -> int:
