@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager
+from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -122,3 +123,28 @@ def test_neither_the_client_nor_a_worker_imports_what_is_heavy():
     ]:
         code = f"import sys, driftarm.{module}; sys.exit(any(m in sys.modules for m in {heavy.split()}))"
         assert subprocess.call([sys.executable, "-c", code]) == 0
+
+
+def test_a_roll_out(connect, service, new_bandit):
+    call = connect(service.url, bandit=(name := new_bandit({"rollout": {"share": 0}})), timeout=20)
+    decision = call("decide", actions=AB, baseline="b", unit=17)
+    assert (decision.action, decision.group, decision.is_fallback) == ("b", "baseline", False)
+    call("reward", decision.id, 3)
+    service.settled(name)
+    lift = call("lift")
+    assert (lift.share, lift.baseline.mean, lift.policy.decisions, lift.low) == (0, 3, 0, None)
+    assert asdict(lift) == service.get(f"/bandits/{name}/lift").json()
+    with pytest.raises(Refused, match="not offered"):
+        call("decide", actions=AB, baseline="z")
+
+    call = connect(service.url, bandit=new_bandit(), timeout=20)
+    first, again = (call("decide", actions=AB, sticky="visitor") for _ in range(2))
+    assert (again.action, again.probability, again.group) == (first.action, 1, None)
+
+
+def test_the_baseline_is_the_default_fallback(connect):
+    call = connect(f"http://127.0.0.1:{free_port()}", retries=0)
+    line = {"kind": "interval", "low": 0, "high": 1}
+    decision = call("decide", action_set=line, baseline=0.0)
+    assert (decision.action, decision.is_fallback, decision.group) == (0, True, None)
+    assert call("decide", action_set=line, baseline=0.5, fallback=0.0).action == 0

@@ -193,6 +193,10 @@ def test_prometheus_agrees_with_the_stats_and_every_grafana_query_has_data(prome
     for replica in replicas * 2:
         succeed("demo", "--url", replica.url, "--key", "admin", "--seconds", 1)
     replicas[0].post("/bandits/demo-prices/restart")
+    replicas[0].put("/bandits/ramp", json={"rollout": {"share": 0.5}}).raise_for_status()
+    for _ in range(120):
+        replicas[0].reward("ramp", replicas[0].decide("ramp", baseline="a")["id"], 1)
+    eventually(lambda: query('driftarm_lift_high{bandit="ramp"}') == pytest.approx([0], abs=1e-6), 30)
     for name in ("demo-ads", "demo-prices", "demo-treatments"):
         sums = {
             "decisions": f'sum(driftarm_decisions_total{{bandit="{name}", recorded="true"}})',
@@ -212,5 +216,6 @@ def test_prometheus_agrees_with_the_stats_and_every_grafana_query_has_data(prome
 
         eventually(agree, 30)
     for panel in json.loads((DEPLOY / "grafana/driftarm.json").read_text())["panels"]:
-        values = query(panel["targets"][0]["expr"].replace("$bandit", ".+").replace("$__rate_interval", "2m"))
-        assert any(value == value for value in values), panel["title"]  # NaN is not data
+        for target in panel["targets"]:
+            values = query(target["expr"].replace("$bandit", ".+").replace("$__rate_interval", "2m"))
+            assert any(value == value for value in values), panel["title"]  # NaN is not data

@@ -123,3 +123,21 @@ groups:
         annotations:
           summary: "The estimated regret of {{ $labels.bandit }} has tripled."
           runbook: docs/runbook.md#driftarmregretrising
+
+      - alert: DriftarmPolicyWorse
+        expr: >
+          max by (bandit) (driftarm_difference_high) < 0
+          and max by (bandit) (driftarm_rollout_share) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The policy of {{ $labels.bandit }} earns less than the baseline."
+          runbook: docs/runbook.md#driftarmpolicyworse
+
+      - alert: DriftarmLiftUnreliable
+        expr: max by (bandit) (driftarm_lift_warnings) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The groups of {{ $labels.bandit }} are not alike, so its lift cannot be trusted."
+          runbook: docs/runbook.md#driftarmliftunreliable

@@ -84,3 +84,37 @@ tests:
       - expr: *firing
         eval_time: 90m
         exp_samples: []
+
+  - name: a policy alerts if it is surely worse and still has traffic
+    interval: 1m
+    input_series:
+      - {series: 'driftarm_redis_errors_total{cause="redis_full"}', values: 0x30}
+      - {series: 'driftarm_difference_high{bandit="worse"}', values: 0.1x9 -0.01x20}
+      - {series: 'driftarm_rollout_share{bandit="worse"}', values: 0.5x30}
+      - {series: 'driftarm_difference_low{bandit="unsure"}', values: -0.5x30}
+      - {series: 'driftarm_difference_high{bandit="unsure"}', values: 0x30}
+      - {series: 'driftarm_rollout_share{bandit="unsure"}', values: 0.5x30}
+      - {series: 'driftarm_difference_high{bandit="stopped"}', values: -0.01x30}
+      - {series: 'driftarm_rollout_share{bandit="stopped"}', values: 0x30}
+      - {series: 'driftarm_rollout_share{bandit="new"}', values: 0.5x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 12m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="DriftarmPolicyWorse", bandit="worse"}', value: 1}
+
+  - name: a lasting warning about the lift alerts, whichever replica reports it
+    interval: 1m
+    input_series:
+      - {series: 'driftarm_redis_errors_total{cause="redis_full"}', values: 0x30}
+      - {series: 'driftarm_lift_warnings{bandit="ads", instance="one"}', values: 1x9 stale}
+      - {series: 'driftarm_lift_warnings{bandit="ads", instance="two"}', values: _x10 1x20}
+      - {series: 'driftarm_lift_warnings{bandit="brief"}', values: 0x10 1x5 0x15}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="DriftarmLiftUnreliable", bandit="ads"}', value: 1}

@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import httpx
 
-__all__ = ["AsyncClient", "Client", "Decision", "Refused", "Unreachable"]
+__all__ = ["AsyncClient", "Client", "Decision", "GroupReport", "Lift", "Refused", "Unreachable"]
 
 Action = str | float | list[float]
 Receipt = Literal["accepted", "duplicate"]
@@ -39,11 +39,14 @@ class DecideFields(TypedDict, total=False):
     advice: Mapping[str, str | Mapping[str, float]]
     id: str
     deferred: bool
+    baseline: Action | None
+    unit: str | int | None
+    sticky: str | int | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    """The reply of `POST /decide`; or, if `is_fallback`, the caller's own action."""
+    """The reply of `POST /decide`; or, if `is_fallback`, the caller's own action, which has no `group`."""
 
     id: str
     action: Action
@@ -52,8 +55,33 @@ class Decision:
     support: list[float | list[float]] | None = None
     version: int | None = None
     recorded: bool = False
+    group: Literal["policy", "baseline"] | None = None
     is_fallback: bool = False
     fallback_reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupReport:
+    decisions: int
+    mean: float | None
+    compared: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lift:
+    """The reply of `GET /bandits/{name}/lift`. A figure is None until there is enough data."""
+
+    share: float
+    policy: GroupReport
+    baseline: GroupReport
+    lift: float | None
+    low: float | None
+    high: float | None
+    difference: float | None
+    difference_low: float | None
+    difference_high: float | None
+    agreement: float | None
+    warnings: list[str]
 
 
 class Refused(ValueError):
@@ -91,16 +119,22 @@ class _Calls:
     def _actions_path(self) -> str:
         return f"/bandits/{_quoted(self._bandit)}/actions"
 
+    def _lift_path(self) -> str:
+        return f"/bandits/{_quoted(self._bandit)}/lift"
+
     def _question(self, given: DecideFields) -> dict[str, Any]:
         return {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
 
-    def _fall_back(self, id: str, fallback: Action | None, failure: Refused | Unreachable) -> Decision:
+    def _fall_back(
+        self, body: dict[str, Any], fallback: Action | None, failure: Refused | Unreachable
+    ) -> Decision:
+        fallback = body.get("baseline") if fallback is None else fallback
         if fallback is None or (isinstance(failure, Refused) and failure.status in _FAULTS_OF_THE_REQUEST):
             raise failure
         if time.monotonic() >= self._may_warn_at:
             self._may_warn_at = time.monotonic() + _WARNING_SECONDS
             log.warning("Using the fallback action for the bandit %r: %s", self._bandit, failure)
-        return Decision(id=id, action=fallback, is_fallback=True, fallback_reason=str(failure))
+        return Decision(id=body["id"], action=fallback, is_fallback=True, fallback_reason=str(failure))
 
     def _outcome(
         self, id: str, reward: float, reward_id: str | None, action: Action | None
@@ -114,7 +148,7 @@ class Client(_Calls):
         self._http = httpx.Client(**options)
 
     def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
-        """Choose an action. If the service gives none, return `fallback`, or with none raise.
+        """Choose an action. If the service gives none, return `fallback` or else `baseline`, or raise.
 
         A fault of the request or of its key always raises. An unknown bandit is not one, since Redis may
         have lost it.
@@ -123,7 +157,7 @@ class Client(_Calls):
         try:
             return _decision(self._send("POST", "/decide", body, _is_decision))
         except (Refused, Unreachable) as failure:
-            return self._fall_back(body["id"], fallback, failure)
+            return self._fall_back(body, fallback, failure)
 
     def reward(
         self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
@@ -134,6 +168,10 @@ class Client(_Calls):
 
     def activate(self, id: str) -> Receipt:
         return _receipt(self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, _is_receipt))
+
+    def lift(self) -> Lift:
+        """What the policy has earned beside the baseline. It needs a read key or an admin key."""
+        return _lift(self._send("GET", self._lift_path(), None, _is_lift))
 
     def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
         """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
@@ -188,7 +226,7 @@ class AsyncClient(_Calls):
         try:
             return _decision(await self._send("POST", "/decide", body, _is_decision))
         except (Refused, Unreachable) as failure:
-            return self._fall_back(body["id"], fallback, failure)
+            return self._fall_back(body, fallback, failure)
 
     async def reward(
         self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
@@ -201,6 +239,9 @@ class AsyncClient(_Calls):
         return _receipt(
             await self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, _is_receipt)
         )
+
+    async def lift(self) -> Lift:
+        return _lift(await self._send("GET", self._lift_path(), None, _is_lift))
 
     async def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
         """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
@@ -269,13 +310,26 @@ def _is_receipt(body: dict[str, Any]) -> bool:
     return body.get("status") in ("accepted", "duplicate")
 
 
+def _is_lift(body: dict[str, Any]) -> bool:
+    return all(each.name in body for each in fields(Lift))
+
+
 def _quoted(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")  # or an id of ".." would name the bandit itself
 
 
-def _decision(body: dict[str, Any]) -> Decision:
+def _known(kind: type, body: dict[str, Any]) -> dict[str, Any]:
     """Fields that a later release adds are passed over."""
-    return Decision(**{each.name: body[each.name] for each in fields(Decision) if each.name in body})
+    return {each.name: body[each.name] for each in fields(kind) if each.name in body}
+
+
+def _decision(body: dict[str, Any]) -> Decision:
+    return Decision(**_known(Decision, body))
+
+
+def _lift(body: dict[str, Any]) -> Lift:
+    groups = {name: GroupReport(**_known(GroupReport, body[name])) for name in ("policy", "baseline")}
+    return Lift(**_known(Lift, body | groups))
 
 
 def _receipt(body: dict[str, Any]) -> Receipt:

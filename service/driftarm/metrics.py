@@ -23,6 +23,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from driftarm_policies.engine.learning import Progress
+from driftarm_policies.protocol.lift import Lift
 
 RedisCause = Literal["redis_unavailable", "redis_full", "redis_read_only"]
 TaskName = Literal["start_up", "watchdog", "scheduler", "learner", "reload", "catalogue", "joiner"]
@@ -63,6 +64,16 @@ TASK_FAILURES = Counter("driftarm_task_failures", "Background tasks that failed.
 LOG_SHEDDINGS = Counter("driftarm_log_sheddings", "Times that the logs were halved because Redis was full.")
 CACHE_BYTES = Gauge("driftarm_cache_bytes", "The workers' copies of bandits.", multiprocess_mode="livesum")
 CACHE_EVICTIONS = Counter("driftarm_cache_evictions", "Copies dropped to stay within --cache-megabytes.")
+
+# Each of these gauges is a field of the lift report.
+_LIFT_GAUGES = {
+    "driftarm_lift": ("lift", "The policy's mean reward over the baseline's, less 1."),
+    "driftarm_lift_low": ("low", "The low end of the lift's 95% interval."),
+    "driftarm_lift_high": ("high", "The high end of the lift's 95% interval."),
+    "driftarm_difference_low": ("difference_low", "The low end for the policy's mean less the baseline's."),
+    "driftarm_difference_high": ("difference_high", "The high end for the same difference."),
+    "driftarm_rollout_share": ("share", "The share of units that the policy now decides for."),
+}
 
 
 class Traffic:
@@ -106,8 +117,10 @@ def count_learning(bandit: str, progress: Progress) -> None:
 class Backlogs(Collector):
     """Gauges read from Redis at each scrape, so that they stay true when no learner is running."""
 
-    def __init__(self, sizes_and_lags: Mapping[str, tuple[int, float]]) -> None:
-        self.bandits = sizes_and_lags
+    def __init__(
+        self, sizes_and_lags: Mapping[str, tuple[int, float]], lifts: Mapping[str, Lift] = {}
+    ) -> None:
+        self.bandits, self._lifts = sizes_and_lags, lifts
 
     def collect(self) -> Iterable[Metric]:
         sizes = GaugeMetricFamily("driftarm_learner_backlog", "Rewards not yet learned.", labels=["bandit"])
@@ -115,7 +128,24 @@ class Backlogs(Collector):
         for bandit, (size, lag) in self.bandits.items():
             sizes.add_metric([bandit], size)
             lags.add_metric([bandit], lag)
-        return sizes, lags
+        return sizes, lags, *_lift_gauges(self._lifts)
+
+
+def _lift_gauges(lifts: Mapping[str, Lift]) -> Iterable[Metric]:
+    """A figure that is not known has no series, since 0 would be a finding."""
+    for name, (field, meaning) in _LIFT_GAUGES.items():
+        family = GaugeMetricFamily(name, meaning, labels=["bandit"])
+        for bandit, report in lifts.items():
+            if (value := getattr(report, field)) is not None:
+                family.add_metric([bandit], value)
+        yield family
+    sizes = GaugeMetricFamily("driftarm_group_decisions", "Rewarded decisions.", labels=["bandit", "group"])
+    warnings = GaugeMetricFamily("driftarm_lift_warnings", "Reasons to doubt the lift.", labels=["bandit"])
+    for bandit, report in lifts.items():
+        sizes.add_metric([bandit, "policy"], report.policy.decisions)
+        sizes.add_metric([bandit, "baseline"], report.baseline.decisions)
+        warnings.add_metric([bandit], len(report.warnings))
+    yield from (sizes, warnings)
 
 
 class _OfLiveBandits(Collector):

@@ -4,6 +4,7 @@ from pytest import approx
 
 from driftarm import metrics
 from driftarm.store.keys import key
+from driftarm_policies.protocol.lift import GroupReport, Lift
 from driftarm_policies.simulation.worlds import WORLDS
 from tests.support import eventually
 
@@ -74,3 +75,31 @@ def test_the_event_loop_runs_during_a_scrape_of_many_bandits():
         metrics.traffic(name)
     turns, text = asyncio.run(scrape())
     assert turns > 10 and text.count(b'driftarm_learned_total{bandit="scraped') == 1000
+
+
+def test_the_gauges_of_a_roll_out_leave_out_what_is_not_known():
+    groups = GroupReport(30, 1.2, 29), GroupReport(70, 1, 69)
+    lifts = {
+        "known": Lift(0.3, *groups, 0.2, 0, 0.4, 0.25, -0.1, 0.5, warnings=["one", "two"]),
+        "new": Lift(0, GroupReport(0, None, 0), GroupReport(5, 1, 0)),
+    }
+    samples = {
+        (sample.name.removeprefix("driftarm_"), *sample.labels.values()): sample.value
+        for family in metrics.Backlogs({}, lifts).collect()
+        for sample in family.samples
+    }
+    assert samples == {
+        ("lift", "known"): 0.2,
+        ("lift_low", "known"): 0,
+        ("lift_high", "known"): 0.4,
+        ("difference_low", "known"): -0.1,
+        ("difference_high", "known"): 0.5,
+        ("rollout_share", "known"): 0.3,
+        ("group_decisions", "known", "policy"): 30,
+        ("group_decisions", "known", "baseline"): 70,
+        ("lift_warnings", "known"): 2,
+        ("rollout_share", "new"): 0,
+        ("group_decisions", "new", "policy"): 0,
+        ("group_decisions", "new", "baseline"): 5,
+        ("lift_warnings", "new"): 0,
+    }

@@ -102,3 +102,26 @@ def test_a_long_text_is_served_and_endless_lists_are_not(service, new_bandit):
 
     assert rank({"_text": " ".join(map(str, range(5_000)))}).status_code == 201
     assert rank({"x": [[]] * 400_000}).status_code == 400
+
+
+def test_under_a_roll_out_the_first_eligible_action_is_the_baseline(service, replica, new_bandit):
+    path = f"/bandits/{(name := new_bandit())}"
+
+    def play():
+        asked = {"actions": ACTIONS[::-1], "excludedActions": ["banned"]}
+        ranked = replica.post(f"{path}/personalizer/v1.0/rank", json=asked).raise_for_status().json()
+        replica.post(f"{path}/personalizer/v1.0/events/{ranked['eventId']}/reward", json={"value": 1})
+        return ranked["ranking"][0]
+
+    def counts():
+        service.settled(name)
+        lift = service.get(f"{path}/lift").json()
+        return lift["policy"]["decisions"], lift["baseline"]["decisions"]
+
+    play()  # so that the replica's copy is out of date for the next
+    service.put(path, json={"rollout": {"share": 0}}).raise_for_status()
+    assert [play() for _ in range(10)] == [{"id": "site", "probability": 1}] * 10
+    assert counts() == (0, 10) and service.stats(name)["learned"] == 11
+    service.put(path, json={"rollout": {"max_loss": 0.1}}).raise_for_status()
+    play()
+    assert sum(counts()) == 11

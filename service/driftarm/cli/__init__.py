@@ -9,11 +9,13 @@ import typer
 
 from driftarm.cli.actions import actions
 from driftarm.cli.backup import backup, restore
+from driftarm.cli.checkpoints import checkpoint, checkpoints, freeze, rollback, unfreeze
 from driftarm.cli.demo import demo
 from driftarm.cli.export import export
 from driftarm.cli.logged import evaluate, warm_start
 from driftarm.cli.options import console
 from driftarm.cli.replay import replay
+from driftarm.cli.rollout import lift, share
 from driftarm.cli.serve import serve
 from driftarm.cli.simulate import simulate
 from driftarm.errors import CommandError
@@ -28,6 +30,8 @@ app = typer.Typer(
 app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
 for command in (demo, replay, simulate, export, evaluate, warm_start, backup, restore):
     app.command()(command)
+for step in (share, lift, checkpoints, checkpoint, rollback, freeze, unfreeze):
+    app.command(rich_help_panel="Roll-out")(step)
 app.add_typer(actions, name="actions")
 
 

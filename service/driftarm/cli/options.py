@@ -6,11 +6,15 @@ from typing import Annotated, Any, TypeVar
 
 from rich.console import Console
 from rich.progress import track
-from typer import Option
+from typer import Argument, Option
 
 from driftarm.errors import CommandError
 from driftarm_policies.config import BanditConfig
+from driftarm_policies.protocol.messages import DEFAULT_BANDIT
 
+AsJson = Annotated[bool, Option("--json", help="Print the service's reply, as JSON.")]
+BanditArgument = Annotated[str | None, Argument(metavar="[NAME]", help="The bandit. Default: default.")]
+BanditOption = Annotated[str | None, Option(metavar="NAME", help="Another way to give NAME.")]
 Config = Annotated[str | None, Option(metavar="JSON", help="A bandit's configuration, as in PUT /bandits.")]
 DecimalComma = Annotated[bool, Option("--decimal-comma", help="The file writes one and a half as 1,5.")]
 Key = Annotated[str | None, Option(envvar="DRIFTARM_KEY", help="An admin key, if the service has keys.")]
@@ -35,6 +39,13 @@ def with_progress(items: Iterable[Item], description: str, total: int | None = N
 
 def warn(message: str) -> None:
     console(stderr=True).print(f"Warning: {message}")
+
+
+def bandit_name(argument: str | None, option: str | None) -> str:
+    names = {argument, option} - {None}
+    if len(names) > 1:
+        raise CommandError(f"Name one bandit, not both {argument!r} and {option!r}.")
+    return next((name for name in names if name is not None), DEFAULT_BANDIT)
 
 
 def parse_config(text: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
 from driftarm.namespaces import Namespaces
 from driftarm.serving.decisions import Decisions
+from driftarm.store.keys import is_name
 from driftarm_policies.protocol.errors import Conflict, InvalidInput, NotFound
 from driftarm_policies.protocol.limits import MAX_ACTIONS
 from driftarm_policies.protocol.messages import (
@@ -20,6 +21,7 @@ from driftarm_policies.protocol.messages import (
     Action,
     ActivateRequest,
     DecideRequest,
+    Decision,
     RewardRequest,
     from_json,
     from_python,
@@ -113,11 +115,31 @@ async def _rank(decisions: Decisions, bandit: str, asked: RankRequest) -> RankRe
         actions=actions,
         deferred=bool(asked.defer_activation),
     )
-    decision = await decisions.decide(msgspec.json.encode(request))
+    decision = await _decide(decisions, request, first=actions[0].id)
     ranking = [RankedAction(a.id, p) for a, p in zip(actions, decision.probabilities, strict=True)]
     ranking.sort(key=lambda ranked: (ranked.id != decision.action, -ranked.probability))
     ranking += [RankedAction(action.id, 0.0) for action in asked.actions if action.id in excluded]
     return RankResponse(ranking, decision.id, ranking[0].id)
+
+
+async def _decide(decisions: Decisions, request: DecideRequest, first: str) -> Decision:
+    """Under a roll-out the first action is the baseline, as in Personalizer's apprentice mode."""
+    deadline = decisions.joiner.loop.time() + decisions.timeout_seconds
+
+    async def ask(baseline: str | None) -> Decision:
+        body = msgspec.json.encode(msgspec.structs.replace(request, baseline=baseline))
+        return await decisions.finish_decision(await decisions.start_decision(body, deadline))
+
+    if is_name(name := request.bandit):
+        copy = decisions.cache.if_fresh(name) or await decisions.cache.get(name, deadline)
+        if copy.config.rollout.needs_baseline:
+            return await ask(first)
+    try:
+        return await ask(None)
+    except InvalidInput as error:
+        if error.code != "baseline_required":
+            raise
+    return await ask(first)  # another replica has just begun the roll-out
 
 
 def _bandit(request: Request) -> str:

@@ -1,0 +1,97 @@
+"""`driftarm lift` and `driftarm share`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import msgspec
+from rich.table import Column, Table
+from typer import Argument, Option
+
+from driftarm.cli.options import (
+    LOCAL_URL,
+    AsJson,
+    BanditArgument,
+    BanditOption,
+    Key,
+    Url,
+    bandit_name,
+    console,
+    warn,
+)
+from driftarm.errors import CommandError
+from driftarm.store.bandits import BanditInfo
+from driftarm.verdict import amount, percent, traffic, verdict
+from driftarm_policies.protocol.lift import Lift
+
+
+def lift(
+    name: BanditArgument = None,
+    bandit: BanditOption = None,
+    as_json: AsJson = False,
+    reset: Annotated[bool, Option("--reset", help="Report, and then start the measurement afresh.")] = False,
+    url: Url = LOCAL_URL,
+    key: Key = None,
+) -> None:
+    """Say what a bandit's policy earns beside the baseline."""
+    from driftarm.cli.remote import Remote, bandit_path
+
+    route = f"{bandit_path(bandit_name(name, bandit))}/lift"
+    with closing(Remote(url, key)) as remote:
+        report = remote.read(Lift, "GET", route)
+        if as_json:
+            print(msgspec.json.encode(report).decode())
+        else:
+            _print_report(report)
+        if reset:
+            remote.call("DELETE", route)
+            console(stderr=True).print("The measurement has started afresh.")
+
+
+def _print_report(report: Lift) -> None:
+    numbers = (Column(title, justify="right") for title in ("Decisions", "Compared", "Mean reward"))
+    table = Table("Group", *numbers, box=None, pad_edge=False)
+    for title, group in (("policy", report.policy), ("baseline", report.baseline)):
+        mean = "-" if group.mean is None else amount(group.mean)
+        table.add_row(title, f"{group.decisions:,}", f"{group.compared:,}", mean)
+    print(verdict(report), end="\n\n")
+    console().print(table)
+    if report.agreement is not None:
+        print(f"\nThe policy agrees with the baseline {percent(report.agreement)} of the time.")
+    for warning in report.warnings:
+        warn(warning)
+
+
+def share(
+    value: Annotated[str, Argument(metavar="VALUE", help="The policy's share of units, as 0.25 or 25%.")],
+    name: BanditArgument = None,
+    bandit: BanditOption = None,
+    max_loss: Annotated[
+        str | None,
+        Option(metavar="VALUE", help="Cap the shortfall, as 0.05 or 5%, or lift the cap with 'none'."),
+    ] = None,
+    url: Url = LOCAL_URL,
+    key: Key = None,
+) -> None:
+    """Set the share of the traffic that a bandit's policy decides for. The rest get their baseline."""
+    from driftarm.cli.remote import Remote, bandit_path
+
+    wanted, path = _fraction(value, "The share"), bandit_path(name := bandit_name(name, bandit))
+    rollout: dict[str, float | None] = {"share": wanted}
+    if max_loss is not None:
+        rollout["max_loss"] = None if max_loss.lower() == "none" else _fraction(max_loss, "--max-loss")
+    with closing(Remote(url, key)) as remote:
+        cap = remote.read(BanditInfo, "PATCH", path, {"rollout": rollout}).config["rollout"].get("max_loss")
+        print(f"The policy of {name!r} decides for {traffic(wanted)}{' at most' if cap else ''}.")
+        if cap:
+            in_force = remote.read(Lift, "GET", f"{path}/lift").share
+            print(f"With its loss capped at {100 * cap:g}%, it now has {traffic(in_force)}.")
+
+
+def _fraction(text: str, what: str) -> float:
+    """NaN must not pass, since it would be sent as null, and a patch takes that for the default."""
+    try:
+        if 0 <= (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return value
+    except ValueError:
+        pass
+    raise CommandError(f"{what} must be from 0 to 1, or from 0% to 100%, not {text!r}.")
