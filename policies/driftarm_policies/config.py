@@ -25,6 +25,12 @@ class BanditConfig(Settings):
         le=100_000,
         description="How much of the latest requests and outcomes the service keeps, for export.",
     )
+    log_days: float | None = Field(
+        None,
+        gt=0,
+        le=36_500,
+        description="How long the log keeps a request. Null leaves only `log_megabytes`.",
+    )
     rollout: RolloutSettings = RolloutSettings()
     sticky_seconds: float = Field(
         1800, ge=0, le=366 * 86_400, description="How long a `sticky` key keeps its action."

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from driftarm import tasks
 from driftarm.backup.transfer import restore
@@ -90,8 +91,11 @@ class Worker:
     async def put(self, name: str, config: BanditConfig, *, reset: bool) -> tuple[BanditInfo, bool]:
         """Returns the bandit's description, and whether it was created."""
         created = await self.bandits.put(check_name(name), config, reset=reset)
-        self.decisions.cache.mark_stale(name)
-        return await self.bandits.describe(name), created
+        return await self._reconfigured(name), created
+
+    async def patch(self, name: str, changes: dict[str, Any], *, reset: bool) -> BanditInfo:
+        await self.bandits.patch(check_name(name), changes, reset=reset)
+        return await self._reconfigured(name)
 
     async def delete(self, name: str) -> None:
         await self._registry.mark_deleted(check_name(name))
@@ -115,6 +119,11 @@ class Worker:
         created = await restore(self.backup_connection, name, chunks, replace=replace)
         self.decisions.cache.mark_stale(name)
         return await self.bandits.describe(name), created
+
+    async def _reconfigured(self, name: str) -> BanditInfo:
+        self.decisions.cache.mark_stale(name)
+        self._scheduler.wake(name)  # a shorter `log_days` leaves entries to trim
+        return await self.bandits.describe(name)
 
     async def _prepare(self) -> None:
         pause = 0.1

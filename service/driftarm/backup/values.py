@@ -33,6 +33,7 @@ class _Rules(Struct):
     silence: Finite | None
     sums: bool
     log_bytes: Count
+    log_age: Count | None = None
 
 
 class _Extra(Struct, forbid_unknown_fields=True):

@@ -19,7 +19,7 @@ from driftarm import startup
 from driftarm.errors import CommandError
 from driftarm.logs import LogFormat, log_config
 from driftarm.settings import SETTINGS_VARIABLE, KeyKind, RedisSettings, Role, WorkerSettings
-from driftarm.store.keys import check_name
+from driftarm.store.keys import NAME_PATTERN, check_name, is_name
 from driftarm_policies.config import BanditConfig
 
 DRAIN_SECONDS = 10
@@ -57,6 +57,9 @@ def serve(
     client_key: Annotated[list[str] | None, Option(help="May decide, reward and activate.")] = None,
     read_key: Annotated[list[str] | None, Option(help="May read stats, metrics and the dashboard.")] = None,
     admin_key: Annotated[list[str] | None, Option(help="May do anything. Each kind is repeatable.")] = None,
+    limit_key: Annotated[
+        list[str] | None, Option(help="KEY=ads+prices limits one of those keys to these bandits.")
+    ] = None,
     allow_open: Annotated[bool, Option("--allow-open", help="Serve beyond loopback with no keys.")] = False,
     log_format: LogFormat = "text",
     decide_timeout_ms: Annotated[
@@ -75,6 +78,7 @@ def serve(
 
     logging.config.dictConfig(log_config(log_format))
     key_digests = _digests({"client": client_key, "read": read_key, "admin": admin_key})
+    key_limits = _limits(limit_key or [], key_digests)
     if not (key_digests or allow_open or _is_loopback(host)):
         raise CommandError(
             f"With no keys, anyone who can reach {host!r} could drive this service. Set --admin-key and "
@@ -95,6 +99,7 @@ def serve(
             role=role,
             bandits=bandits,
             key_digests=key_digests,
+            key_limits=key_limits,
             allow_open=allow_open,
             max_in_flight=max_in_flight,
             decide_timeout_ms=decide_timeout_ms,
@@ -149,6 +154,29 @@ def _digests(given: dict[KeyKind, list[str] | None]) -> dict[KeyKind, list[str]]
         if values and kind not in digests:
             raise CommandError(f"--{kind}-key is empty.")
     return digests
+
+
+def _limits(given: list[str], digests: dict[KeyKind, list[str]]) -> dict[str, frozenset[str]]:
+    """A complaint quotes nothing, since any part of a mistyped value may be a key."""
+    from driftarm.http.access import digest
+
+    limits: dict[str, frozenset[str]] = {}
+    entries = [entry for entry in ",".join(given).split(",") if entry.strip()]
+    if given and not entries:
+        raise CommandError("--limit-key is empty.")
+    for number, entry in enumerate(entries, 1):
+        key, _, bandits = entry.rpartition("=")  # a key may hold "=", and a name may not
+        limited, names = digest(key.strip().encode()), frozenset(bandits.strip().split("+"))
+        if not key or not all(map(is_name, names)):
+            raise CommandError(
+                f"--limit-key number {number} must be like KEY=ads+prices. Names match {NAME_PATTERN}."
+            )
+        if not any(limited in known for known in digests.values()):
+            raise CommandError(
+                f"--limit-key number {number} names no --client-key, --read-key or --admin-key."
+            )
+        limits[limited] = limits.get(limited, frozenset()) | names
+    return limits
 
 
 def _is_loopback(host: str) -> bool:

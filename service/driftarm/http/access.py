@@ -1,4 +1,7 @@
-"""Who may call what. It is decided from the method and path alone, so a new route is closed by default."""
+"""Who may call what. It is decided from the method and path alone, so a new route is closed by default.
+
+The exception is a key's limit on routes whose path names no bandit, which read `ALLOWED_BANDITS`.
+"""
 
 import binascii
 import re
@@ -7,6 +10,7 @@ from hashlib import sha256
 from hmac import compare_digest
 
 from driftarm.errors import Forbidden, Unauthenticated
+from driftarm.key_limit import not_allowed
 from driftarm.settings import KeyKind, WorkerSettings
 
 Headers = dict[bytes, bytes]
@@ -14,6 +18,10 @@ Headers = dict[bytes, bytes]
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json"}
 _CLIENT = re.compile(r"/(decide|reward)(/batch)?|/activate|(/bandits/[^/]+)?/personalizer/.*")
 _READ = re.compile(r"/bandits(/[^/]+(/actions|/lift|/checkpoints)?)?|/metrics|/dashboard(/[^/]+)?")
+_APPLIES_LIMIT = re.compile(
+    r"/(decide|reward)(/batch)?|/activate|/personalizer/.*|/bandits|/dashboard(/[^/]+)?"
+)
+_NAMES_BANDIT = re.compile(r"/bandits/([^/]+)")
 _LOCAL_HOST = re.compile(rb"([\d.]+|(.+\.)?localhost|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 
 
@@ -25,13 +33,16 @@ def digest(key: bytes) -> str:
 class Access:
     def __init__(self, settings: WorkerSettings) -> None:
         self._keys = [(kind, each) for kind, digests in settings.key_digests.items() for each in digests]
+        self._limits = settings.key_limits
         self._any_host = settings.allow_open
 
-    def check(self, method: str, path: str, headers: Headers) -> None:
+    def check(self, method: str, path: str, headers: Headers) -> frozenset[str] | None:
+        """Refuse the request, or return the bandits to which its key is limited, if it is."""
         if path in OPEN:
             return None
         if not self._keys:
-            return self._check_site(headers)
+            self._check_site(headers)
+            return None
         sent = digest(_key_in(headers, method))
         kinds = {kind for kind, known in self._keys if compare_digest(sent, known)}
         if not kinds:
@@ -39,6 +50,9 @@ class Access:
         needed = _kind_needed(method, path)
         if not kinds & {needed, "admin"}:
             raise Forbidden(f"This needs a key of the kind --{needed}-key.", code="wrong_key")
+        if (allowed := self._limits.get(sent)) is not None:
+            _check_limit(path, allowed)
+        return allowed
 
     def _check_site(self, headers: Headers) -> None:
         """With no keys, only this keeps a web page from driving the service through its visitor's browser."""
@@ -51,6 +65,16 @@ class Access:
                 "With no keys, the `Host` must be localhost or an address. Set keys, or pass --allow-open.",
                 code="unknown_host",
             )
+
+
+def _check_limit(path: str, allowed: frozenset[str]) -> None:
+    if named := _NAMES_BANDIT.match(path):
+        if named[1] not in allowed:
+            raise not_allowed(named[1])
+    elif not _APPLIES_LIMIT.fullmatch(path):
+        raise Forbidden(
+            "This needs a key that is not limited to some bandits (--limit-key).", code="wrong_key"
+        )
 
 
 def _kind_needed(method: str, path: str) -> KeyKind:

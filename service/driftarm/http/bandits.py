@@ -19,6 +19,11 @@ CONFIG_EXAMPLES = {
     "Clicks only": {"rewards": {"window_seconds": 600, "default_reward": 0}},
     "Scheduled restarts": {"policy": {"kind": "corral", "restart": {"kind": "every", "rounds": 5000}}},
 }
+PATCH_EXAMPLES = {
+    "Keep requests for 30 days": {"log_days": 30},
+    "Back to the default": {"log_days": None},
+    "Change the share": {"rollout": {"share": 1}},
+}
 
 
 def bandit_routes(worker: Worker) -> APIRouter:
@@ -37,6 +42,13 @@ def bandit_routes(worker: Worker) -> APIRouter:
         config = BanditConfig.parse(from_json(await request.body(), dict[str, Any]))
         info, created = await worker.put(name, config, reset=reset)
         return reply(info, 201 if created else 200)
+
+    about = documented({200: BanditInfo}, 404, 409, 422, body=dict[str, Any], examples=PATCH_EXAMPLES)
+
+    @router.patch("/{name}", **about)
+    async def patch_bandit(name: Name, request: Request, reset: bool = False) -> Response:
+        """Change some settings, by a JSON merge patch (RFC 7396). A null returns one to its default."""
+        return reply(await worker.patch(name, from_json(await request.body(), dict[str, Any]), reset=reset))
 
     @router.get("/{name}", **documented({200: BanditInfo}, 404, 422))
     async def get_bandit(name: Name) -> Response:

@@ -18,6 +18,7 @@ from driftarm.errors import TooLarge, Unavailable
 from driftarm.http.access import Access
 from driftarm.http.protocol import HANG_UP, STALL_SECONDS
 from driftarm.http.replies import internal_error, refuse
+from driftarm.key_limit import ALLOWED_BANDITS
 from driftarm.settings import WorkerSettings
 from driftarm_policies.protocol.errors import Refusal
 
@@ -46,7 +47,7 @@ class Gate:
         handler = self._direct_handlers.get(path) if method == "POST" else None
         try:
             headers = dict(scope["headers"])
-            self._access.check(method, path, headers)
+            ALLOWED_BANDITS.set(self._access.check(method, path, headers))
             if path in PROBES or (not handler and _STREAMED.fullmatch(path)):
                 return await self.app(scope, receive, send)
             body = await self._admit(receive, int(headers.get(b"content-length", 0)))

@@ -14,7 +14,7 @@ _JSON = "application/json"
 _ERRORS = {
     400: "The request is not valid. Nothing changed.",
     401: "A key is needed.",
-    403: "The key is of the wrong kind, or the request came from another site.",
+    403: "The key is of the wrong kind or for other bandits, or the request came from another site.",
     404: "No such bandit or decision, or the decision's window has closed.",
     409: "It contradicts what is stored.",
     413: "The body is too large.",

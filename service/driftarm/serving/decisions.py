@@ -15,6 +15,7 @@ from msgspec import Struct
 from driftarm import metrics
 from driftarm.budget import CopyBudget
 from driftarm.errors import Unavailable, unknown_bandit
+from driftarm.key_limit import ALLOWED_BANDITS, not_allowed
 from driftarm.logs import is_due
 from driftarm.serving.action_cache import ActionCache
 from driftarm.serving.cache import SnapshotCache
@@ -219,6 +220,8 @@ class Decisions:
 
 
 def _checked_name(bandit: str) -> str:
+    if (allowed := ALLOWED_BANDITS.get()) is not None and bandit not in allowed:
+        raise not_allowed(bandit)
     if not is_name(bandit):
         raise unknown_bandit(bandit)
     return bandit

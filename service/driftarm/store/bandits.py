@@ -10,6 +10,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from driftarm.errors import unknown_bandit
+from driftarm.key_limit import ALLOWED_BANDITS
 from driftarm.store import configs
 from driftarm.store.checkpoints import Checkpoints
 from driftarm.store.connection import Connection
@@ -107,7 +108,10 @@ class Bandits:
     async def survey(
         self, *, after: str = "", limit: int = MAX_BANDITS
     ) -> tuple[list[Condition], str | None]:
-        """Bandits in alphabetical order, and the `after` that gives the next page, if there is one."""
+        """Bandits in alphabetical order, and the `after` that gives the next page, if there is one.
+
+        Within a request, these are only the bandits that its key may use.
+        """
 
         async def examine_if_there(name: str) -> Condition | None:
             try:
@@ -115,7 +119,10 @@ class Bandits:
             except NotFound:
                 return None
 
-        names = await self._registry.names(after=after, limit=limit + 1)
+        if (allowed := ALLOWED_BANDITS.get()) is None:
+            names = await self._registry.names(after=after, limit=limit + 1)
+        else:
+            names = [name for name in await self._registry.names(after=after) if name in allowed]
         wanted, found = names[:limit], list[Condition]()
         for start in range(0, len(wanted), MAX_CONCURRENT_READS):
             found += filter(
@@ -132,20 +139,17 @@ class Bandits:
         """Create the bandit or replace its configuration, and say whether it was created."""
         while True:
             *_, meta = await self._meta(name)
-            lost = configs.incompatible_settings(config, meta["config"]) if meta and not reset else []
-            mode = "reset" if reset or not meta else "reset_if_unused" if lost else "keep"
-            if mode == "keep" and configs.means_the_same(config, meta["config"]):
-                # Callers may put their configuration each time they start. A new revision would make Redis
-                # refuse the decisions in flight.
-                await self._registry.add(name)
-                return False
-            outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
-            if outcome == b"in_use":
-                raise reset_required(lost, repr(name), "Add ?reset=true")
-            if outcome == b"done":
-                if mode == "keep":
-                    await Checkpoints(self._connection, name).thin()
+            if await self._replace(name, config, meta, reset=reset):
                 return not meta
+
+    async def patch(self, name: str, changes: dict[str, Any], *, reset: bool) -> None:
+        """Merge `changes` into the configuration. If another write comes first, they are merged into that."""
+        while True:
+            *_, meta = await self._meta(name)
+            if not meta:
+                raise unknown_bandit(name)
+            if await self._replace(name, configs.patched(meta["config"], changes), meta, reset=reset):
+                return
 
     async def delete(self, name: str) -> None:
         if not await self._connection.run_on_all("delete", name):
@@ -171,6 +175,22 @@ class Bandits:
                 for key, value in zip(fields[::2], fields[1::2], strict=True)
             },
         )
+
+    async def _replace(self, name: str, config: BanditConfig, meta: dict[str, bytes], *, reset: bool) -> bool:
+        """Returns False, and changes nothing, if the bandit has been changed since `meta` was read."""
+        lost = configs.incompatible_settings(config, meta["config"]) if meta and not reset else []
+        mode = "reset" if reset or not meta else "reset_if_unused" if lost else "keep"
+        if mode == "keep" and configs.means_the_same(config, meta["config"]):
+            # Callers may put their configuration each time they start. A new revision would make Redis
+            # refuse the decisions in flight.
+            await self._registry.add(name)
+            return True
+        outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
+        if outcome == b"in_use":
+            raise reset_required(lost, repr(name), "Add ?reset=true")
+        if outcome == b"done" and mode == "keep":
+            await Checkpoints(self._connection, name).thin()
+        return outcome == b"done"
 
     async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
         # List the name first, in case this worker dies half-way. List it again afterwards, in case a learner

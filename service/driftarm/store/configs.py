@@ -37,6 +37,26 @@ def with_defaults(stored: bytes) -> dict[str, Any]:
     return fields
 
 
+def patched(stored: bytes, changes: dict[str, Any]) -> BanditConfig:
+    """The configuration after a JSON merge patch (RFC 7396). A null returns a setting to its default."""
+    try:
+        return BanditConfig.parse(_merged(json.loads(stored), changes))
+    except RecursionError:
+        raise InvalidInput("The patch is nested too deeply.", code="invalid_config") from None
+
+
+def _merged(target: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    fields = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            fields.pop(key, None)
+        else:
+            fields[key] = _merged(fields.get(key), value)
+    return fields
+
+
 def means_the_same(config: BanditConfig, stored: bytes) -> bool:
     """Whether every setting has the same value in both, be it set or left to its default."""
     old = load_config(stored)
@@ -58,4 +78,6 @@ def pack_rules(config: BanditConfig) -> bytes:
         "sums": config.rewards.aggregation == "sum",
         "log_bytes": round(config.log_megabytes * 1e6),
     }
+    if config.log_days is not None:
+        rules["log_age"] = round(config.log_days * 86_400e6)
     return msgspec.msgpack.encode(rules)

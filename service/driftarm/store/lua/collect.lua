@@ -33,6 +33,28 @@ end
 close_log()
 extend_timeline()
 
+-- Trim the decisions older than `log_days`, and return the ms until there are more, or -1. An outcome has no
+-- time, but one at the head of the log has lost its decision, and goes too.
+local function trim_old_entries()
+  local MAX_ENTRIES, MIN_WAIT_MS = 1000, 1000
+  local offset, bytes, wait = 0, 0, 0
+  for _ = 1, MAX_ENTRIES do
+    local entry = redis.call('XRANGE', LOG, string.format('%d', offset), '+', 'COUNT', 1)[1]
+    if not entry then wait = -1 break end
+    if entry[2][1] == 'decision' then
+      local _, time = cmsgpack.unpack_one(entry[2][2])
+      local left = time + rules.log_age - NOW
+      if left > 0 then wait = math.max(math.ceil(left / 1000), MIN_WAIT_MS) break end
+    end
+    local start, size = string.match(entry[1], '(%d+)-(%d+)')
+    offset, bytes = start + size, bytes + size
+    if bytes > MAX_BYTES then break end
+  end
+  if offset > 0 then redis.call('XTRIM', LOG, 'MINID', string.format('%d', offset)) end
+  return wait
+end
+local idle_ms = rules.log_age and trim_old_entries() or -1
+
 for ends, values in pairs({[EXPIRING] = RECORDS, [STICKY_ENDS] = STICKY}) do
   local expired = due(ends, math.min(limit, MAX_UNPACKED))
   if #expired > 0 then
@@ -55,7 +77,6 @@ repeat
 until #page < count or #entries == limit or bytes > MAX_BYTES
 if #entries > 0 then redis.call('SET', LEASE, learner, 'PX', lease_ms) end
 
-local idle_ms = -1
 for _, key in ipairs({CLOSING, EXPIRING, STICKY_ENDS}) do
   local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
   local wait = first and math.max(0, math.ceil((first - NOW) / 1000))
