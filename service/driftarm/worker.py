@@ -74,12 +74,15 @@ class Worker:
             await self._registry.names(limit=1)
 
     async def backlogs(self) -> Backlogs:
-        """Each bandit's backlog and lag. Only one replica reports them, and the others give zeros."""
+        """Each bandit's backlog, lag and lift. Only one replica reports them; others give zero backlogs."""
         with suppress(Unavailable):
             if not await self._registry.elect_reporter(self.settings.replica, lease_ms=REPORTER_LEASE_MS):
                 return Backlogs(dict.fromkeys(await self._registry.names(), (0, 0.0)))
             conditions, _ = await self.bandits.survey()
-            return Backlogs({c.info.name: (c.info.stats.pending, c.lag_seconds) for c in conditions})
+            return Backlogs(
+                {c.info.name: (c.info.stats.pending, c.lag_seconds) for c in conditions},
+                lifts={c.info.name: c.lift for c in conditions if c.lift is not None},
+            )
         return Backlogs({})
 
     async def describe(self, name: str) -> BanditInfo:
