@@ -76,12 +76,12 @@ def _offset(cursor: str) -> int:
 def _warn_of_gaps(page: LogPage, *, resumed: bool) -> None:
     if page.outrun and resumed:
         warn(
-            "The log has outrun this export, or was reset: some decisions are missing. Raise `log_megabytes`."
+            "The log has outrun this export, or was reset: some decisions are missing. Raise `log_megabytes` or `log_days`."
         )
     elif page.outrun:
         warn("The log is bounded, and its oldest decisions have been trimmed.")
     if page.orphans:
         warn(
             f"{page.orphans:,} decisions are missing, because the log had trimmed them before their rewards "
-            "were read. Raise `log_megabytes`."
+            "were read. Raise `log_megabytes` or `log_days`."
         )
