@@ -76,7 +76,8 @@ def _offset(cursor: str) -> int:
 def _warn_of_gaps(page: LogPage, *, resumed: bool) -> None:
     if page.outrun and resumed:
         warn(
-            "The log has outrun this export, or was reset: some decisions are missing. Raise `log_megabytes` or `log_days`."
+            "The log has outrun this export, or was reset: some decisions are missing. "
+            "Raise `log_megabytes` or `log_days`."
         )
     elif page.outrun:
         warn("The log is bounded, and its oldest decisions have been trimmed.")
