@@ -32,6 +32,7 @@ def check(service, history):
         verdict.wrong.append(f"/decide was refused: {errors}")
     for bandit in BANDITS:
         stats, log = service.settled(bandit, 60), service.joined_log(bandit)
+        log = [entry | {"id": (entry["id"], entry.get("slot"))} for entry in log]
         totals = len(log), sum(entry["reward"] for entry in log)
         if (stats["learned"], stats["reward_sum"]) != totals or stats["set_aside"]:
             verdict.wrong.append(f"{bandit} had {totals} to learn, and its stats are {stats}")

@@ -19,6 +19,7 @@ BANDITS = {
         "rewards": {"window_seconds": WINDOW_SECONDS, "default_reward": 0},
     },
     "ramped": {"rewards": {"window_seconds": 600}, "rollout": {"share": 0.2}},  # and rolled back
+    "pages": {"rewards": {"window_seconds": WINDOW_SECONDS, "aggregation": "sum"}},  # of two slots each
     "volatile": {},  # the only one that is reset or deleted, since that excuses its losses
 }
 

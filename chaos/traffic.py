@@ -19,7 +19,7 @@ GIVE_UP_SECONDS = 60
 
 @dataclass
 class Story:
-    """What one client knows of one decision."""
+    """What one client knows of one decision, or of one of its slots."""
 
     bandit: str
     asked_at: float
@@ -32,7 +32,7 @@ class Story:
 
 @dataclass
 class History:
-    stories: dict[str, Story] = field(default_factory=dict)
+    stories: dict[tuple[str, str | None], Story] = field(default_factory=dict)  # by id and slot
     decide_statuses: Counter[int] = field(default_factory=Counter)
     resets: dict[str, tuple[float, float]] = field(
         default_factory=dict
@@ -69,22 +69,28 @@ def _client(urls, name, history, stop):
             body = {"bandit": bandit, "id": decision_id, "actions": AB, "context": {"x": rng.random()}}
             if "rollout" in BANDITS[bandit]:
                 body |= {"baseline": "a", "unit": rng.randrange(500), "sticky": rng.randrange(500)}
+            if bandit == "pages":
+                body["slots"] = 2
             if reply := post("/decide", body):
                 history.decide_statuses[reply.status_code] += 1
             if reply and reply.is_success:
-                story = history.stories[decision_id] = Story(
-                    bandit, asked_at, time.monotonic(), reply.json()["recorded"], reply.json().get("group")
-                )
-                owed += [(decision_id, story)] * rng.choice([0, 1, 2] if bandit == "summed" else [0, 1, 1])
+                decision = reply.json()
+                for slot in [each["id"] for each in decision.get("slots", ())] or [None]:
+                    story = Story(
+                        bandit, asked_at, time.monotonic(), decision["recorded"], decision.get("group")
+                    )
+                    history.stories[decision_id, slot] = story
+                    sums = BANDITS[bandit].get("rewards", {}).get("aggregation")
+                    owed += [(decision_id, slot, story)] * rng.choice([0, 1, 2] if sums else [0, 1, 1])
             # Late, and out of order.
             while len(owed) > 5:
                 _reward(post, *owed.pop(rng.randrange(len(owed))), rng)
 
 
-def _reward(post, decision_id, story, rng):
+def _reward(post, decision_id, slot, story, rng):
     """Send it until the answer is definite, and sometimes once more."""
     value, in_doubt, give_up_at = rng.randrange(1, 10**9), False, time.monotonic() + GIVE_UP_SECONDS
-    body = {"bandit": story.bandit, "id": decision_id, "reward": value, "reward_id": str(value)}
+    body = {"bandit": story.bandit, "id": decision_id, "reward": value, "reward_id": str(value), "slot": slot}
     while (reply := post("/reward", body)) is None or reply.status_code >= 500:
         assert time.monotonic() < give_up_at, "the service did not recover"
         in_doubt = True
