@@ -19,7 +19,7 @@ def test_no_accepted_reward_is_lost_or_learned_twice():
 def test_the_checker_notices_when_repeats_are_not_dropped(tmp_path):
     shutil.copytree(ROOT / "service/driftarm", tmp_path / "driftarm")
     script = tmp_path / "driftarm/store/lua/join.lua"
-    script.write_text(script.read_text().replace("= key and record.rewards[key]", "= nil"))
+    script.write_text(script.read_text().replace("= key and slot.rewards[key]", "= nil"))
     with system(PYTHONPATH=str(tmp_path)) as broken:
         verdict = episode(broken, [faults.drop_replies], seed=0)
     assert any("was learned as" in problem for problem in verdict.wrong)

@@ -48,6 +48,8 @@ class Remote:
 
 
 STATUSES = {
+    "unknown_slot": 422,
+    "slot_required": 422,
     **dict.fromkeys(["unknown_decision", "window_closed"], 404),
     **dict.fromkeys(["id_in_use", "id_reserved", "reward_conflict", "action_mismatch"], 409),
     **dict.fromkeys(["invalid_request", "reward_out_of_range"], 422),

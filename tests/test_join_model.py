@@ -12,8 +12,16 @@ from tests.test_join import Local, Remote, totals
 
 WINDOW = 1_000
 IDS = st.sampled_from("xy")
-OTHER_ACTIONS = ["10", 11]
-ACTIONS = st.none() | st.sampled_from(["10.0", 10, *OTHER_ACTIONS])
+ACTIONS = st.none() | st.sampled_from(["10.0", 10, "10", "b"])
+SLOTS = st.sampled_from([None, None, "top", "side", "nowhere"])
+
+# Each request leaves only one choice. These are the ways to name the action that each slot gets.
+SINGLE = {"actions": [{"id": "10.0"}]}
+PAGE = {
+    "actions": [{"id": "10.0"}, {"id": "b"}],
+    "slots": [{"id": "top"}, {"id": "side", "exclude": ["10.0"]}],
+}
+SHOWN = {None: ("10.0", 10), "top": ("10.0", 10), "side": ("b",)}
 
 # Redis's clock cannot be set, so the deadlines are moved instead.
 AGE = """
@@ -28,12 +36,17 @@ end
 
 
 @dataclass
-class Event:
-    made_at: float
-    deferred: bool
-    active: bool
+class Outcome:
     void: bool = False
     rewards: dict = field(default_factory=dict)
+
+
+@dataclass
+class Event:
+    made_at: float
+    asked: tuple
+    active: bool
+    outcomes: dict  # by the id of each slot, or under None
 
 
 class Model:
@@ -47,29 +60,38 @@ class Model:
         known = event and self.now < event.made_at + 2 * WINDOW
         return (event, self.now < event.made_at + WINDOW) if known else (None, False)
 
-    def decide(self, id, deferred):
-        event, is_open = self.find(id)
+    def decide(self, id, deferred, is_page):
+        (event, is_open), asked = self.find(id), (deferred, is_page)
         if event:
-            return "id_reserved" if not is_open else "id_in_use" if deferred != event.deferred else "decided"
-        self.latest[id] = Event(self.now, deferred, active=not deferred)
+            return "id_reserved" if not is_open else "id_in_use" if asked != event.asked else "decided"
+        outcomes = {slot: Outcome() for slot in (("top", "side") if is_page else (None,))}
+        self.latest[id] = Event(self.now, asked, not deferred, outcomes)
         self.events.append(self.latest[id])
         return "decided"
 
-    def reward(self, id, reward, reward_id, action):
-        (event, is_open), slot = self.find(id), reward_id if self.sums else "only"
+    def reward(self, id, reward, reward_id, action, slot):
+        (event, is_open), name = self.find(id), reward_id if self.sums else "only"
         if not event:
             return "unknown_decision"
-        mismatch = event.void or action in OTHER_ACTIONS
-        if event.rewards.get(slot) == reward and not mismatch:
+        if slot is None and None not in event.outcomes:
+            if action is None:
+                return "slot_required"
+            slot = next((each for each in event.outcomes if action in SHOWN[each]), "nowhere")
+        if not (outcome := event.outcomes.get(slot)):
+            return "unknown_slot"
+        mismatch = outcome.void or action not in (None, *SHOWN[slot])
+        if outcome.rewards.get(name) == reward and not mismatch:
             return "duplicate"
         if not is_open:
             return "window_closed"
         if mismatch:
-            event.void = not (event.active and event.rewards and self.silence is None)  # unless it is learned
+            outcome.void = not (
+                event.active and outcome.rewards and self.silence is None
+            )  # unless it is learned
             return "action_mismatch"
-        if slot in event.rewards:
+        if name in outcome.rewards:
             return "reward_conflict"
-        event.rewards[slot] = reward
+        outcome.rewards[name] = reward
         return "accepted"
 
     def activate(self, id):
@@ -80,14 +102,15 @@ class Model:
         return "accepted"
 
     def totals(self):
+        every = [(event, outcome) for event in self.events for outcome in event.outcomes.values()]
         learned = [
-            sum(event.rewards.values()) if event.rewards else self.silence
-            for event in self.events
+            sum(outcome.rewards.values()) if outcome.rewards else self.silence
+            for event, outcome in every
             if event.active
-            and not event.void
-            and (event.rewards if self.silence is None else self.now >= event.made_at + WINDOW)
+            and not outcome.void
+            and (outcome.rewards if self.silence is None else self.now >= event.made_at + WINDOW)
         ]
-        return len(self.events), sum(len(event.rewards) for event in self.events), len(learned), sum(learned)
+        return len(every), sum(len(outcome.rewards) for _, outcome in every), len(learned), sum(learned)
 
 
 class JoinMachine(RuleBasedStateMachine):
@@ -99,11 +122,12 @@ class JoinMachine(RuleBasedStateMachine):
     def start(self, **rules):
         self.model, self.bandit = Model(**rules), self.make({"rewards": {"window_seconds": WINDOW, **rules}})
 
-    @rule(id=IDS, deferred=st.booleans())
-    def decide(self, **fields):
-        assert self.outcome("decide", actions=[{"id": "10.0"}], **fields) == self.model.decide(**fields)
+    @rule(id=IDS, deferred=st.booleans(), is_page=st.booleans())
+    def decide(self, is_page, **fields):
+        expected = self.model.decide(is_page=is_page, **fields)
+        assert self.outcome("decide", **(PAGE if is_page else SINGLE), **fields) == expected
 
-    @rule(id=IDS, reward=st.sampled_from([1, 2]), reward_id=st.sampled_from("pq"), action=ACTIONS)
+    @rule(id=IDS, reward=st.sampled_from([1, 2]), reward_id=st.sampled_from("pq"), action=ACTIONS, slot=SLOTS)
     def reward(self, **fields):
         assert self.outcome("reward", **fields) == self.model.reward(**fields)
 

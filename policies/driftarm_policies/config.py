@@ -50,9 +50,12 @@ class BanditConfig(Settings):
         """The range in which the reward for a decision on `offer` must lie, if any."""
         if offer.payoffs is None:
             return self._range
-        if not 0 <= (self.rewards.silence or 0) <= 1:
-            raise InvalidInput("With `payoff`, rewards are conversions: `default_reward` must be 0 to 1.")
-        return (0.0, 1.0)
+        most = max(self.rewards.range[1], 1.0) if self.rewards.range else 1.0  # above 1 is a quantity
+        if not 0 <= (self.rewards.silence or 0) <= most:
+            raise InvalidInput(
+                f"With `payoff`, rewards are conversions: `default_reward` must be 0 to {most:g}."
+            )
+        return (0.0, most)
 
     def incompatible_with(self, old: Self) -> list[str]:
         """The changed settings that make a snapshot that was learned under `old` unusable."""

@@ -16,7 +16,7 @@ from driftarm_policies.maths.regions import Box, Ellipsoid
 from driftarm_policies.model.regret import SampledOffer
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import Decision, Group
+from driftarm_policies.protocol.messages import Decision, Group, SlotDecision
 from driftarm_policies.protocol.offer import Offer, check_vector_length
 from driftarm_policies.protocol.terms import size_of
 from driftarm_policies.protocol.values import ActionValue
@@ -38,6 +38,11 @@ class Draw(Struct, array_like=True, gc=False):
     version: int
     support: list[Any] | None = None
     group: Group | None = None
+    slots: list[SlotDecision] | None = None
+
+    @property
+    def actions(self) -> list[ActionValue]:
+        return [slot.action for slot in self.slots] if self.slots else [self.action]
 
     def decision(self, decision_id: str, *, recorded: bool) -> Decision:
         return Decision(
@@ -49,6 +54,7 @@ class Draw(Struct, array_like=True, gc=False):
             recorded=recorded,
             support=self.support,
             group=self.group,
+            slots=self.slots,
         )
 
 
@@ -67,7 +73,10 @@ def decide(
     offer: Offer,
     rng: np.random.Generator,
     override: Override | None = None,
+    *,
+    stands_for: int = 1,
 ) -> tuple[Draw, Ticket]:
+    """In the estimate of regret, the offer `stands_for` this many decisions."""
     components, region = _mixture(config, snapshot, offer), offer.region
     if region:
         attribution, point, probability, support = draw_point(components, rng)
@@ -87,7 +96,8 @@ def decide(
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
     ticket.attribution, ticket.version = attribution, draw.version
-    ticket.sampled_offer = _sampled_offer(config, snapshot, offer, play, rng.random())
+    if stands_for and (sampled := _sampled_offer(config, snapshot, offer, play, rng.random())):
+        ticket.sampled_offer, sampled.weight = sampled, sampled.weight * stands_for
     return draw, ticket
 
 

@@ -1,8 +1,9 @@
 """A ticket is what is kept of a decision until its reward comes."""
 
 from driftarm_policies.algorithms.base import Attribution, ExpertRound
-from driftarm_policies.forms import Choice
+from driftarm_policies.forms import Choice, NamedChoice
 from driftarm_policies.model.regret import SampledOffer
+from driftarm_policies.protocol.terms import Terms
 from driftarm_policies.rollout.groups import Assignment
 from driftarm_policies.state import Stored
 
@@ -18,6 +19,11 @@ class Ticket(Stored, omit_defaults=True, gc=False):
     expert_round: ExpertRound | None = None
     sampled_offer: SampledOffer | None = None
     assignment: Assignment | None = None  # if the request had a baseline
+
+    def add_context(self, shared: Terms) -> None:
+        """Give the ticket of a slot the context of its page."""
+        assert isinstance(self.choice, NamedChoice), "a page's actions have named features"
+        self.choice.context = shared + self.choice.context
 
     def earned(self, reward: float) -> float:
         return reward if self.payoff is None else reward * self.payoff

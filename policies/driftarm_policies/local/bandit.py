@@ -18,7 +18,7 @@ from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.local.catalogue import Catalogue
 from driftarm_policies.local.checkpoints import Checkpoints
-from driftarm_policies.local.join import Join, Record
+from driftarm_policies.local.join import Join, Outcome, Record
 from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, write_bandit
 from driftarm_policies.local.sticky import StickyActions
 from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
@@ -85,14 +85,15 @@ class Bandit:
         context: Mapping[str, Any] | None = None,
         id: str | None = None,
         deferred: bool = False,
-        baseline: ActionValue | None = None,
+        slots: int | Sequence[Mapping[str, Any]] | None = None,
+        baseline: ActionValue | Sequence[str] | None = None,
         unit: str | int | None = None,
         sticky: str | int | None = None,
     ) -> Decision:
         """Choose an action. The arguments are the fields of `POST /decide`."""
         fields = {"actions": actions, "action_set": action_set, "payoff": payoff, "advice": advice}
         others = {"id": id, "deferred": deferred, "baseline": baseline, "unit": unit, "sticky": sticky}
-        request = from_python({**fields, "context": context, **others}, DecideRequest)
+        request = from_python({**fields, "context": context, "slots": slots, **others}, DecideRequest)
         decision_id = request.id or f"{self._totals.id_prefix}-{self._totals.decisions}"
         if self._catalogue.in_use:  # a retry must be answered even if its actions have been deleted
             offer, fingerprint = None, fingerprint_as_sent(request)
@@ -106,10 +107,16 @@ class Bandit:
         return draw.decision(decision_id, recorded=True)
 
     def reward(
-        self, id: str, reward: float, *, reward_id: str | None = None, action: ActionValue | None = None
+        self,
+        id: str,
+        reward: float,
+        *,
+        reward_id: str | None = None,
+        action: ActionValue | None = None,
+        slot: str | int | None = None,
     ) -> Receipt:
         """Report an outcome. It is learned at once, unless the rules wait for the window to close."""
-        fields = {"id": id, "reward": reward, "reward_id": reward_id, "action": action}
+        fields = {"id": id, "reward": reward, "reward_id": reward_id, "action": action, "slot": slot}
         receipt = self._join.reward(from_python(fields, RewardRequest), self._now())
         self._totals.rewards += receipt == "accepted"
         return receipt
@@ -233,7 +240,8 @@ class Bandit:
         record = Record(
             fingerprint,
             made.draw,
-            made.ticket,
+            [Outcome(ticket) for ticket in made.tickets],
+            made.context,
             bounds,
             deadline=now + rules.window_seconds,
             window=rules.window_seconds,
@@ -245,8 +253,8 @@ class Bandit:
         if key and made.stuck:
             self._sticky.put(key, made.stuck, now + config.sticky_seconds)
         if record.active:
-            self._count(made.ticket)
-        self._totals.decisions += 1
+            self._count(record)
+        self._totals.decisions += len(made.tickets)
         self._totals.vector_length = vector_length
         return made.draw
 
@@ -256,8 +264,9 @@ class Bandit:
         self._join.close_windows(self._time)
         return self._time
 
-    def _count(self, ticket: Ticket) -> None:
-        self._rollout.counts.add(ticket.assignment)
+    def _count(self, record: Record) -> None:
+        if ticket := record.outcomes[0].ticket:
+            self._rollout.counts.add(ticket.assignment, len(record.outcomes))
 
     def _learn(self, ticket: Ticket, reward: float) -> None:
         config = self._config

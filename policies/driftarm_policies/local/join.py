@@ -13,8 +13,17 @@ from driftarm_policies.engine.ticket import Ticket
 from driftarm_policies.protocol.limits import MAX_REWARDS_PER_DECISION
 from driftarm_policies.protocol.messages import Receipt, RewardRequest
 from driftarm_policies.protocol.outcomes import refusal
+from driftarm_policies.protocol.terms import Terms
 from driftarm_policies.protocol.values import action_key
 from driftarm_policies.state import Stored
+
+
+class Outcome(Stored):
+    """Of a decision, or of one of its slots."""
+
+    ticket: Ticket | None  # None once it has gone to the learner
+    void: bool = False  # another action was shown
+    rewards: dict[str | int, float] = field(default_factory=dict)  # by reward id, or else by position
 
 
 class Record(Stored):
@@ -22,21 +31,20 @@ class Record(Stored):
 
     fingerprint: int
     draw: Draw
-    ticket: Ticket | None  # None once it has gone to the learner
+    outcomes: list[Outcome]
+    context: Terms | None  # of a page
     bounds: Bounds | None
     deadline: float
     window: float
     silence: float | None
     sums: bool
     active: bool
-    void: bool = False  # another action was shown
-    rewards: dict[str | int, float] = field(default_factory=dict)  # by reward id, or else by position
 
 
 class Join:
     """A record is open for one window, and then reserves its id for one more."""
 
-    def __init__(self, learn: Callable[[Ticket, float], None], count: Callable[[Ticket], None]) -> None:
+    def __init__(self, learn: Callable[[Ticket, float], None], count: Callable[[Record], None]) -> None:
         """`count` is called once a decision's action is known to have been shown."""
         self._learn, self._count = learn, count
         self._records: dict[str, Record] = {}
@@ -75,23 +83,25 @@ class Join:
 
     def reward(self, request: RewardRequest, now: float) -> Receipt:
         record = self._find(request.id)
-        key = (request.reward_id or len(record.rewards)) if record.sums else 0
-        mismatch = request.action is not None and action_key(request.action) != action_key(record.draw.action)
-        if record.rewards.get(key) == request.reward and not (mismatch or record.void):
+        number = _slot_number(record.draw, request)
+        outcome, shown = record.outcomes[number], request.action
+        key = (request.reward_id or len(outcome.rewards)) if record.sums else 0
+        is_other = shown is not None and action_key(shown) != action_key(record.draw.actions[number])
+        if outcome.rewards.get(key) == request.reward and not (is_other or outcome.void):
             return "duplicate"
         if record.deadline <= now:
             raise refusal("window_closed", request.id)
-        if mismatch or record.void:
-            record.void = record.ticket is not None
+        if is_other or outcome.void:
+            outcome.void = outcome.ticket is not None
             raise refusal("action_mismatch", request.id)
-        if key in record.rewards:
+        if key in outcome.rewards:
             raise refusal("reward_conflict", request.id)
-        if len(record.rewards) >= MAX_REWARDS_PER_DECISION:
+        if len(outcome.rewards) >= MAX_REWARDS_PER_DECISION:
             raise refusal("too_many_rewards", request.id)
-        total = sum(record.rewards.values()) + request.reward
+        total = sum(outcome.rewards.values()) + request.reward
         if record.bounds and not record.bounds[0] <= total <= record.bounds[1]:
             raise refusal("reward_out_of_range", request.id, "[{:g}, {:g}]".format(*record.bounds))
-        record.rewards[key] = request.reward
+        outcome.rewards[key] = request.reward
         self._release_early(record)
         return "accepted"
 
@@ -102,8 +112,7 @@ class Join:
         if record.deadline <= now:
             raise refusal("window_closed", decision_id)
         record.active = True
-        if record.ticket:
-            self._count(record.ticket)
+        self._count(record)
         self._release_early(record)
         return "accepted"
 
@@ -118,7 +127,25 @@ class Join:
             self._release(record, None)
 
     def _release(self, record: Record, silence: float | None) -> None:
-        reward = sum(record.rewards.values()) if record.rewards else silence
-        if record.ticket is not None and reward is not None and record.active and not record.void:
-            ticket, record.ticket = record.ticket, None
-            self._learn(ticket, reward)
+        for outcome in record.outcomes if record.active else ():
+            reward = sum(outcome.rewards.values()) if outcome.rewards else silence
+            if outcome.ticket is not None and reward is not None and not outcome.void:
+                ticket, outcome.ticket = outcome.ticket, None
+                if record.context:
+                    ticket.add_context(record.context)
+                self._learn(ticket, reward)
+
+
+def _slot_number(draw: Draw, request: RewardRequest) -> int:
+    slots = draw.slots or []
+    if request.slot is not None:
+        names, sought = [slot.id for slot in slots], str(request.slot)
+    elif len(slots) <= 1:
+        return 0
+    elif request.action is not None:
+        names, sought = [slot.action for slot in slots], action_key(request.action)
+    else:
+        raise refusal("slot_required", request.id)
+    if sought not in names:
+        raise refusal("unknown_slot", request.id)
+    return names.index(sought)

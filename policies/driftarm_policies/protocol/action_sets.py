@@ -13,13 +13,17 @@ class _Set(Struct, tag_field="kind", tag=str.lower, forbid_unknown_fields=True):
 
 
 class Interval(_Set):
-    """The numbers from `low` to `high`, or the ticks `low + n * step`. The response is a polynomial."""
+    """The numbers from `low` to `high`, or the ticks `low + n * step`. The response is a polynomial.
+
+    With a `cost`, the numbers are prices, and the payoff is the price less the cost.
+    """
 
     low: Number
     high: Number
     degree: Annotated[int, Meta(ge=1, le=MAX_DEGREE)] = 2
     step: Annotated[float, Meta(ge=1 / MAX_NUMBER, le=MAX_NUMBER)] | None = None
     payoff: Literal["action"] | None = None
+    cost: Amount | None = None
 
 
 class Box(_Set):

@@ -28,6 +28,23 @@ class Advice(Stored, array_like=True, gc=False):
         """For each expert, the mean of the actions' `values` under its advice."""
         return _totals(self.experts, values[self.actions] * self.masses, 0)
 
+    def among(self, kept: list[int]) -> "Advice":
+        """For an offer of only these actions. An expert who backed none of them is taken as indifferent."""
+        experts, places = np.array(self.experts), np.full(self.offered, -1)
+        places[kept] = np.arange(len(kept))
+        actions = places[self.actions]
+        masses = np.where(actions >= 0, self.masses, 0)
+        totals, left = np.bincount(experts, masses), masses > 0
+        advice = Advice(
+            len(kept),
+            *(each.tolist() for each in (experts[left], actions[left], masses[left] / totals[experts[left]])),
+        )
+        for expert in np.flatnonzero(totals == 0).tolist():
+            advice.experts += [expert] * len(kept)
+            advice.actions += range(len(kept))
+            advice.masses += [1 / len(kept)] * len(kept)
+        return advice
+
     def support_for(self, action: int) -> Array:
         """The probability that each expert gave this action."""
         return self.expectation(1.0 * (np.arange(self.offered) == action))

@@ -15,6 +15,8 @@ MAX_NESTING = 16
 MAX_TEXT_LENGTH = 4_096  # a feature's value, or its whole dotted name
 MAX_REWARDS_PER_DECISION = 1_000
 MAX_DEGREE = 6
+MAX_SLOTS = 50
+MAX_SLOT_FEATURES = 500_000  # the slots, times the actions and all the features
 MAX_EXPERTS = 256
 MAX_ADVICE = 20_000  # probabilities above zero, over all experts
 

@@ -11,6 +11,8 @@ from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_NUMBER
 from driftarm_policies.protocol.messages import Group, Question
 from driftarm_policies.protocol.offer import Offer
+from driftarm_policies.protocol.reading import read_offer
+from driftarm_policies.protocol.slots import Page
 from driftarm_policies.protocol.values import Id, Number, Vector
 
 
@@ -27,6 +29,28 @@ class LoggedDecision(Question, kw_only=True):
     version: int | None = None
     unit: str | None = None  # in our own logs, its salted hash
     group: Group | None = None
+    slot: str | None = None  # with `slots`, this line is the decision of the slot with this id
+    earlier: list[Id] | None = None  # and these are the actions of the slots before it
+
+    def read_offer(self) -> Offer:
+        """What the action was chosen from."""
+        offer = read_offer(self)
+        if not self.slots:
+            return offer
+        page, earlier = Page(self, offer), self.earlier or []
+        number = len(earlier)
+        if number >= len(page.places) or self.slot != page.places[number].id:
+            raise InvalidInput(
+                "With `slots`, a line needs its `slot`, and in `earlier` the actions before it."
+            )
+        if (
+            len(set(earlier) & page.index.keys()) < number
+            or not (chosen_from := page.offer_for(number, earlier)).actions
+        ):
+            raise InvalidInput(
+                "`earlier` must have different ids of `actions`, which leave one for this slot."
+            )
+        return chosen_from
 
     def find_action(self, offer: Offer) -> tuple[Offer, int]:
         """An offer that lists the action, and its place in that."""

@@ -9,7 +9,14 @@ from msgspec import Meta, Struct
 
 from driftarm_policies.protocol.action_sets import ActionSet
 from driftarm_policies.protocol.errors import InvalidInput
-from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_ACTIONS_PUT, MAX_EXPERTS, MAX_VALUES
+from driftarm_policies.protocol.limits import (
+    MAX_ACTIONS,
+    MAX_ACTIONS_PUT,
+    MAX_EXPERTS,
+    MAX_SLOTS,
+    MAX_VALUES,
+    MAX_VECTOR_LENGTH,
+)
 from driftarm_policies.protocol.values import ActionValue, Amount, Id, Number, Share, Vector
 
 DEFAULT_BANDIT = "default"
@@ -24,6 +31,14 @@ class Action(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     id: Id
     features: dict[str, Any] | Vector | None = None
     payoff: Amount | None = None
+
+
+class Slot(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """One place on a page. `exclude` has the ids of the actions that may not go there."""
+
+    id: Id
+    features: dict[str, Any] | None = None
+    exclude: Annotated[list[Id], Meta(max_length=MAX_ACTIONS)] = []
 
 
 Item = TypeVar("Item")
@@ -43,7 +58,14 @@ class Question(Struct, kw_only=True, omit_defaults=True):
     action_set: ActionSet | None = None
     payoff: Literal["action"] | None = None
     advice: Annotated[dict[str, Id | dict[str, Share]], Meta(max_length=MAX_EXPERTS)] | None = None
-    baseline: Id | Number | Vector | None = None
+    slots: (
+        Annotated[int, Meta(ge=1, le=MAX_SLOTS)]
+        | Annotated[list[Slot], Meta(min_length=1, max_length=MAX_SLOTS)]
+        | None
+    ) = None
+    baseline: (
+        Id | Number | Annotated[list[Id | Number], Meta(min_length=1, max_length=MAX_VECTOR_LENGTH)] | None
+    ) = None
 
 
 class DecideRequest(Question, forbid_unknown_fields=True, kw_only=True):
@@ -57,13 +79,17 @@ class DecideRequest(Question, forbid_unknown_fields=True, kw_only=True):
 
 
 class RewardRequest(Struct, forbid_unknown_fields=True, kw_only=True):
-    """The outcome of decision `id`; higher is better. `action` names what was really shown."""
+    """The outcome of decision `id`; higher is better. `action` names what was really shown.
+
+    In a decision with slots, name one by its id in `slot`, or else by its `action`.
+    """
 
     bandit: Id = DEFAULT_BANDIT
     id: Id
     reward: Number
     reward_id: Id | None = None
     action: Id | Number | Vector | None = None
+    slot: Id | int | None = None
 
 
 class ActivateRequest(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -71,6 +97,14 @@ class ActivateRequest(Struct, forbid_unknown_fields=True, kw_only=True):
 
     bandit: Id = DEFAULT_BANDIT
     id: Id
+
+
+class SlotDecision(Struct, frozen=True, gc=False):
+    """Its `probability` is conditional on the actions of the slots before it."""
+
+    id: str
+    action: str
+    probability: float
 
 
 class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,6 +118,7 @@ class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     recorded: bool
     support: list[float | list[float]] | None = None
     group: Group | None = None
+    slots: list[SlotDecision] | None = None
 
 
 class Acknowledgement(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """An offer is a checked request: the actions on the table, and all that is known about them."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, cast
 
 import msgspec
 import numpy as np
@@ -9,7 +9,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from driftarm_policies.arrays import Array
-from driftarm_policies.forms import Description, Named
+from driftarm_policies.forms import Description, Named, Powers
 from driftarm_policies.maths.regions import Region
 from driftarm_policies.protocol.advice import Advice
 from driftarm_policies.protocol.errors import InvalidInput
@@ -35,11 +35,16 @@ class Offer(Struct, array_like=True, gc=False):
     def at(self, points: Array) -> "Offer":
         """The offer of just these points of the set."""
         assert not isinstance(self.description, Named), "a list of actions has no region"
-        payoffs = None if self.payoffs is None else points  # in a set, only the action can be the payoff
+        payoffs = None
+        if self.payoffs is not None:  # in a set, that can only be the action, less any cost
+            cost = cast(Powers, self.description).points[0] - self.payoffs[0]
+            payoffs = np.maximum(points - cost, 0)
         return Offer(points.tolist(), self.description.at(points), payoffs, self.form)
 
-    def find(self, action: ActionValue) -> "tuple[Offer, int] | None":
+    def find(self, action: Any) -> "tuple[Offer, int] | None":
         """An offer that lists the action, and its place in that; or None if it is not offered."""
+        if isinstance(action, list) and str in map(type, action):
+            return None
         if self.region:
             point = np.array([action])
             fits = not isinstance(action, str) and point.shape[1:] == np.shape(self.actions[0])

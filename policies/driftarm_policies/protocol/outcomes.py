@@ -14,6 +14,8 @@ Refused = Literal[
     "action_mismatch",
     "reward_out_of_range",
     "too_many_rewards",
+    "unknown_slot",
+    "slot_required",
 ]
 
 _REFUSALS: dict[str, tuple[type[Refusal], str]] = {
@@ -33,7 +35,13 @@ _REFUSALS: dict[str, tuple[type[Refusal], str]] = {
     "reward_out_of_range": (
         InvalidInput,
         "`reward` must keep the total of `id` {id!r} within {detail}, which `rewards.range` sets, or else "
-        "`rollout.max_loss`. For actions with a `payoff`, send the conversion, from 0 to 1.",
+        "`rollout.max_loss`. For actions with a `payoff`, send the conversion, from 0 to 1, or set that "
+        "range to allow a quantity.",
+    ),
+    "unknown_slot": (InvalidInput, "The decision {id!r} has no slot with this `slot` id, or this `action`."),
+    "slot_required": (
+        InvalidInput,
+        "The decision {id!r} has slots. Name one, by `slot` or `action`.",
     ),
     "too_many_rewards": (InvalidInput, f"`id` {{id!r}} already has {MAX_REWARDS_PER_DECISION} rewards."),
 }

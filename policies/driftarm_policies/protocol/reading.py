@@ -1,7 +1,7 @@
 """From a request to an offer: the checks that the schema alone cannot make."""
 
 from collections import Counter
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from msgspec import field
@@ -16,10 +16,9 @@ from driftarm_policies.protocol.messages import Action, Question
 from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
 from driftarm_policies.protocol.terms import HOW_EMBEDDINGS_COUNT, Allowance, Terms, flatten
-from driftarm_policies.protocol.values import ActionValue
 
 BASELINE, BASELINE_PLACE = "(baseline)", "(baseline's place in the interval)"
-PAYOFF = "(payoff)"
+VECTOR, PAYOFF = "(vector)", "(payoff)"
 PAYOFF_PLACE = "(place among the payoffs)"  # from 0 to 1, so it means the same for cheap and dear products
 
 
@@ -41,12 +40,31 @@ def not_stored(action_id: str) -> InvalidInput:
 
 def read_offer(request: Question) -> Offer:
     offer = _read_actions(request)
+    if request.slots:
+        return _with_named_features(offer)
     if request.baseline is not None:
         _mark_baseline(offer, request.baseline)
     return offer
 
 
-def _mark_baseline(offer: Offer, baseline: ActionValue) -> None:
+def _with_named_features(offer: Offer) -> Offer:
+    """A slot is a feature of the context, which bare vectors do not have. So each is read as a named one."""
+    if offer.form != "list":
+        raise InvalidInput("`slots` need a list of `actions`, and cannot go with an `action_set`.")
+    if isinstance(offer.description, Vectors):
+        ids, rows = (
+            cast(list[str], offer.actions),
+            offer.description.raw_rows[:, : offer.vector_length].tolist(),
+        )
+        payoffs = [None] * len(ids) if offer.payoffs is None else offer.payoffs.tolist()
+        actions = [
+            Action(id, {VECTOR: row}, payoff) for id, row, payoff in zip(ids, rows, payoffs, strict=True)
+        ]
+        offer.description = Named(ids, [], _read_named(actions, offer.payoffs, Allowance()))
+    return offer
+
+
+def _mark_baseline(offer: Offer, baseline: Any) -> None:
     """Being the baseline is a feature, so a good old rule is a head start. A vector has no room for it."""
     if not (found := offer.find(baseline)):
         raise InvalidInput(
@@ -84,7 +102,7 @@ def _read_actions(request: Question) -> Offer:
     if request.advice is not None:
         raise InvalidInput("`advice` names the ids of `actions`, so it cannot go with an `action_set`.")
     if isinstance(action_set, Interval):
-        pays = bool(request.payoff or action_set.payoff)
+        pays = bool(request.payoff or action_set.payoff) or action_set.cost is not None
         return read_interval(action_set, context, pays=pays, baseline=request.baseline)
     if context:
         raise InvalidInput("Of the kinds of `action_set`, only an interval may have a `context`.")

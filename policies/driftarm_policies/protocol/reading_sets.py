@@ -21,6 +21,11 @@ def read_interval(interval: Interval, context: Terms, *, pays: bool, baseline: o
     low, high = interval.low, interval.high
     if low > high:
         raise InvalidInput(f"`action_set` is upside down: `low` is {low:g}, above `high`, {high:g}.")
+    if interval.cost and low < interval.cost:
+        raise InvalidInput(
+            f"`action_set.low` is {low:g}, below the `cost` of {interval.cost:g}. A payoff may not be "
+            "negative, so raise `low`."
+        )
     if pays and low < 0:
         raise InvalidInput('With `"payoff": "action"`, `action_set.low` must not be negative.')
     if interval.step:
@@ -31,9 +36,8 @@ def read_interval(interval: Interval, context: Terms, *, pays: bool, baseline: o
         region = regions.Segment(low, high, interval.degree + pays)  # price times conversion is one higher
         points = region.probes()
     description = Powers(points, low, high, interval.degree, context)
-    return Offer(
-        points.tolist(), description, points if pays else None, "compact" if region else "ticks", region
-    )
+    payoffs = points - (interval.cost or 0.0) if pays else None
+    return Offer(points.tolist(), description, payoffs, "compact" if region else "ticks", region)
 
 
 def read_vector_set(shape: Box | Ball | Ellipsoid | Polytope) -> Offer:

@@ -43,17 +43,17 @@ class GroupCounts(Stored, array_like=True):
     baseline: int = 0
     weighted_policy: float = 0.0  # by the inverse of the propensity, so that both estimate the total
     weighted_baseline: float = 0.0
-    variance: float = 0.0  # of the difference between those two, if each decision is its own unit
+    variance: float = 0.0  # of the difference between those two, if each request is its own unit
 
-    def add(self, assignment: Assignment | None) -> None:
+    def add(self, assignment: Assignment | None, slots: int = 1) -> None:
         if assignment and assignment.is_split and assignment.epoch == self.epoch:
             if assignment.group == "policy":
-                self.policy += 1
-                self.weighted_policy += 1 / assignment.propensity
+                self.policy += slots
+                self.weighted_policy += slots / assignment.propensity
             else:
-                self.baseline += 1
-                self.weighted_baseline += 1 / assignment.propensity
-            self.variance += 1 / (assignment.share * (1 - assignment.share))
+                self.baseline += slots
+                self.weighted_baseline += slots / assignment.propensity
+            self.variance += slots**2 / (assignment.share * (1 - assignment.share))
 
 
 def salted(name: str | int, salt: bytes) -> bytes:

@@ -36,8 +36,20 @@ class _Rules(Struct):
     log_age: Count | None = None
 
 
+class _Slot(Struct):
+    id: str
+    action: str
+    ticket: Raw
+    void: bool
+    rewards: dict[str, Finite] | tuple[()]
+    count: Count
+    total: Finite
+
+
 class _Extra(Struct, forbid_unknown_fields=True):
-    split: tuple[Literal[0, 1], Annotated[float, Meta(gt=0, lt=1)], Count] | None = None
+    split: tuple[Literal[0, 1], Annotated[float, Meta(gt=0, lt=1)], Count, Count] | None = None
+    slots: list[_Slot] = []
+    head: Raw = Raw()
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -114,6 +126,10 @@ def check_record(decision_id: bytes, packed: bytes) -> None:
         _draw_decoder.decode(_string(record.draw))
     if bytes(record.ticket) != _FALSE:
         load_ticket(_string(record.ticket))
+    if isinstance(extra := record.extra, _Extra):
+        for slot in extra.slots:
+            if bytes(slot.ticket) != _FALSE:
+                load_ticket(_string(extra.head) + _string(slot.ticket))
 
 
 def without_log_offset(packed: bytes) -> bytes:

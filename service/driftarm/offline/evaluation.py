@@ -19,7 +19,6 @@ from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.offer import Offer
-from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
 
 MAX_CONSTANTS = 10_000
@@ -45,7 +44,7 @@ class Evaluation:
         self.count = self._with_baseline = 0
 
     def add(self, logged: LoggedDecision) -> None:
-        offer = read_offer(logged)
+        offer = logged.read_offer()
         if offer.region:
             raise InvalidInput("A continuous `action_set` cannot be evaluated. Give an interval a `step`.")
         if logged.probability is None:

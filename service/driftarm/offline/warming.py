@@ -24,7 +24,6 @@ from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.offer import check_vector_length
-from driftarm_policies.protocol.reading import read_offer
 
 BATCH_BYTES = 2**19
 MAX_REPEATED_BYTES = 4 * 2**20  # the repeats of a line go in one batch
@@ -46,7 +45,7 @@ def check_log(source: LogFile, lines: Lines, config: BanditConfig, batch_ids: Se
     lightest, heaviest, bulkiest = float("inf"), 0.0, (0.0, 0, 0.0)
     for count, (line, logged, encoded, batch_id) in enumerate(_with_batch_ids(lines), 1):
         with source.errors_at_line(line):
-            checked_ticket(config, snapshot, offer := read_offer(logged), logged, rng)
+            checked_ticket(config, snapshot, offer := logged.read_offer(), logged, rng)
         snapshot.counters.vector_length = check_vector_length(
             offer.vector_length, snapshot.counters.vector_length
         )

@@ -143,7 +143,7 @@ class Decisions:
             raise started.draw
         match outcome:
             case ("accepted", _):
-                metrics.traffic(bandit).recorded.inc()
+                metrics.traffic(bandit).recorded.inc(len(started.draw.slots or ()) or 1)
                 return started.draw.decision(started.id, recorded=True)
             case ("sticky", bytes(stuck)):
                 again = await self.start_decision(started.body, started.deadline, stuck=stuck)
@@ -159,7 +159,7 @@ class Decisions:
                 )
                 return await self.finish_decision(again, last_try=True)
             case ("unconfirmed" | "overloaded" | "stale", _):
-                metrics.traffic(bandit).unrecorded.inc()
+                metrics.traffic(bandit).unrecorded.inc(len(started.draw.slots or ()) or 1)
                 if is_due("unrecorded", outcome.code):
                     log.warning(
                         "A decision of %s went unrecorded: %s.", bandit, _WHY_UNRECORDED[outcome.code]
@@ -174,7 +174,13 @@ class Decisions:
 
     def start_reward(self, request: RewardRequest) -> StartedReward:
         shown = None if request.action is None else action_key(request.action)
-        call = RewardCall(request.id, request.reward, request.reward_id, shown)
+        call = RewardCall(
+            request.id,
+            request.reward,
+            request.reward_id,
+            shown,
+            None if request.slot is None else str(request.slot),
+        )
         return StartedReward(request, self.joiner.submit(_checked_name(request.bandit), call))
 
     async def finish_reward(self, started: StartedReward) -> Acknowledgement:

@@ -21,7 +21,6 @@ from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Acknowledgement
 from driftarm_policies.protocol.offer import Offer, check_vector_length, wrong_vector_length
-from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.storage.tickets import dump_ticket
 
 MAX_IMPORT = 500
@@ -75,7 +74,7 @@ async def take_import(
         )
         copy = decisions.cache.if_fresh(bandit) or await decisions.cache.get(bandit)
         try:
-            offer = read_offer(with_stored(logged, found.actions) if found else logged)
+            offer = (with_stored(logged, found.actions) if found else logged).read_offer()
             length = check_vector_length(offer.vector_length, length)
             ticket = checked_ticket(copy.config, copy.snapshot, offer, logged, rng)
         except InvalidInput as error:

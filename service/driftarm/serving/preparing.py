@@ -19,7 +19,7 @@ from driftarm_policies.protocol.messages import DecideRequest
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
 from driftarm_policies.rollout.groups import salted
-from driftarm_policies.storage.tickets import dump_ticket
+from driftarm_policies.storage.tickets import dump_page, dump_ticket
 
 Fingerprint = Callable[..., int]
 
@@ -49,7 +49,10 @@ def prepare(
     rng = _seeded(f"{copy.revision} {fingerprint} {decision_id}")
     earlier = msgspec.json.decode(stuck, type=Stuck) if stuck else None
     made = answer(config, copy.snapshot, copy.rollout, request, offer, earlier, rng)
-    draw, ticket = msgspec.msgpack.encode(made.draw), dump_ticket(made.ticket)
+    draw = msgspec.msgpack.encode(made.draw)
+    ticket, tails = (
+        (dump_ticket(made.tickets[0]), []) if made.context is None else dump_page(made.context, made.tickets)
+    )
     call = DecideCall(
         id=decision_id,
         revision=copy.revision,
@@ -61,8 +64,10 @@ def prepare(
         lengths=(len(draw), len(ticket), len(logged)),
         expires=found.expires if found else None,
     )
-    if (assignment := made.ticket.assignment) and assignment.is_split:
-        call.split = assignment.side, assignment.share, assignment.epoch
+    if (assignment := made.tickets[0].assignment) and assignment.is_split:
+        call.split = assignment.side, assignment.share, assignment.epoch, len(made.tickets)
+    if slots := made.draw.slots:
+        call.slots = [(slot.id, slot.action, len(tail)) for slot, tail in zip(slots, tails, strict=True)]
     if request.sticky is not None:
         key, new = (
             salted(request.sticky, copy.rollout.salt).hex(),
@@ -71,7 +76,7 @@ def prepare(
         call.sticky = StickyCall(
             key, stuck.decode(), new.decode() if new else None, round(config.sticky_seconds * 1e6)
         )
-    return made.draw, call, (draw, ticket, logged)
+    return made.draw, call, (draw, ticket, logged, *tails)
 
 
 def _without_identities(request: DecideRequest, body: bytes, salt: bytes) -> bytes:

@@ -30,7 +30,8 @@ class DecideCall(Call, tag="decide", omit_defaults=True):
     bounds: Bounds | None
     lengths: tuple[int, int, int]  # in bytes, of its draw, ticket and request
     expires: int | None = None  # if it rests on a catalogue: when it is too late to record, by Redis's clock
-    split: tuple[int, float, int] | None = None  # its group, the share and the epoch, if it can be compared
+    split: tuple[int, float, int, int] | None = None  # if it can be compared: group, share, epoch and slots
+    slots: list[tuple[str, str, int]] | None = None  # each one's id, its action, and its ticket's length
     sticky: StickyCall | None = None
 
 
@@ -38,6 +39,7 @@ class RewardCall(Call, tag="reward"):
     reward: float
     reward_id: str | None
     action: str | None
+    slot: str | None = None
 
 
 class ActivateCall(Call, tag="activate"):

@@ -49,12 +49,12 @@ async def read_log(connection: Connection, bandit: str, after: str | None) -> Lo
     generation = stored.decode()
     outrun = trimmed > 0 or asked not in ("", generation)
     decisions, filled, lost = [], 0, 0
-    for decision, body, reward, place, orphans_before in joined:
+    for decision, body, reward, place, orphans_before, slot in joined:
         if filled > MAX_STORED_BYTES_A_PAGE:
             cursor, orphans = place, orphans_before
             break
         version, _, body = body.partition(b" ") if body[:1].isdigit() else (b"", b"", body)
-        logged = _joined(decision, body, reward)
+        logged = _joined(decision, body, reward, slot)
         try:
             filled += await _fill_in(connection, bandit, version, logged) if version else 0
             decisions.append(logged)
@@ -76,10 +76,10 @@ async def _fill_in(connection: Connection, bandit: str, version: bytes, logged: 
     return size
 
 
-def _joined(decision: bytes, body: bytes, reward: bytes) -> LoggedDecision:
+def _joined(decision: bytes, body: bytes, reward: bytes, slot: int) -> LoggedDecision:
     time, decision_id, draw = msgspec.msgpack.decode(_ARRAY_OF_THREE + decision, type=tuple[int, str, Draw])
     request = msgspec.json.decode(body, type=DecideRequest)
-    return LoggedDecision(
+    logged = LoggedDecision(
         time=_EPOCH + timedelta(microseconds=time),
         id=decision_id,
         context=request.context,
@@ -87,6 +87,7 @@ def _joined(decision: bytes, body: bytes, reward: bytes) -> LoggedDecision:
         action_set=request.action_set,
         payoff=request.payoff,
         advice=request.advice,
+        slots=request.slots,
         baseline=request.baseline,
         unit=None if request.unit is None else str(request.unit),
         group=draw.group,
@@ -97,6 +98,10 @@ def _joined(decision: bytes, body: bytes, reward: bytes) -> LoggedDecision:
         reward=msgspec.msgpack.decode(reward, type=float),
         version=draw.version,
     )
+    if draw.slots:
+        logged.slot, logged.action, logged.probability = msgspec.structs.astuple(draw.slots[slot])
+        logged.earlier, logged.probabilities = [each.action for each in draw.slots[:slot]], None
+    return logged
 
 
 async def import_tickets(

@@ -24,7 +24,9 @@ end
 for _, id in ipairs(due(CLOSING, limit - redis.call('XLEN', STREAM))) do
   local record = read_record(id)
   release(record, record.silence)
-  record.ticket, record.draw = false, false
+  for _, slot in ipairs(slots_of(record)) do slot.ticket = false end
+  record.draw = false
+  if record.extra then record.extra.head = nil end
   write_record(id, record)
   redis.call('ZREM', CLOSING, id)
   redis.call('ZADD', EXPIRING, record.deadline + record.window, id)

@@ -1,6 +1,7 @@
 #!lua
 -- Record decisions, and join rewards and activations to them, for all the requests a worker has in flight.
--- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket and request, concatenated.
+-- ARGV: the backlog limit; the calls, as MessagePack; and each decision's draw, ticket, request and slots' tickets,
+-- concatenated.
 -- Returns the snapshot id, any counts of the groups and, for each call, its outcome or {outcome, detail}. If the records are large, it
 -- stops early, and the caller sends again the calls that have no outcome.
 -- include bandit
@@ -13,7 +14,7 @@ if not revision then return nil end
 local MAX_REWARDS, MAX_RECENT, MAX_BYTES = 1000, 200, 4 * 2 ^ 20
 -- A full backlog stops new decisions, which bounds it. A recorded decision always takes its reward.
 local overloaded = backlog() + redis.call('ZCOUNT', EXPIRING, '-inf', NOW) >= tonumber(ARGV[1])
-local counts = {rewards = 0, rewarded = 0, refused = 0}
+local counts = {decisions = 0, rewards = 0, rewarded = 0, refused = 0}
 local actions, deadlines = {}, {}
 local handle = {}
 
@@ -38,6 +39,16 @@ end
 
 function handle.decide(call, record)
   local draw, ticket, request = take(call.lengths[1]), take(call.lengths[2]), take(call.lengths[3])
+  local extra = call.deferred and call.split and {split = call.split}
+  if call.slots then
+    extra = extra or {}
+    extra.head, extra.slots, ticket = ticket, {}, false
+    for i, slot in ipairs(call.slots) do
+      extra.slots[i] = {
+        id = slot[1], action = slot[2], ticket = take(slot[3]), void = false, rewards = {}, count = 0, total = 0,
+      }
+    end
+  end
   if record then
     if record.deadline <= NOW then return 'id_reserved' end
     if record.fingerprint ~= call.fingerprint then return 'id_in_use' end
@@ -63,9 +74,12 @@ function handle.decide(call, record)
     deadline = deadline, window = rules.window, silence = rules.silence or false, sums = rules.sums,
     bounds = call.bounds or false, active = not call.deferred, void = false,
     rewards = {}, count = 0, total = 0, logged_at = log('decision', cmsgpack.pack(NOW, call.id) .. draw, request),
-    extra = call.deferred and call.split and {split = call.split},
+    extra = extra,
   })
-  actions[#actions + 1] = call.action
+  for _, slot in ipairs(extra and extra.slots or {call}) do
+    counts.decisions = counts.decisions + 1
+    if #actions < MAX_RECENT then actions[#actions + 1] = slot.action end
+  end
   deadlines[#deadlines + 1] = rules.silence and deadline or deadline + rules.window
   deadlines[#deadlines + 1] = call.id
   return 'accepted'
@@ -84,28 +98,38 @@ local function unmatched(outcome)
   return outcome
 end
 
+local function slot_named(call, record)
+  local slots = slots_of(record)
+  if not call.slot and #slots == 1 then return slots[1] end
+  for _, slot in ipairs(slots) do
+    if call.slot and slot.id == call.slot or not call.slot and slot.action == call.action then return slot end
+  end
+end
+
 function handle.reward(call, record)
   if not record then return unmatched('unknown_decision') end
+  local slot = slot_named(call, record)
+  if not slot then return (call.slot or call.action) and 'unknown_slot' or 'slot_required' end
   local key = not record.sums and '' or call.reward_id
-  local earlier = key and record.rewards[key]
-  local mismatch = record.void or (call.action and call.action ~= record.action)
+  local earlier = key and slot.rewards[key]
+  local mismatch = slot.void or (call.action and call.action ~= slot.action)
   if earlier == call.reward and not mismatch then return 'duplicate' end
   if record.deadline <= NOW then return unmatched('window_closed') end
   if mismatch then
-    record.void = record.ticket ~= false
+    slot.void = slot.ticket ~= false
     write_record(call.id, record)
     return 'action_mismatch'
   end
   if earlier then return 'reward_conflict' end
-  if record.count >= MAX_REWARDS then return 'too_many_rewards' end
-  local total, bounds = record.total + call.reward, record.bounds
+  if slot.count >= MAX_REWARDS then return 'too_many_rewards' end
+  local total, bounds = slot.total + call.reward, record.bounds
   if bounds and (total < bounds[1] or total > bounds[2]) then
     return {'reward_out_of_range', string.format('[%g, %g]', bounds[1], bounds[2])}
   end
 
-  if key then record.rewards[key] = call.reward end
-  if record.count == 0 then counts.rewarded = counts.rewarded + 1 end
-  record.count, record.total = record.count + 1, total
+  if key then slot.rewards[key] = call.reward end
+  if slot.count == 0 then counts.rewarded = counts.rewarded + 1 end
+  slot.count, slot.total = slot.count + 1, total
   counts.rewards = counts.rewards + 1
   return accept(call.id, record)
 end
@@ -136,7 +160,6 @@ if #actions > 0 then
     redis.call('LTRIM', RECENT, 0, MAX_RECENT - 1)
   end
 end
-counts.decisions = #actions
 for field, amount in pairs(counts) do count_up(field, amount) end
 if groups then
   packed_groups = cmsgpack.pack(groups)

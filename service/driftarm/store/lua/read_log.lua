@@ -2,7 +2,7 @@
 -- The outcomes logged from the offset ARGV[2] on, each joined to its decision. If ARGV[1] is not the bandit's
 -- generation, that offset means nothing, and reading starts at the beginning.
 -- Returns the generation, the next offset, the log's end, the bytes trimmed unread, the number of outcomes
--- whose decisions were trimmed, and the rest, each with its offset and that number so far.
+-- whose decisions were trimmed, and the rest, each with its offset, that number so far, and its slot's place.
 -- include bandit
 local MAX_ENTRIES, MAX_BYTES = 1000, 2 ^ 20
 local generation, log_end = unpack(redis.call('HMGET', META, 'generation', 'log_end'))
@@ -26,10 +26,10 @@ for _, entry in ipairs(entries(start, start + MAX_BYTES, MAX_ENTRIES)) do
   local offset, size = place(entry)
   cursor = offset + size
   if entry[2][1] == 'outcome' then
-    local logged_at, reward = cmsgpack.unpack(entry[2][2])
+    local logged_at, reward, slot = cmsgpack.unpack(entry[2][2])
     local decision = entries(logged_at, logged_at, 1)[1]
     if decision then
-      joined[#joined + 1] = {decision[2][2], decision[2][4], cmsgpack.pack(reward), offset, orphans}
+      joined[#joined + 1] = {decision[2][2], decision[2][4], cmsgpack.pack(reward), offset, orphans, slot or 0}
       bytes = bytes + select(2, place(decision))
       if bytes > MAX_BYTES then break end
     else

@@ -4,9 +4,9 @@ local function unpack_groups(packed)
 end
 
 local function add_to_groups(groups, split)
-  local side, share, epoch = unpack(split)
+  local side, share, epoch, slots = unpack(split)
   if epoch ~= groups[1] then return end
-  groups[2 + side] = groups[2 + side] + 1
-  groups[4 + side] = groups[4 + side] + 1 / (side == 0 and share or 1 - share)
-  groups[6] = groups[6] + 1 / (share * (1 - share))
+  groups[2 + side] = groups[2 + side] + slots
+  groups[4 + side] = groups[4 + side] + slots / (side == 0 and share or 1 - share)
+  groups[6] = groups[6] + slots ^ 2 / (share * (1 - share))
 end

@@ -6,7 +6,10 @@
 --   active     false while a deferred decision awaits /activate
 --   void       true if a reward named another action, so that nothing may be learned
 --   logged_at  the offset of its entry in the log
---   extra      false, or a table of what few records need: `split`, a deferred decision's group
+--   extra      false, or a table of what few records need:
+--                split  a deferred decision's group
+--                slots  for each slot, its id and its own action, ticket, void, rewards, count and total
+--                head   the start of every slot's ticket, which is kept only once
 local bytes_read = 0  -- by which a script bounds its work
 
 local function read_record(id)
@@ -47,13 +50,26 @@ local function close_log()
   end
 end
 
--- Hand a record's ticket to the learner, if it has a reward to go with it. Taking the ticket out of the
+-- A decision without slots is its own only slot.
+local function slots_of(record)
+  return record.extra and record.extra.slots or {record}
+end
+
+-- Hand each slot's ticket to the learner, if it has a reward to go with it. Taking the ticket out of the
 -- record is what makes this happen once.
 local function release(record, default_reward)
-  local reward = record.count > 0 and record.total or default_reward
-  if record.ticket and reward and record.active and not record.void then
-    queue_for_learner(record.ticket, reward)
-    record.ticket = false
-    if record.logged_at then log('outcome', cmsgpack.pack(record.logged_at, reward), '') end
+  local head, waiting = record.extra and record.extra.head, false
+  for number, slot in ipairs(slots_of(record)) do
+    local reward = slot.count > 0 and slot.total or default_reward
+    if slot.ticket and reward and record.active and not slot.void then
+      queue_for_learner(head and head .. slot.ticket or slot.ticket, reward)
+      slot.ticket = false
+      if head then bytes_read = bytes_read + #head end
+      if record.logged_at then
+        log('outcome', cmsgpack.pack(record.logged_at, reward) .. (head and cmsgpack.pack(number - 1) or ''), '')
+      end
+    end
+    waiting = waiting or slot.ticket
   end
+  if head and not waiting then record.extra.head = nil end
 end
