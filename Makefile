@@ -63,6 +63,7 @@ loadtest: $(BENCH)
 	$(BIN)/python -m loadtest.costs
 	$(BIN)/python -m loadtest.footprint
 	$(BIN)/python -m loadtest.catalogue
+	$(BIN)/python -m loadtest.slots
 	$(BIN)/python -m loadtest.limits
 
 benchmarks: $(BENCH)
@@ -71,6 +72,7 @@ benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.robustness
 	$(BIN)/python -m benchmarks.rollout
+	$(BIN)/python -m benchmarks.slots
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.estimate --plot docs/images/estimate.png
 	$(BIN)/python -m benchmarks.coverage
