@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from driftarm.offline.logs import Columns, LogFile
 
 STALL_SECONDS = 10
+SLOTS_ASSUMPTION = (
+    "Each slot counts as a decision, and is scored with the earlier slots as they were logged. This assumes "
+    "that a slot's reward depends on its own action and position, and not on the rest of the page. It is not "
+    "the reward of whole pages that a policy would fill by itself."
+)
 
 Log = Annotated[
     Path, Argument(exists=True, dir_okay=False, help="Our export, dsjson, or a CSV file; gzipped or not.")
@@ -41,6 +46,7 @@ Apprentice = Annotated[
     bool, Option("--apprentice", help="The dsjson is from Personalizer's apprentice mode.")
 ]
 UnitColumn = Annotated[str | None, Option("--unit", help="The CSV column of who each decision was for.")]
+PositionColumn = Annotated[str | None, Option("--position", help="The CSV column of the slot's id.")]
 
 
 def evaluate(
@@ -53,6 +59,7 @@ def evaluate(
     propensity: PropensityColumn = "propensity",
     baseline: BaselineColumn = None,
     unit: UnitColumn = None,
+    position: PositionColumn = None,
     drop: Drop = None,
     text: Text = None,
     decimal_comma: DecimalComma = False,
@@ -67,7 +74,15 @@ def evaluate(
     source = _open(
         log,
         Columns(
-            action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma, baseline, unit
+            action,
+            reward,
+            propensity,
+            tuple(drop or ()),
+            tuple(text or ()),
+            decimal_comma,
+            baseline,
+            unit,
+            position,
         ),
         apprentice=apprentice,
     )
@@ -86,6 +101,8 @@ def evaluate(
             "results": results,
             "differences": differences,
         }
+        if evaluation.has_slots:
+            report["assumption"] = SLOTS_ASSUMPTION
         return print(msgspec.json.encode(report).decode())
 
     titles = ("IPS", "Self-\nnormalised", "Doubly\nrobust", "Effective\nsize")
@@ -99,8 +116,11 @@ def evaluate(
     table = Table(Column("Policy", overflow="fold"), "Against", *figures)
     for each in differences:
         table.add_row(each.policy, each.against, _shown(each.ips), _shown(each.doubly_robust))
-    clustered = ", clustered by unit" if evaluation.has_units else ""
+    kinds = " or ".join(sorted(evaluation.clustered_by, reverse=True))
+    clustered = f", clustered by {kinds}" if kinds else ""
     console().print(f"Differences in mean reward, with paired 95% intervals{clustered}.", table)
+    if evaluation.has_slots:
+        console().print(SLOTS_ASSUMPTION)
 
 
 def warm_start(
@@ -110,6 +130,7 @@ def warm_start(
     reward: RewardColumn = "reward",
     propensity: PropensityColumn = "propensity",
     baseline: BaselineColumn = None,
+    position: PositionColumn = None,
     drop: Drop = None,
     text: Text = None,
     decimal_comma: DecimalComma = False,
@@ -124,7 +145,16 @@ def warm_start(
 
     source = _open(
         log,
-        Columns(action, reward, propensity, tuple(drop or ()), tuple(text or ()), decimal_comma, baseline),
+        Columns(
+            action,
+            reward,
+            propensity,
+            tuple(drop or ()),
+            tuple(text or ()),
+            decimal_comma,
+            baseline,
+            position=position,
+        ),
         needs_propensity=False,
         apprentice=apprentice,
     )

@@ -35,10 +35,6 @@ class PairedScores:
         # A decision with no unit is a whole cluster, so only its moments are kept.
         self._lone, self._totals, self._products = 0, np.zeros(scores + 1), np.zeros((scores + 1, scores + 1))
 
-    @property
-    def has_units(self) -> bool:
-        return bool(self._rows)
-
     def add(self, scores: Array, unit: str | None, stands_for: float) -> None:
         added = stands_for * np.concatenate([[1.0], scores])
         self._totals += added

@@ -11,9 +11,11 @@ from driftarm_policies.forms import Named, Powers
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Group, from_json, from_python
+from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading import BASELINE, BASELINE_PLACE, PAYOFF, PAYOFF_PLACE, read_offer
 from driftarm_policies.protocol.terms import Terms, by_position
 
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 _DERIVED = (PAYOFF_PLACE, BASELINE, BASELINE_PLACE)  # reading the event adds these features again
 
 
@@ -52,58 +54,70 @@ def to_dsjson(logged: LoggedDecision) -> bytes | None:
     offer = read_offer(logged)
     if offer.region:
         return None
-    description, (_, chosen) = offer.description, logged.find_action(offer)
-    actions: list[Any]
-    if isinstance(description, Named):
-        described = zip(description.ids, description.features, strict=True)
-        actions = [_namespace(terms, taken="id") | {"id": action_id} for action_id, terms in described]
-    elif isinstance(description, Powers):
-        actions = [{"id": repr(point), "value": point} for point in description.points.tolist()]
-    else:
-        actions = description.raw_rows.tolist()
-    context = _namespace(description.context)
-    multi = [{"_tag": str(name), "A": action} for name, action in zip(offer.actions, actions, strict=True)]
-    if offer.payoffs is not None:
-        multi = [
-            each | {"_payoff": payoff} for each, payoff in zip(multi, offer.payoffs.tolist(), strict=True)
-        ]
-    order = sorted(range(len(actions)), key=lambda i: i != chosen)
+    _, chosen = logged.find_action(offer)
+    order = sorted(range(len(offer.actions)), key=lambda i: i != chosen)
     baseline = None if logged.baseline is None else offer.find(logged.baseline)
     event = Event(
         cost=-logged.reward * (1.0 if offer.payoffs is None else float(offer.payoffs[chosen])) + 0.0,
         probability=logged.probability,
         index=chosen,
-        time=logged.time.strftime("%Y-%m-%dT%H:%M:%S.%fZ") if logged.time else None,
+        time=logged.time.strftime(TIME_FORMAT) if logged.time else None,
         id=logged.id,
         baseline=baseline[1] if baseline else None,
         unit=logged.unit,
         group=logged.group,
         a=[i + 1 for i in order],
-        c=({"U": context} if context else {}) | {"_multi": multi},
+        c=write_candidates(offer),
         p=[logged.probabilities[i] for i in order] if logged.probabilities else None,
     )
     return msgspec.json.encode(event)
 
 
-def from_dsjson(line: bytes, *, apprentice: bool = False) -> LoggedDecision:
-    event = from_json(line, Event)
-    multi = from_python(event.c, _Context).multi
-    index = event.a[0] - 1 if event.index is None and event.a else event.index
-    if index is None or not 0 <= index < len(multi):
-        raise InvalidInput(f"`_labelIndex` is {index}, but `_multi` has {len(multi)} actions.")
-    if apprentice or str(event.mode).lower() == "apprentice":
-        event, index = _as_shown(event, index), 0
-    if event.baseline is not None and not 0 <= event.baseline < len(multi):
-        raise InvalidInput(f"`_baselineIndex` is {event.baseline}, but `_multi` has {len(multi)} actions.")
+def write_candidates(offer: Offer) -> dict[str, Any]:
+    """An event's `c`: the context and the actions."""
+    description = offer.description
+    actions: list[Any]
+    if isinstance(description, Named):
+        described = zip(description.ids, description.features, strict=True)
+        actions = [namespace(terms, taken="id") | {"id": action_id} for action_id, terms in described]
+    elif isinstance(description, Powers):
+        actions = [{"id": repr(point), "value": point} for point in description.points.tolist()]
+    else:
+        actions = description.raw_rows.tolist()
+    context = namespace(description.context)
+    multi = [{"_tag": str(name), "A": action} for name, action in zip(offer.actions, actions, strict=True)]
+    if offer.payoffs is not None:
+        multi = [
+            each | {"_payoff": payoff} for each, payoff in zip(multi, offer.payoffs.tolist(), strict=True)
+        ]
+    return ({"U": context} if context else {}) | {"_multi": multi}
+
+
+def read_candidates(c: dict[str, Any]) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
+    """The context and the actions in an event's `c`."""
+    multi = from_python(c, _Context).multi
     visible = Namespaces(len(multi)).visible
     actions = [_action(number, each, visible(each)) for number, each in enumerate(multi, 1)]
-    context = _unwrapped(visible(event.c), "U")
+    context = unwrapped(visible(c), "U")
     for action in actions:
         # A vector takes a context only once it has a name.
         if context and isinstance(action["features"], list):
             action["features"] = {"A": action["features"]}
-    masses, probability = _masses(event, len(multi)), event.probability
-    places = _tell_apart(actions, can_merge=masses is not None)
+    return context or None, actions
+
+
+def from_dsjson(line: bytes, *, apprentice: bool = False) -> LoggedDecision:
+    event = from_json(line, Event)
+    context, actions = read_candidates(event.c)
+    index = event.a[0] - 1 if event.index is None and event.a else event.index
+    if index is None or not 0 <= index < len(actions):
+        raise InvalidInput(f"`_labelIndex` is {index}, but `_multi` has {len(actions)} actions.")
+    if apprentice or str(event.mode).lower() == "apprentice":
+        event, index = _as_shown(event, index), 0
+    if event.baseline is not None and not 0 <= event.baseline < len(actions):
+        raise InvalidInput(f"`_baselineIndex` is {event.baseline}, but `_multi` has {len(actions)} actions.")
+    masses, probability = _masses(event, len(actions)), event.probability
+    places = tell_apart(actions, can_merge=masses is not None)
     chosen, kept = places[index], sorted(set(places))
     if masses and len(kept) < len(places):
         if probability is not None:
@@ -115,7 +129,7 @@ def from_dsjson(line: bytes, *, apprentice: bool = False) -> LoggedDecision:
         masses = list(totals.values())
     fields = {
         "id": event.id,
-        "context": context or None,
+        "context": context,
         "actions": [actions[place] for place in kept],
         "action": actions[chosen]["id"],
         "baseline": None if event.baseline is None else actions[places[event.baseline]]["id"],
@@ -149,7 +163,7 @@ def _masses(event: Event, count: int) -> list[float] | None:
     return [listed.get(number, rest) for number in range(1, count + 1)]
 
 
-def _tell_apart(actions: list[dict[str, Any]], *, can_merge: bool) -> list[int]:
+def tell_apart(actions: list[dict[str, Any]], *, can_merge: bool) -> list[int]:
     """The place of the action that stands for each. Vowpal Wabbit goes by place, so ids may repeat.
 
     An exact copy is one action with the first, if their probabilities can be added. Any other gets a new id.
@@ -167,7 +181,7 @@ class _Context(Struct):
     multi: list[dict[str, Any]] = field(name="_multi")
 
 
-def _namespace(terms: Terms, taken: str = "") -> dict[str, float | str]:
+def namespace(terms: Terms, taken: str = "") -> dict[str, float | str]:
     """Flat, so that `-q UA` crosses it all. An underscore would make a name a directive."""
     counts, features = Counter(name for name, _ in terms), dict[str, float | str]()
     for name, value in by_position([term for term in terms if term[0] not in _DERIVED]):
@@ -177,7 +191,7 @@ def _namespace(terms: Terms, taken: str = "") -> dict[str, float | str]:
 
 
 def _action(number: int, given: dict[str, Any], visible: dict[str, Any]) -> dict[str, Any]:
-    features = _unwrapped(visible, "A")
+    features = unwrapped(visible, "A")
     own_id = features.pop("id", None) if isinstance(features, dict) else None
     name = next(each for each in (given.get("_tag"), own_id, number) if each not in (None, ""))
     if "_payoff" in given:  # it was written as a feature too
@@ -187,10 +201,10 @@ def _action(number: int, given: dict[str, Any], visible: dict[str, Any]) -> dict
     return {"id": str(name), "features": features or None, "payoff": given.get("_payoff")}
 
 
-def _unwrapped(features: dict[str, Any], namespace: str) -> Any:
-    alone = list(features) == [namespace]
-    inner = features.get(namespace)
-    is_vector = namespace == "A" and isinstance(inner, list) and all(type(x) in (int, float) for x in inner)
+def unwrapped(features: dict[str, Any], wrapper: str) -> Any:
+    alone = list(features) == [wrapper]
+    inner = features.get(wrapper)
+    is_vector = wrapper == "A" and isinstance(inner, list) and all(type(x) in (int, float) for x in inner)
     if alone and (isinstance(inner, dict) or is_vector):
         return inner
     # A list of objects is merged as the Personalizer routes merge it, so that the names match theirs.

@@ -41,7 +41,9 @@ class Evaluation:
         self._paired = PairedScores(2 * len(self._names))  # each policy's IPS, and then its doubly robust
         # A constant action plays uniformly where it is not offered, so it is kept as a difference from that.
         self._constants, self._rows = np.zeros((MAX_CONSTANTS + 1, SUMS)), dict[str, int]()
-        self.count = self._with_baseline = 0
+        self.count = self._with_baseline = self._displaced = 0
+        self.has_slots = False
+        self.clustered_by: set[str] = set()
 
     def add(self, logged: LoggedDecision) -> None:
         offer = logged.read_offer()
@@ -53,8 +55,8 @@ class Evaluation:
             raise InvalidInput(f"`probability` is below {LEAST_PROBABILITY:g}.")
         players = list(zip(self._configs.values(), self.snapshots, strict=True))
         offers = [_as_seen_by(config, offer) for config, _ in players]
-        found = None if logged.baseline is None else offer.find(logged.baseline)
-        baseline = found[1] if found else None
+        baseline = self._find_baseline(logged, offer)
+        self.has_slots |= bool(logged.slots)
         mixtures = [
             _rolled_out(config, deciding.probabilities(config, snapshot, seen), baseline)
             for (config, snapshot), seen in zip(players, offers, strict=True)
@@ -75,6 +77,11 @@ class Evaluation:
         if 0 < self._with_baseline < self.count:
             results[-1].warnings.append(
                 f"{self.count - self._with_baseline:,} decisions have none, and are played as logged."
+            )
+        if self._displaced:
+            results[-1].warnings.append(
+                f"in {self._displaced:,} slots the log had already shown its action, so it plays the first "
+                "of its actions that is left. Its own pages may earn more or less than this."
             )
         constants = [
             summarise(
@@ -99,12 +106,31 @@ class Evaluation:
         ]
 
     @property
-    def has_units(self) -> bool:
-        return self._paired.has_units
-
-    @property
     def _scored(self) -> list[str]:
         return self._names if self._with_baseline else self._names[:-1]
+
+    def _find_baseline(self, logged: LoggedDecision, offer: Offer) -> int | None:
+        """The place in the offer of the action that the baseline plays."""
+        if logged.baseline is None:
+            return None
+        if not (logged.slots and isinstance(logged.baseline, list)):
+            found = offer.find(logged.baseline)
+            return found[1] if found else None
+        wanted = [action_key(action) for action in logged.baseline]
+        places = {action: place for place, action in enumerate(offer.actions)}
+        if (own := wanted[len(logged.earlier or ())]) in places:
+            return places[own]
+        self._displaced += 1
+        return next((places[action] for action in wanted if action in places), 0)
+
+    def _cluster(self, logged: LoggedDecision) -> str | None:
+        if logged.unit is not None:
+            self.clustered_by.add("unit")
+            return f"unit {logged.unit}"
+        if logged.slots and logged.id is not None:
+            self.clustered_by.add("page")
+            return f"page {logged.id}"
+        return None
 
     def _score(
         self, logged: LoggedDecision, probability: float, offer: Offer, policies: Array, baseline: int | None
@@ -131,7 +157,7 @@ class Evaluation:
         named = [-1, *range(len(policies)), -1 if baseline is None else len(policies) + baseline]
         self._sums += np.concatenate([added, as_logged])[named]
         paired = [np.append(each, earned)[named] for each in (weights * earned, robust)]
-        self._paired.add(np.concatenate(paired), logged.unit, stands_for)
+        self._paired.add(np.concatenate(paired), self._cluster(logged), stands_for)
         self._with_baseline += baseline is not None
         rows = [self._row(action_key(action)) for action in offer.actions]
         self._constants[rows] += added[len(policies) :] - added[len(policies) - 1]

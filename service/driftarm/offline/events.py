@@ -11,6 +11,7 @@ from msgspec import Raw
 
 from driftarm.errors import CommandError
 from driftarm.offline.dsjson import from_dsjson
+from driftarm.offline.dsjson_slots import page_from_dsjson
 from driftarm.offline.files import numbered_lines
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.logged import LoggedDecision
@@ -60,7 +61,7 @@ class Events:
                 self._skip(outcome, f"line {number}.")
             else:
                 read += 1
-                yield number, outcome
+                yield from ((number, logged) for logged in outcome)
         if self._skipped[_UNREADABLE] > read or not read:
             amount = f"only {read:,} decisions" if read else "no decisions"
             raise CommandError(" ".join([f"{self._path} has {amount} that can be read.", *self.notes()]))
@@ -74,8 +75,8 @@ class Events:
     def skipped(self) -> int:
         return self._skipped.total()
 
-    def _read(self, line: bytes) -> LoggedDecision | str:
-        """The decision, or else what kind of line this is."""
+    def _read(self, line: bytes) -> list[LoggedDecision] | str:
+        """The decision, or one for each slot, or else what kind of line this is."""
         if self.is_dsjson and line.lstrip().startswith(b"["):
             return "checkpoint"
         fields = from_json(line, dict[str, Raw])
@@ -83,9 +84,11 @@ class Events:
             return "marked `_skipLearn`"
         if "RewardValue" in fields and "c" not in fields:
             return "reward with no decision"
+        if "_outcomes" in fields:
+            return page_from_dsjson(line, apprentice=self._apprentice)
         if not _DSJSON_FIELDS.isdisjoint(fields) or (self.is_dsjson and "action" not in fields):
-            return from_dsjson(line, apprentice=self._apprentice)
-        return from_json(line, LoggedDecision)
+            return [from_dsjson(line, apprentice=self._apprentice)]
+        return [from_json(line, LoggedDecision)]
 
     def _skip(self, kind: str, where: str) -> None:
         self._skipped[kind] += 1

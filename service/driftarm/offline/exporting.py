@@ -15,6 +15,7 @@ from msgspec import Struct
 from driftarm.errors import CommandError
 from driftarm.offline import parquet
 from driftarm.offline.dsjson import to_dsjson
+from driftarm.offline.dsjson_slots import by_page, page_to_dsjson
 from driftarm_policies.protocol.logged import LoggedDecision
 
 
@@ -40,12 +41,18 @@ class Sink:
             return
         self._bookmark.writing = True
         self._save_bookmark()
-        encode = to_dsjson if self._bookmark.format == "dsjson" else msgspec.json.encode
-        lines = [line + b"\n" for decision in decisions if (line := encode(decision))]
+        encoded: list[bytes | None]
+        if self._bookmark.format == "dsjson":
+            # Slots are grouped only within these decisions, so nothing is held back behind the cursor.
+            pages = by_page(decisions)
+            encoded = [page_to_dsjson(page) if page[0].slots else to_dsjson(page[0]) for page in pages]
+        else:
+            encoded = [msgspec.json.encode(decision) for decision in decisions]
+        lines, left_out = [line + b"\n" for line in encoded if line], encoded.count(None)
         self._file.writelines(lines)
         self._file.flush()
-        self.written += len(lines)
-        self.left_out += len(decisions) - len(lines)
+        self.written += len(decisions) - left_out
+        self.left_out += left_out
         self._bookmark.cursor, self._bookmark.writing = cursor, False
         self._bookmark.size += sum(map(len, lines))
         self._save_bookmark()

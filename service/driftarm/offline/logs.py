@@ -13,7 +13,7 @@ from driftarm.offline.tables import Table, plain
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_ACTIONS, MAX_NUMBER
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import Action, from_json, from_python
+from driftarm_policies.protocol.messages import Action, Slot, from_json, from_python
 
 Numbered = Iterator[tuple[int, LoggedDecision]]
 
@@ -29,11 +29,12 @@ class Columns(NamedTuple):
     decimal_comma: bool = False
     baseline: str | None = None
     unit: str | None = None
+    position: str | None = None
 
     @property
-    def rollout(self) -> dict[str, str]:
+    def extras(self) -> dict[str, str]:
         """The column of each of these fields that has one."""
-        named = {"baseline": self.baseline, "unit": self.unit}
+        named = {"baseline": self.baseline, "unit": self.unit, "position": self.position}
         return {field: column for field, column in named.items() if column is not None}
 
 
@@ -57,7 +58,7 @@ class LogFile:
                 text=[
                     columns.reward,
                     *columns.text,
-                    *columns.rollout.values(),
+                    *columns.extras.values(),
                     *([] if is_optional else [columns.propensity]),
                 ],
                 optional_text=[columns.propensity],
@@ -128,10 +129,10 @@ class LogFile:
         """Every row is taken to have offered every action that the file names."""
         named, features = self._split(table)
         offered = self._actions(table, named[0])
-        rollout = {field: table.column(name) for field, name in self._columns.rollout.items()}
-        exact = [*named, *rollout.values(), *map(table.column, self._columns.text)]
-        for number, action, reward, *cells in table.rows([*named, *features, *rollout.values()], exact=exact):
-            given = {field: cells.pop() for field in reversed(rollout)}
+        extras = {field: table.column(name) for field, name in self._columns.extras.items()}
+        exact = [*named, *extras.values(), *map(table.column, self._columns.text)]
+        for number, action, reward, *cells in table.rows([*named, *features, *extras.values()], exact=exact):
+            given = {field: cells.pop() for field in reversed(extras)}
             propensity, probability = cells.pop(0) if len(named) == 3 else None, None
             with self.errors_at_line(number):
                 if action is None:
@@ -147,12 +148,14 @@ class LogFile:
                     baseline=given.get("baseline"),
                     unit=given.get("unit"),
                 )
+                if "position" in given:
+                    _put_in_slot(logged, given["position"], extras["position"])
             yield number, logged
 
     def _split(self, table: Table) -> tuple[list[str], list[str]]:
         """The columns of the action, the reward and any propensity; and those of the context."""
         named = [table.column(name) for name in self._columns[:3] if table.has(name)]
-        left_out = {*named, *map(table.column, [*self._columns.drop, *self._columns.rollout.values()])}
+        left_out = {*named, *map(table.column, [*self._columns.drop, *self._columns.extras.values()])}
         return named, [column for column in table.columns if column not in left_out]
 
     def _actions(self, table: Table, column: str) -> list[Action]:
@@ -180,3 +183,12 @@ class LogFile:
         raise InvalidInput(
             f"The column {column!r} must be {wanted}, and is {repr(cell) if cell else 'empty'}.{hint}"
         )
+
+
+def _put_in_slot(logged: LoggedDecision, position: str | None, column: str) -> None:
+    """A row does not say what else its page showed, so it is a page of one slot, named by its position."""
+    if position is None:
+        raise InvalidInput(f"The column {column!r} is empty.")
+    logged.slots, logged.slot = [from_python({"id": position}, Slot)], position
+    if isinstance(logged.baseline, str):
+        logged.baseline = [logged.baseline]

@@ -27,6 +27,9 @@ COLUMNS = {
     "support": "JSON",
     "reward": "DOUBLE",
     "version": "BIGINT",
+    "slots": "JSON",
+    "slot": "VARCHAR",
+    "earlier": "VARCHAR[]",
 }
 
 
@@ -52,6 +55,7 @@ def read_lines(path: Path) -> Iterator[bytes]:
                     fields = json.loads(line)
                     if fields.get("action_set"):
                         fields["action"] = json.loads(fields["action"])
+                    if fields.get("action_set") or fields.get("slots"):
                         fields["baseline"] = json.loads(fields.get("baseline") or "null")
                     yield json.dumps(fields).encode()
     except (duckdb.Error, ValueError) as error:

@@ -83,5 +83,6 @@ def _with_batch_ids(lines: Lines) -> Iterator[tuple[int, LoggedDecision, bytes, 
         spelled = (each for each in logged.actions or () if not isinstance(each, str))
         chosen = next((each for each in spelled if each.id == logged.action), logged.action)
         facts = (logged.id, logged.context or None, chosen, logged.probability, logged.reward)
-        checksum.update(msgspec.json.encode(facts, order="sorted"))
+        slot = (logged.slot,) if logged.slots else ()
+        checksum.update(msgspec.json.encode((*facts, *slot), order="sorted"))
         yield line, logged, msgspec.json.encode(logged), checksum.hexdigest()[:32]

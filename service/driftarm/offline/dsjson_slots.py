@@ -1,0 +1,194 @@
+"""A page of slots in dsjson, both ways: what `vw --ccb_explore_adf` reads, and what Personalizer writes.
+
+We write only the slots that have an outcome, and each one's `_inc` lists just what it chose from. So an event
+is right by itself, whichever of the page's slots it holds, and none has to wait for the others.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+from xxhash import xxh3_64_hexdigest
+
+from driftarm.namespaces import Namespaces
+from driftarm.offline.dsjson import (
+    TIME_FORMAT,
+    Subsampled,
+    namespace,
+    read_candidates,
+    tell_apart,
+    unwrapped,
+    write_candidates,
+)
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.limits import MAX_SLOTS
+from driftarm_policies.protocol.logged import LoggedDecision
+from driftarm_policies.protocol.messages import Group, Slot, from_json, from_python
+from driftarm_policies.protocol.reading import read_offer
+from driftarm_policies.protocol.slots import Page
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+class Outcome(Struct, kw_only=True, omit_defaults=True):
+    cost: float = field(name="_label_cost")
+    id: str | None = field(name="_id", default=None)
+    a: Annotated[list[int], Meta(min_length=1)] | int = field(name="_a")  # from 0, the chosen action first
+    p: Annotated[list[float], Meta(min_length=1)] | float = field(name="_p")
+    original_cost: float | None = field(name="_original_label_cost", default=None)
+
+
+class WholePage(Struct):
+    """Our own field, since `_slots` may have only some of the page's. Vowpal Wabbit passes over it."""
+
+    slots: Annotated[int, Meta(le=MAX_SLOTS)] | list[Slot]
+    shown: list[int]  # the actions of the slots, as far as the last one with an outcome here
+
+
+class PageEvent(Struct, kw_only=True, omit_defaults=True):
+    """In this order: Vowpal Wabbit needs the slots, in `c`, before their outcomes."""
+
+    time: str | None = field(name="Timestamp", default=None)
+    id: str | None = field(name="EventId", default=None)
+    pdrop: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    mode: str | int | None = field(name="learningMode", default=None)
+    unit: str | None = field(name="_unit", default=None)
+    group: Group | None = field(name="_group", default=None)
+    whole: WholePage | None = field(name="_wholePage", default=None)
+    baseline: list[int] | None = field(name="_ba", default=None)
+    c: dict[str, Any]
+    outcomes: Annotated[list[Outcome], Meta(min_length=1)] = field(name="_outcomes")
+
+
+class _Context(Struct):
+    slots: list[dict[str, Any]] = field(name="_slots")
+
+
+class _SlotFields(Struct):
+    id: str | None = field(name="_id", default=None)
+    included: list[int] | None = field(name="_inc", default=None)
+
+
+def by_page(decisions: Iterable[LoggedDecision]) -> Iterable[list[LoggedDecision]]:
+    """The slots of a page together, and any other decision alone. An id may be used again at a later time."""
+    pages: dict[object, list[LoggedDecision]] = {}
+    for number, logged in enumerate(decisions):
+        pages.setdefault((logged.id, logged.time) if logged.slots else number, []).append(logged)
+    return pages.values()
+
+
+def page_to_dsjson(decisions: Sequence[LoggedDecision]) -> bytes:
+    """One event for these slots of one page."""
+    *_, last = decisions = sorted(decisions, key=lambda each: len(each.earlier or ()))
+    page = Page(last, offer := read_offer(last))
+    slots, outcomes = [], []
+    for logged in decisions:
+        earlier, chosen = logged.earlier or [], page.index[str(logged.action)]
+        place, offered = page.places[len(earlier)], page.offer_for(len(earlier), earlier).actions
+        included = [page.index[str(action)] for action in offered]
+        slots.append({"_id": place.id, "_inc": included, "S": namespace(place.terms)})
+        earned = logged.reward * (1.0 if offer.payoffs is None else float(offer.payoffs[chosen]))
+        assert logged.probability, "our own log has every probability"
+        outcomes.append(Outcome(cost=-earned + 0.0, id=place.id, a=[chosen], p=[logged.probability]))
+    shown = [page.index[str(action)] for action in [*(last.earlier or ()), last.action]]
+    event = PageEvent(
+        time=last.time.strftime(TIME_FORMAT) if last.time else None,
+        id=last.id,
+        unit=last.unit,
+        group=last.group,
+        whole=WholePage(last.slots or 0, shown),
+        baseline=[place.baseline for place in page.places if place.baseline is not None] or None,
+        c=write_candidates(offer) | {"_slots": slots},
+        outcomes=outcomes,
+    )
+    return msgspec.json.encode(event)
+
+
+def page_from_dsjson(line: bytes, *, apprentice: bool = False) -> list[LoggedDecision]:
+    """A decision for each outcome."""
+    event = from_json(line, PageEvent)
+    context, actions = read_candidates(event.c)
+    tell_apart(actions, can_merge=False)
+    ids = [action["id"] for action in actions]
+    if apprentice or str(event.mode).lower() == "apprentice":
+        event = _as_shown(event)
+    slots, shown, numbered = _read_slots(event, ids)
+    fields = {
+        "id": event.id or xxh3_64_hexdigest(line),  # by which a page's slots are known to belong together
+        "context": context,
+        "actions": actions,
+        "slots": msgspec.to_builtins(slots),
+        "baseline": _ids_at(event.baseline, ids, "_ba") if event.baseline else None,
+        "unit": event.unit,
+        "group": event.group,
+        "weight": 1 / (1 - event.pdrop),
+    }
+    decisions: list[LoggedDecision] = []
+    for number, outcome in numbered:
+        own = {
+            "slot": slots[number].id,
+            "earlier": shown[:number],
+            "action": shown[number],
+            "probability": _listed(outcome.p)[0],
+            "reward": -outcome.cost + 0.0,
+        }
+        logged = from_python(fields | own, Subsampled)
+        logged.reward /= actions[ids.index(shown[number])]["payoff"] or 1
+        if len(masses := _listed(outcome.p)) > 1:
+            listed = dict(zip(_ids_at(_listed(outcome.a), ids, "_a"), masses, strict=False))
+            offered = logged.read_offer().actions
+            rest = max(1 - sum(masses), 0.0) / max(len(set(offered) - listed.keys()), 1)
+            logged.probabilities = [listed.get(str(action), rest) for action in offered]
+        decisions.append(logged)
+    return decisions
+
+
+def _read_slots(event: PageEvent, ids: list[str]) -> tuple[list[Slot], list[str], list[tuple[int, Outcome]]]:
+    """All the page's slots, the actions shown in them, and each outcome with the number of its slot."""
+    if whole := event.whole:
+        count = whole.slots if isinstance(whole.slots, int) else 0
+        slots = whole.slots if isinstance(whole.slots, list) else [Slot(str(i)) for i in range(count)]
+        shown = _ids_at(whole.shown, ids, "_wholePage")
+        numbers = {slot.id: number for number, slot in enumerate(slots[: len(shown)])}
+        if any(each.id not in numbers for each in event.outcomes):
+            raise InvalidInput("`_outcomes` has a slot that is not in `_wholePage`.")
+        return slots, shown, [(numbers[each.id or ""], each) for each in event.outcomes]
+    given = from_python(event.c, _Context).slots
+    if len(given) != len(event.outcomes):
+        raise InvalidInput(f"There are {len(given)} `_slots`, but {len(event.outcomes)} `_outcomes`.")
+    slots, visible = [], Namespaces(len(given)).visible
+    for number, (each, outcome) in enumerate(zip(given, event.outcomes, strict=True)):
+        slot = from_python(each, _SlotFields)
+        name, included = slot.id or outcome.id, set(_ids_at(slot.included or [], ids, "_inc") or ids)
+        # Vowpal Wabbit's client makes up a UUID for each unnamed slot of each event, which is no feature.
+        name = name if name and not _UUID.fullmatch(name) else str(number)
+        features = unwrapped(visible(each), "S") or None
+        slots.append(Slot(name, features, [action for action in ids if action not in included]))
+    shown = _ids_at([_listed(each.a)[0] for each in event.outcomes], ids, "_a")
+    return slots, shown, list(enumerate(event.outcomes))
+
+
+def _as_shown(event: PageEvent) -> PageEvent:
+    """In apprentice mode the baseline is always shown, whichever actions the outcomes name."""
+    if event.whole or not event.baseline or len(event.baseline) != len(event.outcomes):
+        raise InvalidInput("In apprentice mode the baseline was shown, and this line does not say which.")
+    outcomes = []
+    for action, each in zip(event.baseline, event.outcomes, strict=True):
+        if _listed(each.a)[0] != action and each.original_cost is None:
+            raise InvalidInput("In apprentice mode the baseline was shown, and this line lacks its reward.")
+        cost = each.cost if each.original_cost is None else each.original_cost
+        outcomes.append(Outcome(cost=cost, id=each.id, a=[action], p=[1.0]))
+    return msgspec.structs.replace(event, outcomes=outcomes, group="baseline")
+
+
+def _ids_at(places: list[int], ids: list[str], name: str) -> list[str]:
+    for place in places:
+        if not 0 <= place < len(ids):
+            raise InvalidInput(f"`{name}` has {place}, but `_multi` has {len(ids)} actions.")
+    return [ids[place] for place in places]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
