@@ -148,3 +148,29 @@ def test_the_baseline_is_the_default_fallback(connect):
     decision = call("decide", action_set=line, baseline=0.0)
     assert (decision.action, decision.is_fallback, decision.group) == (0, True, None)
     assert call("decide", action_set=line, baseline=0.5, fallback=0.0).action == 0
+
+
+def test_a_page_of_slots(connect, service, new_bandit):
+    call = connect(service.url, bandit=(name := new_bandit({"rollout": {"share": 0}})), timeout=20)
+    page = call("decide", actions=AB, slots=2, baseline=["b", "a"], explain=False)
+    assert [(slot.id, slot.action, slot.probability) for slot in page.slots] == [("0", "b", 1), ("1", "a", 1)]
+    assert not page.is_fallback
+    assert call("reward", page.id, 2, slot=0) == call("reward", page.id, 3, slot="1") == "accepted"
+    with pytest.raises(Refused, match="no slot"):
+        call("reward", page.id, 1, slot="2")
+    assert service.settled(name)["reward_sum"] == 5
+    assert call("decide", actions=AB, baseline="a").slots is None
+
+
+def test_a_fallback_fills_every_slot(connect, service):
+    call = connect(f"http://127.0.0.1:{free_port()}", retries=0)
+    for fields, filled in [
+        ({"slots": 2, "baseline": ["b", "a"]}, [("0", "b"), ("1", "a")]),
+        ({"slots": [{"id": "top"}], "baseline": ["a"], "fallback": ["b"]}, [("top", "b")]),
+    ]:
+        page = call("decide", actions=AB, **fields)
+        assert page.is_fallback and page.action == "b"
+        assert [(slot.id, slot.action) for slot in page.slots] == filled
+    for fallback in ("ab", ["a"]):
+        with pytest.raises(ValueError, match="list of 2 ids"):
+            connect(service.url)("decide", actions=AB, slots=2, fallback=fallback)

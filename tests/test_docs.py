@@ -44,7 +44,14 @@ def test_the_python_example():
 
 @pytest.mark.parametrize(
     "page",
-    ["guides/ads.md", "guides/prices.md", "guides/treatments.md", "guides/launch.md", "personalizer.md"],
+    [
+        "guides/ads.md",
+        "guides/prices.md",
+        "guides/recommendations.md",
+        "guides/treatments.md",
+        "guides/launch.md",
+        "personalizer.md",
+    ],
 )
 def test_the_guides(fresh_service, tmp_path, page):
     text = (ROOT / "docs" / page).read_text().replace("http://127.0.0.1:8000", fresh_service.url)

@@ -10,17 +10,40 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
 
-__all__ = ["AsyncClient", "Client", "Decision", "GroupReport", "Lift", "Refused", "Unreachable"]
+from driftarm.client_replies import (
+    Action,
+    Decision,
+    GroupReport,
+    Lift,
+    Receipt,
+    SlotDecision,
+    is_decision,
+    is_lift,
+    is_receipt,
+    read_decision,
+    read_lift,
+    read_receipt,
+)
 
-Action = str | float | list[float]
-Receipt = Literal["accepted", "duplicate"]
+__all__ = [
+    "Action",
+    "AsyncClient",
+    "Client",
+    "Decision",
+    "GroupReport",
+    "Lift",
+    "Receipt",
+    "Refused",
+    "SlotDecision",
+    "Unreachable",
+]
+
 _Check = Callable[[dict[str, Any]], bool]
 
 _ACTIONS_A_CALL = 50  # so that a body fits, even with the longest embeddings
@@ -39,49 +62,11 @@ class DecideFields(TypedDict, total=False):
     advice: Mapping[str, str | Mapping[str, float]]
     id: str
     deferred: bool
-    baseline: Action | None
+    slots: int | Sequence[Mapping[str, Any]] | None
+    baseline: Action | Sequence[str] | None
     unit: str | int | None
     sticky: str | int | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decision:
-    """The reply of `POST /decide`; or, if `is_fallback`, the caller's own action, which has no `group`."""
-
-    id: str
-    action: Action
-    probability: float = 1.0
-    probabilities: list[float] = field(default_factory=list)
-    support: list[float | list[float]] | None = None
-    version: int | None = None
-    recorded: bool = False
-    group: Literal["policy", "baseline"] | None = None
-    is_fallback: bool = False
-    fallback_reason: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class GroupReport:
-    decisions: int
-    mean: float | None
-    compared: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Lift:
-    """The reply of `GET /bandits/{name}/lift`. A figure is None until there is enough data."""
-
-    share: float
-    policy: GroupReport
-    baseline: GroupReport
-    lift: float | None
-    low: float | None
-    high: float | None
-    difference: float | None
-    difference_low: float | None
-    difference_high: float | None
-    agreement: float | None
-    warnings: list[str]
+    explain: bool
 
 
 class Refused(ValueError):
@@ -122,56 +107,77 @@ class _Calls:
     def _lift_path(self) -> str:
         return f"/bandits/{_quoted(self._bandit)}/lift"
 
-    def _question(self, given: DecideFields) -> dict[str, Any]:
-        return {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
+    def _question(self, given: DecideFields, fallback: Action | Sequence[str] | None) -> dict[str, Any]:
+        body: dict[str, Any] = {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
+        if not body.get("explain"):
+            body.pop("explain", None)  # an earlier release refuses the field
+        if body.get("slots") and fallback is not None:
+            _filled(body["slots"], fallback)  # so that a mistake shows now, and not in an outage
+        return body
 
     def _fall_back(
-        self, body: dict[str, Any], fallback: Action | None, failure: Refused | Unreachable
+        self, body: dict[str, Any], fallback: Action | Sequence[str] | None, failure: Refused | Unreachable
     ) -> Decision:
-        fallback = body.get("baseline") if fallback is None else fallback
-        if fallback is None or (isinstance(failure, Refused) and failure.status in _FAULTS_OF_THE_REQUEST):
+        action: Any = body.get("baseline") if fallback is None else fallback
+        if action is None or (isinstance(failure, Refused) and failure.status in _FAULTS_OF_THE_REQUEST):
             raise failure
+        slots = _filled(body["slots"], action) if body.get("slots") else None
         if time.monotonic() >= self._may_warn_at:
             self._may_warn_at = time.monotonic() + _WARNING_SECONDS
             log.warning("Using the fallback action for the bandit %r: %s", self._bandit, failure)
-        return Decision(id=body["id"], action=fallback, is_fallback=True, fallback_reason=str(failure))
+        return Decision(
+            id=body["id"],
+            action=slots[0].action if slots else action,
+            slots=slots,
+            is_fallback=True,
+            fallback_reason=str(failure),
+        )
 
     def _outcome(
-        self, id: str, reward: float, reward_id: str | None, action: Action | None
+        self, id: str, reward: float, reward_id: str | None, action: Action | None, slot: str | int | None
     ) -> dict[str, Any]:
         own_id = reward_id or uuid4().hex
-        return {"bandit": self._bandit, "id": id, "reward": reward, "reward_id": own_id, "action": action}
+        body = {"bandit": self._bandit, "id": id, "reward": reward, "reward_id": own_id, "action": action}
+        return body if slot is None else body | {"slot": slot}  # an earlier release refuses the field
 
 
 class Client(_Calls):
     def _open(self, **options: Any) -> None:
         self._http = httpx.Client(**options)
 
-    def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
+    def decide(
+        self, *, fallback: Action | Sequence[str] | None = None, **request: Unpack[DecideFields]
+    ) -> Decision:
         """Choose an action. If the service gives none, return `fallback` or else `baseline`, or raise.
 
         A fault of the request or of its key always raises. An unknown bandit is not one, since Redis may
-        have lost it.
+        have lost it. With `slots`, the `fallback` and the `baseline` are lists, with an id for each slot.
         """
-        body = self._question(request)
+        body = self._question(request, fallback)
         try:
-            return _decision(self._send("POST", "/decide", body, _is_decision))
+            return read_decision(self._send("POST", "/decide", body, is_decision))
         except (Refused, Unreachable) as failure:
             return self._fall_back(body, fallback, failure)
 
     def reward(
-        self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
+        self,
+        id: str,
+        reward: float,
+        *,
+        reward_id: str | None = None,
+        action: Action | None = None,
+        slot: str | int | None = None,
     ) -> Receipt:
-        return _receipt(
-            self._send("POST", "/reward", self._outcome(id, reward, reward_id, action), _is_receipt)
+        return read_receipt(
+            self._send("POST", "/reward", self._outcome(id, reward, reward_id, action, slot), is_receipt)
         )
 
     def activate(self, id: str) -> Receipt:
-        return _receipt(self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, _is_receipt))
+        return read_receipt(self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, is_receipt))
 
     def lift(self) -> Lift:
         """What the policy has earned beside the baseline. It needs a read key or an admin key."""
-        return _lift(self._send("GET", self._lift_path(), None, _is_lift))
+        return read_lift(self._send("GET", self._lift_path(), None, is_lift))
 
     def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
         """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
@@ -221,27 +227,37 @@ class AsyncClient(_Calls):
     def _open(self, **options: Any) -> None:
         self._http = httpx.AsyncClient(**options)
 
-    async def decide(self, *, fallback: Action | None = None, **request: Unpack[DecideFields]) -> Decision:
-        body = self._question(request)
+    async def decide(
+        self, *, fallback: Action | Sequence[str] | None = None, **request: Unpack[DecideFields]
+    ) -> Decision:
+        body = self._question(request, fallback)
         try:
-            return _decision(await self._send("POST", "/decide", body, _is_decision))
+            return read_decision(await self._send("POST", "/decide", body, is_decision))
         except (Refused, Unreachable) as failure:
             return self._fall_back(body, fallback, failure)
 
     async def reward(
-        self, id: str, reward: float, *, reward_id: str | None = None, action: Action | None = None
+        self,
+        id: str,
+        reward: float,
+        *,
+        reward_id: str | None = None,
+        action: Action | None = None,
+        slot: str | int | None = None,
     ) -> Receipt:
-        return _receipt(
-            await self._send("POST", "/reward", self._outcome(id, reward, reward_id, action), _is_receipt)
+        return read_receipt(
+            await self._send(
+                "POST", "/reward", self._outcome(id, reward, reward_id, action, slot), is_receipt
+            )
         )
 
     async def activate(self, id: str) -> Receipt:
-        return _receipt(
-            await self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, _is_receipt)
+        return read_receipt(
+            await self._send("POST", "/activate", {"bandit": self._bandit, "id": id}, is_receipt)
         )
 
     async def lift(self) -> Lift:
-        return _lift(await self._send("GET", self._lift_path(), None, _is_lift))
+        return read_lift(await self._send("GET", self._lift_path(), None, is_lift))
 
     async def put_actions(self, actions: Sequence[Mapping[str, Any]]) -> None:
         """Store actions, or replace them by id. They go in small batches, each stored whole or not at all."""
@@ -302,39 +318,17 @@ def _read(reply: httpx.Response, is_answer: _Check | None) -> dict[str, Any]:
     raise httpx.HTTPError(f"{reply.status_code}: {refusal}")
 
 
-def _is_decision(body: dict[str, Any]) -> bool:
-    return isinstance(body.get("id"), str) and body.get("action") is not None
-
-
-def _is_receipt(body: dict[str, Any]) -> bool:
-    return body.get("status") in ("accepted", "duplicate")
-
-
-def _is_lift(body: dict[str, Any]) -> bool:
-    return all(each.name in body for each in fields(Lift))
+def _filled(slots: int | Sequence[Mapping[str, Any]], actions: Any) -> list[SlotDecision]:
+    ids = range(slots) if isinstance(slots, int) else [slot.get("id") for slot in slots]
+    if not isinstance(actions, list | tuple) or len(actions) != len(ids):
+        raise ValueError(
+            f"With `slots`, a `fallback` or `baseline` must be a list of {len(ids)} ids: one for each."
+        )
+    return [SlotDecision(id=str(id), action=action) for id, action in zip(ids, actions, strict=True)]
 
 
 def _quoted(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")  # or an id of ".." would name the bandit itself
-
-
-def _known(kind: type, body: dict[str, Any]) -> dict[str, Any]:
-    """Fields that a later release adds are passed over."""
-    return {each.name: body[each.name] for each in fields(kind) if each.name in body}
-
-
-def _decision(body: dict[str, Any]) -> Decision:
-    return Decision(**_known(Decision, body))
-
-
-def _lift(body: dict[str, Any]) -> Lift:
-    groups = {name: GroupReport(**_known(GroupReport, body[name])) for name in ("policy", "baseline")}
-    return Lift(**_known(Lift, body | groups))
-
-
-def _receipt(body: dict[str, Any]) -> Receipt:
-    receipt: Receipt = body["status"]
-    return receipt
 
 
 def _unreachable(cause: httpx.HTTPError) -> Unreachable:

@@ -125,3 +125,53 @@ def test_under_a_roll_out_the_first_eligible_action_is_the_baseline(service, rep
     service.put(path, json={"rollout": {"max_loss": 0.1}}).raise_for_status()
     play()
     assert sum(counts()) == 11
+
+
+SLOTS = [
+    {"id": "hero", "baselineAction": "site", "features": [{"size": "large"}], "excludedActions": ["banned"]},
+    {"id": "side", "baselineAction": "banned"},
+]
+
+
+def test_a_client_teaches_a_different_preference_for_each_slot(service, new_bandit):
+    name, hits, best = new_bandit(), [], {"hero": "app", "side": "news"}
+    asked = {"actions": [*ACTIONS, {"id": "news", "features": [{"kind": "news"}]}], "slots": SLOTS}
+    with NewerClient(f"{service.url}/bandits/{name}", AzureKeyCredential("key")) as client:
+        for i in range(120):
+            page = client.rank_multi_slot(asked | {"eventId": f"page/{i}", "deferActivation": i % 3 == 0})
+            shown = {slot["id"]: slot["rewardActionId"] for slot in page["slots"]}
+            assert page["eventId"] == f"page/{i}" and shown["hero"] not in ("banned", shown["side"])
+            hits.append(shown == best)
+            rewards = [{"slotId": slot, "value": float(shown[slot] == best[slot])} for slot in best]
+            client.reward_multi_slot(page["eventId"], {"reward": rewards})
+            if i % 6 == 0:
+                client.activate_multi_slot(page["eventId"])
+            if i % 10 == 0:
+                service.settled(name)
+    assert sum(hits[-40:]) >= 30
+    assert service.settled(name)["learned"] == 200  # all but those never activated
+
+
+@pytest.mark.parametrize("version", ["", "/v1.0", "/v1.1-preview.3"])
+def test_slots_get_their_baselines_and_an_unknown_slot_changes_nothing(service, new_bandit, version):
+    name = new_bandit({"rollout": {"share": 0}})
+    base = f"/bandits/{name}/personalizer{version}/multislot"
+
+    def reward(event, **values):
+        rewards = [{"slotId": slot, "value": value} for slot, value in values.items()]
+        return service.post(f"{base}/events/{event}/reward", json={"reward": rewards})
+
+    page = service.post(f"{base}/rank", json={"eventId": "e", "actions": ACTIONS, "slots": SLOTS}).json()
+    assert [slot["rewardActionId"] for slot in page["slots"]] == ["site", "banned"]
+    refused = reward("e", hero=7, footer=7)
+    assert refused.status_code == 400 and "'footer'" in refused.text
+    assert (reward("unknown", hero=1).status_code, reward("e").status_code) == (404, 400)
+    assert service.stats(name)["rewards"] == 0
+    assert reward("e", hero=1).status_code == reward("e", hero=5, side=2).status_code == 204
+    assert service.settled(name)["reward_sum"] == 3  # the earliest is kept
+
+
+@pytest.mark.parametrize("slots", [[], [{"id": "hero"}], SLOTS[:1] * 2])
+def test_bad_slots_are_refused(service, slots):
+    reply = service.post("/personalizer/multislot/rank", json={"actions": ACTIONS, "slots": slots})
+    assert (reply.status_code, reply.json()["error"]["code"]) == (400, "BadRequest")

@@ -1,0 +1,90 @@
+"""The replies that `driftarm.client` gives, and how each is read from JSON."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+Action = str | float | list[float]
+Receipt = Literal["accepted", "duplicate"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlotDecision:
+    """Its `probability` is conditional on the actions of the slots before it."""
+
+    id: str
+    action: str
+    probability: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """The reply of `POST /decide`; or, if `is_fallback`, the caller's own action, which has no `group`."""
+
+    id: str
+    action: Action
+    probability: float = 1.0
+    probabilities: list[float] = field(default_factory=list)
+    support: list[float | list[float]] | None = None
+    version: int | None = None
+    recorded: bool = False
+    group: Literal["policy", "baseline"] | None = None
+    slots: list[SlotDecision] | None = None
+    explanation: dict[str, Any] | None = None
+    is_fallback: bool = False
+    fallback_reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupReport:
+    decisions: int
+    mean: float | None
+    compared: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lift:
+    """The reply of `GET /bandits/{name}/lift`. A figure is None until there is enough data."""
+
+    share: float
+    policy: GroupReport
+    baseline: GroupReport
+    lift: float | None
+    low: float | None
+    high: float | None
+    difference: float | None
+    difference_low: float | None
+    difference_high: float | None
+    agreement: float | None
+    warnings: list[str]
+
+
+def is_decision(body: dict[str, Any]) -> bool:
+    return isinstance(body.get("id"), str) and body.get("action") is not None
+
+
+def is_receipt(body: dict[str, Any]) -> bool:
+    return body.get("status") in ("accepted", "duplicate")
+
+
+def is_lift(body: dict[str, Any]) -> bool:
+    return all(each.name in body for each in fields(Lift))
+
+
+def _known(kind: type, body: dict[str, Any]) -> dict[str, Any]:
+    """Fields that a later release adds are passed over."""
+    return {each.name: body[each.name] for each in fields(kind) if each.name in body}
+
+
+def read_decision(body: dict[str, Any]) -> Decision:
+    slots = body.get("slots") and [SlotDecision(**_known(SlotDecision, slot)) for slot in body["slots"]]
+    return Decision(**_known(Decision, body | {"slots": slots}))
+
+
+def read_lift(body: dict[str, Any]) -> Lift:
+    groups = {name: GroupReport(**_known(GroupReport, body[name])) for name in ("policy", "baseline")}
+    return Lift(**_known(Lift, body | groups))
+
+
+def read_receipt(body: dict[str, Any]) -> Receipt:
+    receipt: Receipt = body["status"]
+    return receipt
