@@ -78,6 +78,7 @@ class Decisions:
         wake: Callable[[str], None],
     ) -> None:
         """`wake` tells the learners that a bandit may have work."""
+        self.connection = connection
         self.cache = SnapshotCache(connection, budget)
         self.actions = ActionCache(connection, settings.action_cache_bytes)
         self.joiner = Joiner(connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)
@@ -98,7 +99,7 @@ class Decisions:
         stuck: bytes = b"",
     ) -> StartedDecision:
         request = from_json(body, DecideRequest)
-        bandit = _checked_name(request.bandit)
+        bandit = checked_name(request.bandit)
         copy, last_try = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline), False
         while True:
             found, revision = None, copy.revision
@@ -181,7 +182,7 @@ class Decisions:
             shown,
             None if request.slot is None else str(request.slot),
         )
-        return StartedReward(request, self.joiner.submit(_checked_name(request.bandit), call))
+        return StartedReward(request, self.joiner.submit(checked_name(request.bandit), call))
 
     async def finish_reward(self, started: StartedReward) -> Acknowledgement:
         bandit = started.request.bandit
@@ -200,7 +201,7 @@ class Decisions:
         return _acknowledge(outcome, started.request.id)
 
     async def activate(self, request: ActivateRequest) -> Acknowledgement:
-        outcome = await self.joiner.submit(_checked_name(request.bandit), ActivateCall(request.id))
+        outcome = await self.joiner.submit(checked_name(request.bandit), ActivateCall(request.id))
         return _acknowledge(outcome, request.id)
 
     def _start_lookup(
@@ -225,7 +226,7 @@ class Decisions:
         self._wake(bandit)
 
 
-def _checked_name(bandit: str) -> str:
+def checked_name(bandit: str) -> str:
     if (allowed := ALLOWED_BANDITS.get()) is not None and bandit not in allowed:
         raise not_allowed(bandit)
     if not is_name(bandit):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from driftarm.serving.decisions import Decisions, _checked_name
+from driftarm.serving.decisions import Decisions, checked_name
 from driftarm_policies.protocol.errors import Conflict, InvalidInput
 from driftarm_policies.protocol.messages import RewardRequest
 
@@ -29,8 +29,8 @@ async def reward_slots(decisions: Decisions, requests: Sequence[RewardRequest]) 
 
 
 async def _slot_ids(decisions: Decisions, bandit: str, decision_id: str) -> set[str]:
-    connection = decisions.joiner._connection
-    found = await connection.run_on_bandit("read_slots", _checked_name(bandit), decision_id)
+    connection = decisions.connection
+    found = await connection.run_on_bandit("read_slots", checked_name(bandit), decision_id)
     if not found:
         # The decision may still be on its way to Redis, and a reward waits behind it. No slot has an empty
         # id, so this one stores nothing. It raises `NotFound` if there is no such decision.
