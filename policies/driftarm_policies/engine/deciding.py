@@ -15,6 +15,7 @@ from driftarm_policies.forms import Named, VectorChoice
 from driftarm_policies.maths.regions import Box, Ellipsoid
 from driftarm_policies.model.regret import SampledOffer
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.explanations import Explanation
 from driftarm_policies.protocol.logged import LoggedDecision
 from driftarm_policies.protocol.messages import Decision, Group, SlotDecision
 from driftarm_policies.protocol.offer import Offer, check_vector_length
@@ -44,7 +45,9 @@ class Draw(Struct, array_like=True, gc=False):
     def actions(self) -> list[ActionValue]:
         return [slot.action for slot in self.slots] if self.slots else [self.action]
 
-    def decision(self, decision_id: str, *, recorded: bool) -> Decision:
+    def decision(
+        self, decision_id: str, *, recorded: bool, explanation: Explanation | None = None
+    ) -> Decision:
         return Decision(
             id=decision_id,
             action=self.action,
@@ -55,6 +58,7 @@ class Draw(Struct, array_like=True, gc=False):
             support=self.support,
             group=self.group,
             slots=self.slots,
+            explanation=explanation,
         )
 
 

@@ -42,11 +42,13 @@ class Snapshot(Stored, Generic[State]):
     scaler: ArmScaler = field(default_factory=ArmScaler)
 
     def status(self, policy: Policy[State]) -> Status:
+        standings = policy.standings(self.state, self.counters.block)
+        return Status(standings, self.crowded_features()[:MAX_NAMED], self.counters.version)
+
+    def crowded_features(self) -> list[str]:
         # Only the linear policies teach the encoder. Beside them the model just watches, with other bounds.
         encoder = self.scaler.encoder
-        crowded = encoder.crowded_features() if encoder.now else self.model.crowded_features()
-        standings = policy.standings(self.state, self.counters.block)
-        return Status(standings, [*dict.fromkeys(crowded)][:MAX_NAMED], self.counters.version)
+        return [*dict.fromkeys(encoder.crowded_features() if encoder.now else self.model.crowded_features())]
 
 
 def first_snapshot(policy: Policy[Any], seed: int) -> Snapshot[Any]:

@@ -16,13 +16,17 @@ from driftarm_policies.engine.answering import answer, fingerprint_beyond_offer
 from driftarm_policies.engine.deciding import Draw
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.engine.ticket import Ticket
+from driftarm_policies.explaining import reasons
+from driftarm_policies.explaining.importance import Importances
 from driftarm_policies.local.catalogue import Catalogue
 from driftarm_policies.local.checkpoints import Checkpoints
 from driftarm_policies.local.join import Join, Outcome, Record
+from driftarm_policies.local.recent import RecentOffers
 from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, write_bandit
 from driftarm_policies.local.sticky import StickyActions
 from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
 from driftarm_policies.protocol.checkpoints import Checkpoint, Reason, checkpoints_off
+from driftarm_policies.protocol.explanations import Feature
 from driftarm_policies.protocol.lift import Lift
 from driftarm_policies.protocol.messages import (
     Action,
@@ -89,11 +93,14 @@ class Bandit:
         baseline: ActionValue | Sequence[str] | None = None,
         unit: str | int | None = None,
         sticky: str | int | None = None,
+        explain: bool = False,
     ) -> Decision:
         """Choose an action. The arguments are the fields of `POST /decide`."""
         fields = {"actions": actions, "action_set": action_set, "payoff": payoff, "advice": advice}
         others = {"id": id, "deferred": deferred, "baseline": baseline, "unit": unit, "sticky": sticky}
-        request = from_python({**fields, "context": context, "slots": slots, **others}, DecideRequest)
+        request = from_python(
+            {**fields, "context": context, "slots": slots, "explain": explain, **others}, DecideRequest
+        )
         decision_id = request.id or f"{self._totals.id_prefix}-{self._totals.decisions}"
         if self._catalogue.in_use:  # a retry must be answered even if its actions have been deleted
             offer, fingerprint = None, fingerprint_as_sent(request)
@@ -104,7 +111,11 @@ class Bandit:
         if not (draw := self._join.repeat(decision_id, fingerprint, now)):
             offer = offer or read_offer(with_stored(request, self._catalogue.flat))
             draw = self._record(decision_id, fingerprint, request, offer)
-        return draw.decision(decision_id, recorded=True)
+        if not explain:
+            return draw.decision(decision_id, recorded=True)
+        offer = offer or read_offer(with_stored(request, self._catalogue.flat))
+        explanation = reasons.explain(self._config, self._snapshot, request, offer, draw)
+        return draw.decision(decision_id, recorded=True, explanation=explanation)
 
     def reward(
         self,
@@ -158,6 +169,14 @@ class Bandit:
         """Start that measurement afresh. Each unit keeps its group."""
         self._rollout = Rollout(self._rollout.salt, GroupCounts(self._rollout.counts.epoch + 1))
 
+    def features(self) -> list[Feature]:
+        """Those of the latest decisions, most important first, as `GET /bandits/{name}/features` has them."""
+        self._now()
+        importances = Importances(self._config, self._snapshot, self._recent.offers())
+        for _ in importances.steps():
+            pass
+        return importances.report().features
+
     def checkpoints(self) -> list[Checkpoint]:
         """Oldest first."""
         return list(self._checkpoints.listed)
@@ -191,6 +210,7 @@ class Bandit:
             measurement=self._rollout.measurement,
             sticky=self._sticky.saved(now),
             checkpoints=self._checkpoints,
+            recent=self._recent.offers(),
             actions=self._catalogue.packed if self._catalogue.in_use else None,
         )
         write_bandit(Path(path), saved)
@@ -204,7 +224,7 @@ class Bandit:
         bandit._rng.bit_generator.state = json.loads(saved.generator)
         bandit._catalogue, bandit._checkpoints = Catalogue(saved.actions), saved.checkpoints
         bandit._rollout = Rollout(saved.salt, saved.groups, saved.measurement)
-        bandit._sticky = StickyActions(saved.sticky, now)
+        bandit._sticky, bandit._recent = StickyActions(saved.sticky, now), RecentOffers(saved.recent)
         for decision_id, record in saved.records.items():
             record.deadline += now
             bandit._join.add(decision_id, record)
@@ -228,7 +248,7 @@ class Bandit:
         self._totals = Totals(id_prefix=self._rng.bytes(4).hex())
         self._join, self._checkpoints = Join(self._learn, self._count), Checkpoints()
         self._rollout = Rollout(salt=self._snapshot.counters.seed.to_bytes(8))
-        self._sticky = StickyActions({}, self._time)
+        self._sticky, self._recent = StickyActions({}, self._time), RecentOffers([])
 
     def _record(self, decision_id: str, fingerprint: int, request: DecideRequest, offer: Offer) -> Draw:
         config, rules, now = self._config, self._config.rewards, self._time
@@ -250,6 +270,7 @@ class Bandit:
             active=not request.deferred,
         )
         self._join.add(decision_id, record)
+        self._recent.add(request, offer, made.draw)
         if key and made.stuck:
             self._sticky.put(key, made.stuck, now + config.sticky_seconds)
         if record.active:

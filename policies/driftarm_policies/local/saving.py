@@ -14,6 +14,7 @@ from driftarm_policies.engine.learning import Progress
 from driftarm_policies.local.checkpoints import Checkpoints
 from driftarm_policies.local.join import Record
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.rollout.groups import GroupCounts
 from driftarm_policies.rollout.measurement import Measurement
 from driftarm_policies.state import Stored
@@ -47,6 +48,7 @@ class SavedBandit(Stored, omit_defaults=True):
     measurement: Measurement
     sticky: dict[bytes, tuple[float, Stuck]]
     checkpoints: Checkpoints
+    recent: list[Offer]
     actions: dict[str, bytes] | None = None  # the catalogue, if there is one
 
 

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from driftarm_policies.protocol.action_sets import ActionSet
 from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.explanations import Explanation
 from driftarm_policies.protocol.limits import (
     MAX_ACTIONS,
     MAX_ACTIONS_PUT,
@@ -76,6 +77,7 @@ class DecideRequest(Question, forbid_unknown_fields=True, kw_only=True):
     deferred: bool = False
     unit: Id | int | None = None
     sticky: Id | int | None = None
+    explain: bool = False
 
 
 class RewardRequest(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -119,6 +121,7 @@ class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     support: list[float | list[float]] | None = None
     group: Group | None = None
     slots: list[SlotDecision] | None = None
+    explanation: Explanation | None = None
 
 
 class Acknowledgement(Struct, frozen=True):

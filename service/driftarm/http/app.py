@@ -15,6 +15,7 @@ from driftarm.http.actions import action_routes
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.dashboard import dashboard_routes
 from driftarm.http.decisions import decision_routes
+from driftarm.http.features import feature_routes
 from driftarm.http.gate import Gate, Handler
 from driftarm.http.health import health_routes
 from driftarm.http.openapi import add_schemas
@@ -54,6 +55,7 @@ def create_app(worker: Worker) -> Gate:
         dashboard_routes,
     ):
         app.include_router(routes(worker))
+    app.include_router(feature_routes(worker))
     add_schemas(app)
     return Gate(app, settings=worker.settings, direct_handlers=direct_handlers)
 

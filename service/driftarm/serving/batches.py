@@ -53,7 +53,7 @@ async def _each(
             started.append(refusal)
 
     results: list[Result | Refusal] = []
-    for item in started:
+    async for item in paced(started):
         try:
             results.append(item if isinstance(item, Refusal) else await finish(item))
         except Refusal as refusal:

@@ -20,7 +20,7 @@ from driftarm.logs import is_due
 from driftarm.serving.action_cache import ActionCache
 from driftarm.serving.cache import SnapshotCache
 from driftarm.serving.joiner import Joiner
-from driftarm.serving.preparing import Fingerprint, prepare
+from driftarm.serving.preparing import Explainer, Fingerprint, prepare
 from driftarm.settings import WorkerSettings
 from driftarm.store.catalogue import has_catalogue
 from driftarm.store.connection import Connection, no_answer
@@ -62,6 +62,12 @@ class StartedDecision(Struct, gc=False):
     vector_length: int
     draw: Draw | Refusal  # a refusal stands unless the request turns out to be a retry
     outcome: asyncio.Future[Outcome]
+    explainer: Explainer | None = None
+
+    def reply(self, draw: Draw, *, recorded: bool) -> Decision:
+        return draw.decision(
+            self.id, recorded=recorded, explanation=self.explainer(draw) if self.explainer else None
+        )
 
 
 class StartedReward(Struct, gc=False):
@@ -110,9 +116,11 @@ class Decisions:
                 if copy.revision != revision:
                     continue
             try:
-                draw, call, attachments = prepare(copy, request, body, found, fingerprint, stuck)
-                outcome = self.joiner.submit(bandit, call, *attachments)
-                return StartedDecision(bandit, body, deadline, call.id, call.vector_length, draw, outcome)
+                made = prepare(copy, request, body, found, fingerprint, stuck)
+                call, outcome = made.call, self.joiner.submit(bandit, made.call, *made.attachments)
+                return StartedDecision(
+                    bandit, body, deadline, call.id, call.vector_length, made.draw, outcome, made.explainer
+                )
             except InvalidInput as error:
                 if found and not found.is_whole:
                     raise no_answer() from None
@@ -139,13 +147,13 @@ class Decisions:
 
         match outcome:
             case ("repeat", bytes(stored)):
-                return msgspec.msgpack.decode(stored, type=Draw).decision(started.id, recorded=True)
+                return started.reply(msgspec.msgpack.decode(stored, type=Draw), recorded=True)
         if isinstance(started.draw, Refusal):
             raise started.draw
         match outcome:
             case ("accepted", _):
                 metrics.traffic(bandit).recorded.inc(len(started.draw.slots or ()) or 1)
-                return started.draw.decision(started.id, recorded=True)
+                return started.reply(started.draw, recorded=True)
             case ("sticky", bytes(stuck)):
                 again = await self.start_decision(started.body, started.deadline, stuck=stuck)
                 return await self.finish_decision(again, last_try=last_try)
@@ -165,7 +173,7 @@ class Decisions:
                     log.warning(
                         "A decision of %s went unrecorded: %s.", bandit, _WHY_UNRECORDED[outcome.code]
                     )
-                return started.draw.decision(started.id, recorded=False)
+                return started.reply(started.draw, recorded=False)
             case ("vector_length", int(pinned)):
                 raise wrong_vector_length(started.vector_length, pinned)
         raise _refusal(outcome, started.id)

@@ -1,11 +1,13 @@
 """From a request and a worker's copy of the bandit to a decision, and the call that will record it."""
 
 from collections.abc import Callable
+from functools import partial
 from hashlib import blake2b
 from secrets import token_urlsafe
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from driftarm.serving.action_cache import Found
@@ -14,7 +16,9 @@ from driftarm.store.log import logged_request
 from driftarm.store.snapshots import BanditCopy
 from driftarm_policies.engine.answering import Stuck, answer, fingerprint_beyond_offer
 from driftarm_policies.engine.deciding import Draw
+from driftarm_policies.explaining.reasons import explain
 from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
+from driftarm_policies.protocol.explanations import Explanation
 from driftarm_policies.protocol.messages import DecideRequest
 from driftarm_policies.protocol.reading import read_offer
 from driftarm_policies.protocol.values import action_key
@@ -22,8 +26,16 @@ from driftarm_policies.rollout.groups import salted
 from driftarm_policies.storage.tickets import dump_page, dump_ticket
 
 Fingerprint = Callable[..., int]
+Explainer = Callable[[Draw], Explanation]
 
 _rng = np.random.Generator(np.random.PCG64())
+
+
+class Prepared(Struct, gc=False):
+    draw: Draw
+    call: DecideCall
+    attachments: tuple[bytes, ...]
+    explainer: Explainer | None  # it takes the draw, since a retry is answered with an earlier one
 
 
 def prepare(
@@ -33,8 +45,8 @@ def prepare(
     found: Found | None,
     fingerprint_of: Fingerprint,
     stuck: bytes,
-) -> tuple[Draw, DecideCall, tuple[bytes, ...]]:
-    """The draw, the call and its attachments. `stuck` is what Redis said that the sticky key has."""
+) -> Prepared:
+    """`stuck` is what Redis said that the sticky key has."""
     config, decision_id = copy.config, request.id or token_urlsafe(12)
     logged = _without_identities(request, body, copy.rollout.salt) if config.log_megabytes else b""
     if found and any(found.actions.values()):
@@ -76,7 +88,8 @@ def prepare(
         call.sticky = StickyCall(
             key, stuck.decode(), new.decode() if new else None, round(config.sticky_seconds * 1e6)
         )
-    return made.draw, call, (draw, ticket, logged, *tails)
+    explainer = partial(explain, config, copy.snapshot, request, offer) if request.explain else None
+    return Prepared(made.draw, call, (draw, ticket, logged, *tails), explainer)
 
 
 def _without_identities(request: DecideRequest, body: bytes, salt: bytes) -> bytes:

@@ -1,0 +1,27 @@
+"""A bandit's features and their importance, measured on the latest decisions in its log."""
+
+from contextlib import suppress
+
+from driftarm.serving.cache import SnapshotCache
+from driftarm.serving.pacing import paced
+from driftarm.store.connection import Connection
+from driftarm.store.log_tail import latest_decisions
+from driftarm_policies.explaining.importance import RECENT_OFFERS, Importances
+from driftarm_policies.protocol.errors import InvalidInput
+from driftarm_policies.protocol.explanations import FeatureReport
+
+NO_LOG = "Features are measured on the log, and this bandit keeps none. Set `log_megabytes`."
+
+
+async def measure_features(connection: Connection, cache: SnapshotCache, bandit: str) -> FeatureReport:
+    offers = []
+    async for logged in paced(await latest_decisions(connection, bandit, RECENT_OFFERS)):
+        with suppress(InvalidInput):  # an earlier release may have logged it under other limits
+            offers.append(logged.read_offer())
+    copy = await cache.get(bandit)
+    if not copy.config.log_megabytes:
+        return FeatureReport([], NO_LOG)
+    importances = Importances(copy.config, copy.snapshot, offers)
+    async for _ in paced(importances.steps()):
+        pass
+    return importances.report()

@@ -1,0 +1,17 @@
+"""The newest end of a bandit's joined log."""
+
+from driftarm.store.connection import Connection
+from driftarm.store.log import read_log
+from driftarm_policies.protocol.logged import LoggedDecision
+
+TAIL_BYTES = 2**17, 2**20, 2**23  # each is tried in turn, until one holds enough
+
+
+async def latest_decisions(connection: Connection, bandit: str, count: int) -> list[LoggedDecision]:
+    """Up to `count` of them, from about the end of the log. Large ones are fewer, since one page is read."""
+    generation, _, end = (await read_log(connection, bandit, None)).end.partition("-")
+    for size in TAIL_BYTES:
+        page = await read_log(connection, bandit, f"{generation}-{max(int(end) - size, 0)}")
+        if len(page.decisions) >= count or size >= int(end) or (page.decisions and page.next != page.end):
+            break
+    return page.decisions[-count:]
