@@ -18,6 +18,7 @@ from driftarm.http.decisions import decision_routes
 from driftarm.http.features import feature_routes
 from driftarm.http.gate import Gate, Handler
 from driftarm.http.health import health_routes
+from driftarm.http.lookup import lookup_routes
 from driftarm.http.openapi import add_schemas
 from driftarm.http.personalizer import personalizer_routes
 from driftarm.http.replies import explain
@@ -51,6 +52,7 @@ def create_app(worker: Worker) -> Gate:
         rollout_routes,
         action_routes,
         transfer_routes,
+        lookup_routes,
         health_routes,
         dashboard_routes,
     ):

@@ -13,7 +13,7 @@ from driftarm.store.join import Outcome
 from driftarm_policies.engine.deciding import Draw
 from driftarm_policies.protocol.catalogue import offered_ids, spelled_out, unpack_action
 from driftarm_policies.protocol.logged import LoggedDecision
-from driftarm_policies.protocol.messages import Action, DecideRequest
+from driftarm_policies.protocol.messages import Action, DecideRequest, Question
 
 CURSOR_PATTERN = "[0-9a-f]{16}-[0-9]{1,15}"
 MAX_STORED_BYTES_A_PAGE = 2**20  # a page ends once this much has been filled in from the catalogue
@@ -41,6 +41,21 @@ def logged_request(body: bytes, version: bytes) -> bytes:
     return version + b" " + body
 
 
+def unpack_request(logged: bytes) -> tuple[bytes, DecideRequest]:
+    """The version of the stored actions that it used, if any, and the request."""
+    version, _, body = logged.partition(b" ") if logged[:1].isdigit() else (b"", b"", logged)
+    return version, msgspec.json.decode(body, type=DecideRequest)
+
+
+def unpack_decision(logged: bytes) -> tuple[int, str, Draw]:
+    """Its time, its id and its draw."""
+    return msgspec.msgpack.decode(_ARRAY_OF_THREE + logged, type=tuple[int, str, Draw])
+
+
+def time_of(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
+
+
 async def read_log(connection: Connection, bandit: str, after: str | None) -> LogPage:
     asked, _, offset = (after or "-0").partition("-")
     stored, cursor, end, trimmed, orphans, joined = await connection.run_on_bandit(
@@ -53,17 +68,17 @@ async def read_log(connection: Connection, bandit: str, after: str | None) -> Lo
         if filled > MAX_STORED_BYTES_A_PAGE:
             cursor, orphans = place, orphans_before
             break
-        version, _, body = body.partition(b" ") if body[:1].isdigit() else (b"", b"", body)
-        logged = _joined(decision, body, reward, slot)
+        version, request = unpack_request(body)
+        logged = _joined(decision, request, reward, slot)
         try:
-            filled += await _fill_in(connection, bandit, version, logged) if version else 0
+            filled += await fill_in(connection, bandit, version, logged) if version else 0
             decisions.append(logged)
         except VersionGone:
             lost += 1
     return LogPage(decisions, f"{generation}-{cursor}", f"{generation}-{end}", outrun, orphans + lost)
 
 
-async def _fill_in(connection: Connection, bandit: str, version: bytes, logged: LoggedDecision) -> int:
+async def fill_in(connection: Connection, bandit: str, version: bytes, logged: Question) -> int:
     """Give the actions the stored fields that they had at `version`. Returns how many bytes those are."""
     ids, stored, size = offered_ids(logged.actions), dict[str, Action | None](), 0
     while len(stored) < len(ids):
@@ -76,11 +91,10 @@ async def _fill_in(connection: Connection, bandit: str, version: bytes, logged: 
     return size
 
 
-def _joined(decision: bytes, body: bytes, reward: bytes, slot: int) -> LoggedDecision:
-    time, decision_id, draw = msgspec.msgpack.decode(_ARRAY_OF_THREE + decision, type=tuple[int, str, Draw])
-    request = msgspec.json.decode(body, type=DecideRequest)
+def _joined(decision: bytes, request: DecideRequest, reward: bytes, slot: int) -> LoggedDecision:
+    time, decision_id, draw = unpack_decision(decision)
     logged = LoggedDecision(
-        time=_EPOCH + timedelta(microseconds=time),
+        time=time_of(time),
         id=decision_id,
         context=request.context,
         actions=request.actions,
