@@ -15,6 +15,7 @@ from driftarm.http.actions import action_routes
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.dashboard import dashboard_routes
 from driftarm.http.decisions import decision_routes
+from driftarm.http.docs import docs_routes
 from driftarm.http.features import feature_routes
 from driftarm.http.gate import Gate, Handler
 from driftarm.http.health import health_routes
@@ -38,8 +39,8 @@ def create_app(worker: Worker) -> Gate:
         exception_handlers=dict.fromkeys(
             [Refusal, HTTPException, RequestValidationError, Exception], explain
         ),
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
     )
     direct_handlers: dict[str, Handler] = {}
@@ -58,6 +59,7 @@ def create_app(worker: Worker) -> Gate:
     ):
         app.include_router(routes(worker))
     app.include_router(feature_routes(worker))
+    app.include_router(docs_routes())
     add_schemas(app)
     return Gate(app, settings=worker.settings, direct_handlers=direct_handlers)
 

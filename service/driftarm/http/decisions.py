@@ -26,18 +26,25 @@ Item = TypeVar("Item")
 AB = [{"id": "a"}, {"id": "b"}]
 EXAMPLES: dict[str, Mapping[str, object]] = {
     "/decide": {
+        # The first has no `id`, since an id cannot be sent again once its window has closed.
         "Named features": {
-            "id": "imp-81",
             "context": {"device": "mobile", "age": 31},
             "actions": [{"id": "a", "features": {"topic": "sport", "price": 19.99}}, {"id": "b"}],
         },
+        "Your own id": {"id": "imp-81", "actions": AB},
+        "With an explanation": {"context": {"device": "mobile"}, "actions": AB, "explain": True},
+        "Beside a baseline": {"actions": AB, "baseline": "a", "unit": "visitor-17"},
+        "A page of slots": {"actions": [*AB, {"id": "c"}], "slots": [{"id": "top"}, {"id": "side"}]},
         "Vectors": {"actions": [{"id": "a", "features": [0.6, 0.8]}, {"id": "b", "features": [1.0, 0.0]}]},
         "A price range": {
             "action_set": {"kind": "interval", "low": 10, "high": 50, "step": 5, "payoff": "action"}
         },
         "Deferred": {"id": "imp-82", "deferred": True, "actions": AB},
     },
-    "/reward": {"A click": {"id": "imp-81", "reward": 1.0}},
+    "/reward": {
+        "A click (put in the id that /decide gave)": {"id": "imp-81", "reward": 1.0},
+        "A click on a slot": {"id": "imp-81", "slot": "top", "reward": 1.0},
+    },
     "/activate": {"Shown after all": {"id": "imp-82"}},
     "/decide/batch": {
         "Two": {"requests": [{"id": "imp-83", "actions": AB}, {"id": "imp-84", "actions": AB}]}

@@ -62,9 +62,21 @@ def add_schemas(app: FastAPI) -> None:
         description.setdefault("components", {}).setdefault("schemas", {}).update(_components)
         description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         description["security"] = [{"key": []}, {}]
+        _fill_in_paths(description)
         return description
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _fill_in_paths(description: dict[str, Any]) -> None:
+    """Swagger UI fills a box from the parameter's `example`, and not from its schema's `examples`."""
+    for path, operations in description["paths"].items():
+        for method, operation in operations.items():
+            for parameter in operation.get("parameters", ()):
+                if examples := parameter["schema"].get("examples"):
+                    # One press of Execute must not delete a bandit that is in use.
+                    deletes = (method, path) == ("delete", "/bandits/{name}")
+                    parameter["example"] = "no-longer-needed" if deletes else examples[0]
 
 
 def _content(kind: type, **more: object) -> dict[str, Any]:
