@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from driftarm.cli.remote import Remote
 
 TICK_SECONDS = 0.1
-ROUNDS_PER_TICK = 25
+DECISIONS_PER_TICK = 25  # for each bandit; each slot of a page is one
+USUAL_SHARES = (0.25, 0.5)
+SEEN_BELOW = 0.8  # the chance that a slot is seen, over that of the slot above it
 REPORT_SECONDS = 10
 
 
@@ -37,6 +39,18 @@ class Scene(NamedTuple):
     world: World
     config: dict[str, Any]
     reported: float  # the share of outcomes that reach /reward
+    slots: tuple[str, ...] = ()
+
+
+def _storefront(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
+    """Each kind of visitor likes one department of four. Half-way, each turns to another."""
+    visitors, departments = ("new", "regular", "member"), ("books", "garden", "music", "toys")
+    actions = [{"id": f"{each}{i}", "features": {"department": each}} for each in departments for i in (1, 2)]
+    liked = rng.permutation(len(departments))
+    for t in range(rounds):
+        visitor = rng.integers(len(visitors))
+        rates = np.where(np.arange(len(actions)) // 2 == liked[visitor - (t >= rounds // 2)], 0.7, 0.1)
+        yield Round({"visitor": visitors[visitor]}, actions, rates, 1.0 * (rng.random(len(rates)) < rates))
 
 
 SCENES = {
@@ -44,6 +58,12 @@ SCENES = {
         World(partial(worlds.ads, base_logit=-1.8), 20_000, "Only clicks are reported"),
         {"rewards": {"window_seconds": 2, "default_reward": 0}},
         1.0,
+    ),
+    "demo-page": Scene(
+        World(_storefront, 4_000, "A page of three products, and tastes that change at a stroke"),
+        {"rewards": {"window_seconds": 30}},
+        1.0,
+        ("top", "middle", "bottom"),
     ),
     "demo-prices": Scene(
         worlds.WORLDS["prices"], {"policy": {"kind": "corral"}, "rewards": {"window_seconds": 30}}, 1.0
@@ -60,13 +80,13 @@ def demo(
     seconds: Annotated[float | None, Option(min=0, help="Default: until Ctrl-C.")] = None,
     share: Shares = None,
     max_loss: MaxLoss = None,
-    stage_seconds: Annotated[float, Option(min=0.1, help="How long each --share of a ramp lasts.")] = 30,
+    stage_seconds: Annotated[float, Option(min=0.1, help="How long each --share of a ramp lasts.")] = 15,
     key: Key = None,
 ) -> None:
-    """Drive drifting ad, price and treatment traffic through a service, to watch on its dashboard."""
+    """Drive drifting traffic through a service, beside an old rule, to watch on its dashboard."""
     from driftarm.cli.remote import Remote
 
-    ramp = Ramp(share or (), max_loss)
+    ramp = Ramp(share or (USUAL_SHARES if max_loss is None else ()), max_loss)
     with (
         nullcontext(url) if url else _temporary_service(port) as address,
         closing(Remote(address, key)) as remote,
@@ -83,28 +103,32 @@ def _configure(remote: "Remote", ramp: Ramp, stage: int) -> None:
 
 
 def _drive(remote: "Remote", ramp: Ramp, seconds: float, stage_seconds: float) -> None:
-    rng, streams = np.random.default_rng(), {name: _traffic(name, ramp) for name in SCENES}
+    rng, streams = np.random.default_rng(), {name: _traffic(name) for name in SCENES}
     began, stage, report_at = time.monotonic(), 0, float(REPORT_SECONDS)
     while (elapsed := time.monotonic() - began) < seconds:
         if (due := min(int(elapsed / stage_seconds), len(ramp.shares) - 1)) > stage:
             _configure(remote, ramp, stage := due)
         for name, stream in streams.items():
-            _play(remote, name, list(islice(stream, ROUNDS_PER_TICK)), rng)
+            rounds = DECISIONS_PER_TICK // (len(SCENES[name].slots) or 1)
+            _play(remote, name, list(islice(stream, rounds)), rng)
         # Ctrl-C stops a temporary service too, so the lift cannot wait for the end.
-        if ramp.is_set and elapsed > report_at:
+        if elapsed > report_at:
             _report(remote)
             report_at = elapsed + REPORT_SECONDS
         time.sleep(max(began + elapsed + TICK_SECONDS - time.monotonic(), 0))
-    if ramp.is_set:
-        _report(remote)
+    _report(remote)
 
 
-def _traffic(name: str, ramp: Ramp) -> Iterator[tuple[Round, dict[str, Any]]]:
+def _traffic(name: str) -> Iterator[tuple[Round, dict[str, Any]]]:
     """A scene's rounds, each with its request."""
     rounds, copy = tee(_endless(SCENES[name].world))
-    others = visits(copy, 0) if ramp.is_set else ({} for _ in copy)
-    for round_, fields in zip(rounds, others, strict=True):
-        yield round_, {"bandit": name, "context": round_.context, "actions": round_.actions, **fields}
+    for round_, visit in zip(rounds, visits(copy, 0), strict=True):
+        request = {"bandit": name, "context": round_.context, "actions": round_.actions, **visit}
+        if slots := SCENES[name].slots:
+            # The old rule puts its favourite first, and the rest in the order of the catalogue.
+            ranked = dict.fromkeys([visit["baseline"], *(action["id"] for action in round_.actions)])
+            request |= {"slots": [{"id": slot} for slot in slots], "baseline": list(ranked)[: len(slots)]}
+        yield round_, request
 
 
 def _play(
@@ -115,9 +139,12 @@ def _play(
     for (round_, _), result in zip(traffic, results, strict=True):
         if "error" in result:
             raise CommandError(result["error"]["message"])
-        reward = float(round_.rewards[[action["id"] for action in round_.actions].index(result["action"])])
-        if reward != scene.config["rewards"].get("default_reward") and rng.random() < scene.reported:
-            rewards.append({"bandit": name, "id": result["id"], "reward": reward})
+        ids = [action["id"] for action in round_.actions]
+        for place, shown in enumerate(result.get("slots", [result])):
+            reward = float(round_.rewards[ids.index(shown["action"])]) * (rng.random() < SEEN_BELOW**place)
+            if reward != scene.config["rewards"].get("default_reward") and rng.random() < scene.reported:
+                slot = {"slot": shown["id"]} if scene.slots else {}
+                rewards.append({"bandit": name, "id": result["id"], "reward": reward, **slot})
     remote.call("POST", "/reward/batch", {"requests": rewards})
 
 
