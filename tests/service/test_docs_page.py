@@ -30,3 +30,9 @@ def test_the_page_works_with_nothing_from_outside(service):
     assert problems == [] and all(address.startswith((service.url, "data:")) for address in addresses)
     assert service.get("/docs/static/favicon.png").status_code == 200
     assert service.get("/docs/static/other.js").status_code == 404
+
+
+def test_every_example_of_a_decision_is_accepted(service, new_bandit):
+    body = service.get("/openapi.json").json()["paths"]["/decide"]["post"]["requestBody"]
+    for title, example in body["content"]["application/json"]["examples"].items():
+        assert service.post("/decide", json=example["value"] | {"bandit": new_bandit()}).is_success, title

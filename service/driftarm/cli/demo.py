@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 TICK_SECONDS = 0.1
 DECISIONS_PER_TICK = 25  # for each bandit; each slot of a page is one
+TASTE_SECONDS = 30
 USUAL_SHARES = (0.25, 0.5)
 SEEN_BELOW = 0.8  # the chance that a slot is seen, over that of the slot above it
 REPORT_SECONDS = 10
@@ -43,14 +44,19 @@ class Scene(NamedTuple):
 
 
 def _storefront(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
-    """Each kind of visitor likes one department of four. Half-way, each turns to another."""
+    """Each kind of visitor likes one department of four, and then turns to another.
+
+    Tastes change by the clock, so that a slow machine shows a change as soon as a fast one.
+    """
     visitors, departments = ("new", "regular", "member"), ("books", "garden", "music", "toys")
     actions = [{"id": f"{each}{i}", "features": {"department": each}} for each in departments for i in (1, 2)]
-    liked = rng.permutation(len(departments))
-    for t in range(rounds):
+    began = time.monotonic()
+    for _ in range(rounds):
         visitor = rng.integers(len(visitors))
-        rates = np.where(np.arange(len(actions)) // 2 == liked[visitor - (t >= rounds // 2)], 0.7, 0.1)
-        yield Round({"visitor": visitors[visitor]}, actions, rates, 1.0 * (rng.random(len(rates)) < rates))
+        liked = (visitor + (time.monotonic() - began) // TASTE_SECONDS) % len(departments)
+        rates = np.where(np.arange(len(actions)) // 2 == liked, 0.7, 0.1)
+        clicks = rng.binomial(1, rates).astype(np.float64)
+        yield Round({"visitor": visitors[visitor]}, actions, rates, clicks)
 
 
 SCENES = {
@@ -60,7 +66,7 @@ SCENES = {
         1.0,
     ),
     "demo-page": Scene(
-        World(_storefront, 4_000, "A page of three products, and tastes that change at a stroke"),
+        World(_storefront, 10**12, "A page of three products, and tastes that change at a stroke"),
         {"rewards": {"window_seconds": 30}},
         1.0,
         ("top", "middle", "bottom"),

@@ -85,7 +85,7 @@ async def look_up(connection: Connection, bandit: str, decision_id: str) -> Foun
     else:
         offset, decision, body = await _find_decision(connection, bandit, decision_id, generation, log_end)
         time, _, draw = unpack_decision(decision)
-        named = [(each.id, each.action) for each in draw.slots or ()]
+        named: list[tuple[str | None, str]] = [(each.id, each.action) for each in draw.slots or ()]
         state = _State(time, [_Outcome(action, "closed", id=id) for id, action in named or [(None, "")]])
         if not await _find_outcomes(connection, bandit, generation, offset, log_end, state.slots):
             raise _unknown(decision_id)
