@@ -1,4 +1,8 @@
-"""Data that the release stored must behave under this code as it does under the release."""
+"""Data that the release stored must play under this code as it does under the release.
+
+The two then learn differently, since the model has changed. So after new rewards they must agree only on the
+counts, while this code must reach one result from a data folder, from backups, and through `kill -9`.
+"""
 
 import os
 import random
@@ -6,6 +10,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
+from statistics import median
 
 import pytest
 import redis
@@ -16,6 +21,7 @@ from driftarm.store.keys import key
 from tests.support import DRIFTARM, eventually, free_port, redis_program, run, serving
 
 TOLERANCE = 1e-6  # for a probability
+COUNTS = "decisions", "rewards", "learned", "reward_sum", "pending", "set_aside"
 TRAINING_BATCHES = 8
 OPEN_DECISIONS = UNLEARNED_REWARDS = 20  # for each bandit
 
@@ -29,11 +35,12 @@ def check_stored_data(release, folder):
 
     reference = copy("reference")
     as_stored = _open(release.environment, reference)
-    after_rewards = _learn(release.environment, reference, rewards)
+    released = _learn(release.environment, reference, rewards)
 
     upgraded = copy("upgraded")
     _compare("Data folder, as stored", _open(CURRENT, upgraded), as_stored)
-    _compare("Data folder, after its rewards", _learn(CURRENT, upgraded, rewards), after_rewards)
+    after_rewards = _learn(CURRENT, upgraded, rewards)
+    _compare_counts(after_rewards, released)
 
     restored = folder / "restored"
     _compare("Backups, as stored", _open(CURRENT, restored, backups), as_stored)
@@ -95,6 +102,19 @@ def _compare(title, seen, expected):
         assert our_version == version and difference <= TOLERANCE, (title, name, seen[name], expected[name])
         largest = max(largest, difference)
     print(f"{title}: {len(expected)} bandits have the same stats; probabilities differ by {largest:.1g}.")
+
+
+def _compare_counts(seen, released):
+    gaps = []
+    for name, (stats, version, probabilities) in released.items():
+        our_stats, our_version, our_probabilities = seen[name]
+        counts = {field: stats[field] for field in COUNTS}
+        assert [our_version, *_flat(our_stats, counts)] == pytest.approx([version, *counts.values()]), name
+        gaps.append(max(abs(a - b) for a, b in zip(our_probabilities, probabilities, strict=True)))
+    print(
+        f"After their rewards, {len(gaps)} bandits have the release's counts. Their probabilities differ "
+        f"from its by {median(gaps):.2g} at the median, and {max(gaps):.2g} at most."
+    )
 
 
 def _flat(stats, released):
