@@ -30,7 +30,7 @@ def check(service, history):
     verdict = Verdict()
     if errors := {status: n for status, n in history.decide_statuses.items() if status not in (200, 404)}:
         verdict.wrong.append(f"/decide was refused: {errors}")
-    for bandit in BANDITS:
+    for bandit in history.bandits:
         stats, log = service.settled(bandit, 60), service.joined_log(bandit)
         log = [entry | {"id": (entry["id"], entry.get("slot"))} for entry in log]
         totals = len(log), sum(entry["reward"] for entry in log)

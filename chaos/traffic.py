@@ -32,6 +32,7 @@ class Story:
 
 @dataclass
 class History:
+    bandits: tuple[str, ...]
     stories: dict[tuple[str, str | None], Story] = field(default_factory=dict)  # by id and slot
     decide_statuses: Counter[int] = field(default_factory=Counter)
     resets: dict[str, tuple[float, float]] = field(
@@ -40,8 +41,8 @@ class History:
 
 
 @contextmanager
-def traffic(urls, seed):
-    history, stop = History(), threading.Event()
+def traffic(urls, seed, bandits=tuple(BANDITS)):
+    history, stop = History(bandits), threading.Event()
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(_client, urls, f"{seed}-{i}", history, stop) for i in range(CLIENTS)]
         try:
@@ -65,7 +66,7 @@ def _client(urls, name, history, stop):
         for number in range(10**6):
             if stop.wait(0.005):
                 break
-            decision_id, bandit, asked_at = f"{name}-{number}", rng.choice(list(BANDITS)), time.monotonic()
+            decision_id, bandit, asked_at = f"{name}-{number}", rng.choice(history.bandits), time.monotonic()
             body = {"bandit": bandit, "id": decision_id, "actions": AB, "context": {"x": rng.random()}}
             if "rollout" in BANDITS[bandit]:
                 body |= {"baseline": "a", "unit": rng.randrange(500), "sticky": rng.randrange(500)}
@@ -90,7 +91,8 @@ def _client(urls, name, history, stop):
 def _reward(post, decision_id, slot, story, rng):
     """Send it until the answer is definite, and sometimes once more."""
     value, in_doubt, give_up_at = rng.randrange(1, 10**9), False, time.monotonic() + GIVE_UP_SECONDS
-    body = {"bandit": story.bandit, "id": decision_id, "reward": value, "reward_id": str(value), "slot": slot}
+    body = {"bandit": story.bandit, "id": decision_id, "reward": value, "reward_id": str(value)}
+    body |= {"slot": slot} if slot else {}
     while (reply := post("/reward", body)) is None or reply.status_code >= 500:
         assert time.monotonic() < give_up_at, "the service did not recover"
         in_doubt = True

@@ -11,6 +11,7 @@ from driftarm.store.keys import key
 from tests.redis_servers import Server
 from tests.support import eventually, serving
 
+RELEASED = "first", "summed", "clicks", "volatile"  # the release has neither roll-outs nor slots
 MAX_LEARNING_SECONDS = 3  # far below the 30 s after which a learner visits a bandit unasked
 
 
@@ -21,11 +22,11 @@ def check_side_by_side(release, folder):
 
 
 def _check_under_load(redis, old):
-    for name, config in BANDITS.items():
-        old.put(f"/bandits/{name}", json=config).raise_for_status()
+    for name in RELEASED:
+        old.put(f"/bandits/{name}", json=BANDITS[name]).raise_for_status()
     rng, urls = random.Random(0), [old.url]
     with serving("--redis-url", redis.url, "--role", "serve", **CURRENT) as new:
-        with traffic(urls, seed=0) as history:
+        with traffic(urls, seed=0, bandits=RELEASED) as history:
             time.sleep(2)
             urls.append(new.url)  # its first decisions migrate the bandits under the old learner
             with serving("--redis-url", redis.url, "--role", "learn", **CURRENT):
