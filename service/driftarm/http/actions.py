@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from msgspec import Raw
 from starlette.convertors import PathConvertor, register_url_convertor
 
@@ -55,7 +55,7 @@ def action_routes(worker: Worker) -> APIRouter:
         return reply(await catalogue.list_actions(worker.connection, name, after, limit))
 
     @router.delete("/{id:text}", **documented({204: None}, 404, 422))
-    async def delete_action(name: Name, id: str) -> Response:
+    async def delete_action(name: Name, id: Annotated[str, Path(examples=["sku1"])]) -> Response:
         """Decisions that offered the action are still learned and exported with its features."""
         await catalogue.delete_action(worker.connection, name, id)
         mark_stale(name)
