@@ -194,6 +194,30 @@ def test_a_frozen_bandit_counts_rewards_and_stays_put(make):
     assert bandit.call("lift")["policy"]["decisions"] == 20 and probabilities(bandit) == before
 
 
+def test_a_retry_gets_its_first_answer_after_a_rollout_has_begun(make):
+    bandit = make({})
+    first = bandit.call("decide", actions=AB, id="early")
+    bandit.call("configure", HALF)
+    bandit.wait(0.1)
+    assert bandit.call("decide", actions=AB, id="early") == first
+
+
+def test_sticky_repeats_do_not_stop_importance_weighting():
+    bandit, rng = (
+        Bandit({"policy": {"kind": "exp4", "experts": ["x", "y"]}}, seed=0),
+        np.random.default_rng(0),
+    )
+    for view in range(3_000):
+        decision = bandit.decide(actions=AB, advice={"x": "a", "y": "b"}, sticky=view // 10)
+        bandit.reward(decision.id, float(rng.random() < (0.5 if decision.action == "a" else 0.1)))
+    assert bandit.stats.experts["x"].weight > 0.9
+
+
+def test_a_range_worked_out_in_floats_still_has_todays_price():
+    prices = {"kind": "interval", "low": 16.99 - 2, "high": 16.99 + 2, "step": 1}
+    assert Bandit().decide(action_set=prices, baseline=16.99).support == [14.99, 15.99, 16.99, 17.99, 18.99]
+
+
 def test_bad_input_is_refused_by_name(make):
     bandit = make({"rollout": {"max_loss": 0.1}, "checkpoints": 0})
     ticks, decision = (

@@ -28,6 +28,7 @@ class Stuck(Struct, array_like=True, gc=False):
     """What a sticky key got, in each slot. Its repeats stay in that group, even if the share has moved."""
 
     actions: list[ActionValue]
+    probabilities: list[float]  # a repeat reports 1, but is weighted in learning as the first was
     assignments: list[Assignment]  # none, if the request had no baseline
 
 
@@ -75,8 +76,11 @@ def answer(
         assignments = [replace(assignment, agreement=override.agreement) for override in overrides]
     for ticket, each in zip(made.tickets, assignments, strict=False):
         ticket.assignment, made.draw.group = each, each.group
-    if request.sticky is not None and not stuck:
-        made.stuck = Stuck(made.draw.actions, assignments)
+    if stuck:
+        for ticket, probability in zip(made.tickets, stuck.probabilities, strict=True):
+            ticket.probability = probability
+    elif request.sticky is not None:
+        made.stuck = Stuck(made.draw.actions, [ticket.probability for ticket in made.tickets], assignments)
     return made
 
 

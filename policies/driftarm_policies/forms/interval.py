@@ -13,6 +13,8 @@ from driftarm_policies.features.polynomial import Frame
 from driftarm_policies.forms.named import Named, NamedChoice
 from driftarm_policies.protocol.terms import Terms
 
+BASELINE, BASELINE_PLACE = "(baseline)", "(baseline's place in the interval)"
+
 
 class Powers(Struct, tag=2, array_like=True, gc=False):
     """With one point, it also serves as the choice."""
@@ -54,16 +56,25 @@ class Powers(Struct, tag=2, array_like=True, gc=False):
 
     def named(self) -> Named:
         """The points as actions with named features, and no ids."""
-        return Named([], self.context, [self._features(point) for point in self.points.tolist()])
+        return Named([], self.context, self._features(self.points.tolist()))
 
     def named_choice(self, quantile: float) -> NamedChoice:
         """`quantile` picks the point of the interval that is the sample of those offered."""
-        sample = self._features(self.low + quantile * (self.high - self.low))
-        return NamedChoice("", self.context, self._features(float(self.points[0])), sample)
+        played, sample = self._features([float(self.points[0]), self.low + quantile * (self.high - self.low)])
+        return NamedChoice("", self.context, played, sample)
 
-    def _features(self, point: float) -> Terms:
-        """The place in the interval means the same for products whose prices differ widely."""
-        return [
-            ("(action)", point),
-            ("(place in the interval)", (point - self.low) / (self.high - self.low or 1)),
+    def place(self, point: float) -> float:
+        """From 0 to 1. It means the same for products whose prices differ widely."""
+        return (point - self.low) / (self.high - self.low or 1)
+
+    def _features(self, points: list[float]) -> list[Terms]:
+        described: list[Terms] = [
+            [("(action)", x), ("(place in the interval)", self.place(x))] for x in points
         ]
+        for baseline in [
+            value for name, value in self.context if name == BASELINE_PLACE and type(value) is float
+        ]:
+            for terms, point in zip(described, points, strict=True):
+                terms.append(("(distance from the baseline)", distance := self.place(point) - baseline))
+                terms += [(BASELINE, "true")] * (not distance)
+        return described

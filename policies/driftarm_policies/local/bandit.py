@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -26,6 +27,7 @@ from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, wri
 from driftarm_policies.local.sticky import StickyActions
 from driftarm_policies.protocol.catalogue import fingerprint_as_sent, with_stored
 from driftarm_policies.protocol.checkpoints import Checkpoint, Reason, checkpoints_off
+from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.explanations import Feature
 from driftarm_policies.protocol.lift import Lift
 from driftarm_policies.protocol.messages import (
@@ -111,10 +113,11 @@ class Bandit:
         if not (draw := self._join.repeat(decision_id, fingerprint, now)):
             offer = offer or read_offer(with_stored(request, self._catalogue.flat))
             draw = self._record(decision_id, fingerprint, request, offer)
-        if not explain:
-            return draw.decision(decision_id, recorded=True)
-        offer = offer or read_offer(with_stored(request, self._catalogue.flat))
-        explanation = reasons.explain(self._config, self._snapshot, request, offer, draw)
+        explanation = None
+        if explain:
+            with suppress(InvalidInput):  # a retry's stored actions may be gone
+                offer = offer or read_offer(with_stored(request, self._catalogue.flat))
+                explanation = reasons.explain(self._config, self._snapshot, request, offer, draw)
         return draw.decision(decision_id, recorded=True, explanation=explanation)
 
     def reward(

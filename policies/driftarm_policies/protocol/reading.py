@@ -8,6 +8,7 @@ from msgspec import field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.forms import Named, Powers, Vectors
+from driftarm_policies.forms.interval import BASELINE, BASELINE_PLACE
 from driftarm_policies.protocol.action_sets import Interval
 from driftarm_policies.protocol.advice import read_advice
 from driftarm_policies.protocol.errors import InvalidInput
@@ -17,7 +18,6 @@ from driftarm_policies.protocol.offer import Offer
 from driftarm_policies.protocol.reading_sets import read_interval, read_vector_set, stack
 from driftarm_policies.protocol.terms import HOW_EMBEDDINGS_COUNT, Allowance, Terms, flatten
 
-BASELINE, BASELINE_PLACE = "(baseline)", "(baseline's place in the interval)"
 VECTOR, PAYOFF = "(vector)", "(payoff)"
 PAYOFF_PLACE = "(place among the payoffs)"  # from 0 to 1, so it means the same for cheap and dear products
 
@@ -75,8 +75,7 @@ def _mark_baseline(offer: Offer, baseline: Any) -> None:
     if isinstance(described, Named):
         described.features[found[1]].append((BASELINE, "true"))
     elif isinstance(described, Powers):
-        place = (described.points[found[1]] - described.low) / (described.high - described.low or 1)
-        described.context.append((BASELINE_PLACE, float(place)))
+        described.context.append((BASELINE_PLACE, described.place(float(described.points[found[1]]))))
 
 
 def _read_actions(request: Question) -> Offer:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import chain
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.forms import Powers, Vectors
@@ -18,6 +19,8 @@ MAX_TICKS = 1_001  # more are thinned evenly; a polynomial loses nothing that co
 
 
 def read_interval(interval: Interval, context: Terms, *, pays: bool, baseline: object = None) -> Offer:
+    if interval.step:
+        interval = replace(interval, low=_without_noise(interval.low), high=_without_noise(interval.high))
     low, high = interval.low, interval.high
     if low > high:
         raise InvalidInput(f"`action_set` is upside down: `low` is {low:g}, above `high`, {high:g}.")
@@ -70,6 +73,12 @@ def stack(vectors: list[list[float]], what: str) -> Array:
         raise InvalidInput(f"{what} have lengths {min(lengths)} and {max(lengths)}. Send one length.")
     shape = len(vectors), lengths.pop()
     return np.fromiter(chain.from_iterable(vectors), np.float64, shape[0] * shape[1]).reshape(shape)
+
+
+def _without_noise(number: float) -> float:
+    """A caller's 16.99 - 2 is 14.989999999999998, and ticks from there would miss 16.99."""
+    short = float(f"{number:.12g}")
+    return short if abs(short - number) <= 1e-14 * abs(number) else number
 
 
 def _is_tick(interval: Interval, point: float) -> bool:

@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import Struct
 
 from driftarm_policies.forms import Named
+from driftarm_policies.forms.interval import BASELINE
 from driftarm_policies.maths.matching import harmless_choices
 from driftarm_policies.protocol.errors import InvalidInput
 from driftarm_policies.protocol.limits import MAX_FEATURE_BYTES, MAX_SLOT_FEATURES
 from driftarm_policies.protocol.messages import Question, Slot
 from driftarm_policies.protocol.offer import Offer
-from driftarm_policies.protocol.reading import BASELINE
 from driftarm_policies.protocol.terms import Allowance, Terms, flatten, size_of
 from driftarm_policies.protocol.values import action_key
 

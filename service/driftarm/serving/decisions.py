@@ -124,7 +124,7 @@ class Decisions:
             except InvalidInput as error:
                 if found and not found.is_whole:
                     raise no_answer() from None
-                if last_try and found and request.id:
+                if last_try and request.id and (found or error.code == "baseline_required"):
                     return self._start_lookup(request, request.id, body, error, deadline)
                 if last_try:
                     raise
@@ -215,7 +215,7 @@ class Decisions:
     def _start_lookup(
         self, request: DecideRequest, decision_id: str, body: bytes, refused: Refusal, deadline: float
     ) -> StartedDecision:
-        """Ask for an earlier answer, since the catalogue may have allowed this request when it first came."""
+        """Ask for an earlier answer, as the catalogue or the roll-out may have changed since a first try."""
         call = DecideCall(
             id=decision_id,
             revision="",  # which no bandit has, so that nothing is recorded
