@@ -14,6 +14,7 @@ from driftarm import startup
 from driftarm.http.actions import action_routes
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.dashboard import dashboard_routes
+from driftarm.http.dashboard_data import dashboard_data_routes
 from driftarm.http.decisions import decision_routes
 from driftarm.http.docs import docs_routes
 from driftarm.http.features import feature_routes
@@ -55,6 +56,7 @@ def create_app(worker: Worker) -> Gate:
         transfer_routes,
         lookup_routes,
         health_routes,
+        dashboard_data_routes,
         dashboard_routes,
     ):
         app.include_router(routes(worker))

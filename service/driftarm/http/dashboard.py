@@ -8,10 +8,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from driftarm import dashboard
-from driftarm.dashboard.overview import Overview, overview
 from driftarm.http.openapi import documented
-from driftarm.http.replies import reply
-from driftarm.store.timeline import Span
 from driftarm.worker import Worker
 
 FILES = Path(dashboard.__file__).parent
@@ -26,10 +23,6 @@ def dashboard_routes(worker: Worker) -> APIRouter:
     async def page() -> Response:
         """A read-only page. With keys set, give a read key as the password."""
         return HTMLResponse((FILES / "page.html").read_bytes(), headers={"Content-Security-Policy": POLICY})
-
-    @router.get("/data", include_in_schema=False, **documented({200: Overview}))
-    async def data(span: Span = "10m", after: str = "") -> Response:
-        return reply(await overview(worker.connection, span, after))
 
     @router.get("/{file}", include_in_schema=False)
     async def asset(file: Literal["page.css", "page.js", "plotly.js"]) -> Response:

@@ -1,0 +1,143 @@
+"""What the dashboard's data routes answer. Times are in seconds since 1970, by Redis's clock.
+
+    GET /dashboard/whoami                    `Identity`; needs no key, and is 200 even for a wrong one
+    GET /dashboard/bandits                   `Listing`
+    GET /dashboard/bandits/{name}?span=10m   `Detail`; the spans are 10m, 6h, 1d and 7d
+
+The last two need a read key, and are 503 while Redis is away.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from driftarm_policies.protocol.lift import Lift
+
+Span = Literal["10m", "6h", "1d", "7d"]
+Level = Literal["error", "warning", "info", "ok"]  # the first two are trouble
+Code = Literal[
+    "damaged",
+    "redis_full",
+    "no_learner",
+    "learner_behind",
+    "rewards_out_of_range",
+    "rewards_misdirected",
+    "rewards_late",
+    "rewards_unmatched",
+    "rewards_stopped",
+    "losing",
+    "lift_warning",
+    "crowded_features",
+    "set_aside",
+    "silent",
+    "frozen",
+    "new",
+    "idle",
+    "awaiting_rewards",
+    "learning",
+]
+
+
+class Identity(Struct):
+    keys: bool  # whether the service asks for keys at all
+    kinds: list[str]  # of the key sent: admin, client or read; none if it is wrong or absent
+    bandits: list[str] | None = None  # to which it is limited, if it is
+
+
+class State(Struct):
+    code: Code
+    level: Level
+    label: str  # a few words, such as "Learner behind"
+    cause: str  # whole sentences: what was seen, and what to do
+
+
+class Row(Struct):
+    name: str
+    policy: str
+    state: State  # the gravest
+    verdict: str  # the lift in one sentence, or why it is not known
+    decisions: int  # live ones, since it was created or reset
+    share: float | None  # the policy's share of the traffic, if it has had a roll-out
+    last_decision: float | None
+
+
+class Listing(Struct):
+    now: float
+    service: list[State]  # what is wrong with the whole service, if anything
+    bandits: list[Row]  # all that the key may see: by level, and then by name
+
+
+class Figures(Struct, kw_only=True):
+    """Of live decisions in some stretch of time. A reward counts when it is learned."""
+
+    decisions: int = 0
+    rewarded: int = 0  # decisions that got their first reward
+    refused: int = 0  # rewards that matched no open decision, or were out of range
+    learned: int = 0  # decisions whose reward, or default reward, has been counted
+    reward_sum: float = 0.0
+    reward: float | None = None  # the mean over `learned`
+    policy_reward: float | None = None  # the mean over those that were not in the baseline's group
+    baseline_reward: float | None = None
+    estimated_regret: float = 0.0
+    imported: int = 0  # logged decisions from a warm start, which are in no other figure
+
+
+class Band(Struct):
+    estimate: float
+    low: float
+    high: float
+
+
+class Point(Figures, kw_only=True):
+    """The `step` seconds from `start`. The last may be unfinished."""
+
+    start: int
+    cumulative_regret: float = 0.0  # from the start of the span
+    lift: Band | None = None  # as measured by then, since the last lift reset; 0.12 is 12%
+    difference: Band | None = None  # the same, as reward per decision
+    shares: list[float] = []  # of `Detail.actions`, in order, then of the other actions; none if no decisions
+
+
+class ActionRow(Struct):
+    id: str | None  # null for the other actions together
+    decisions: int
+    share: float
+    learned: int
+    reward: float | None  # the mean over `learned`
+
+
+class Change(Struct):
+    key: str  # such as rollout.share
+    before: Any
+    after: Any
+
+
+class Mark(Struct):
+    time: float
+    kind: Literal["restart", "config", "rollback", "lift_reset"]
+    reason: str  # one sentence
+    changes: list[Change] = []
+
+
+class Detail(Struct, kw_only=True):
+    name: str
+    policy: str
+    config: dict[str, Any]
+    now: float
+    span: Span
+    start: int  # of the span
+    step: int
+    state: State  # the first of `states`
+    states: list[State]  # all that apply, gravest first
+    verdict: str
+    lift: Lift | None  # since the last lift reset, whatever the span
+    last_decision: float | None
+    last_reward: float | None
+    pending: int  # the learner's backlog
+    imported: int  # logged decisions learned since it was created or reset
+    crowded_features: list[str]  # those that are not learned in full
+    figures: Figures  # of the span
+    points: list[Point]  # oldest first; a step in which nothing happened has none, and is a gap
+    actions: list[ActionRow]  # the commonest in the span, commonest first
+    other: ActionRow | None  # the rest, if there are any
+    marks: list[Mark]  # in the span, oldest first
