@@ -19,8 +19,12 @@ def locked(redis_options):
         yield service
 
 
+def is_page(path):
+    return path in ("/", "/dashboard", "/dashboard/", "/dashboard/whoami") or "/static/" in path
+
+
 def who_may(method, path):
-    if path in ("/healthz", "/readyz", "/docs", "/openapi.json"):
+    if path in ("/healthz", "/readyz", "/docs", "/openapi.json") or is_page(path):
         return {None, "wrong", *KEYS}
     if "personalizer" in path or path.startswith(("/decide", "/reward", "/activate")):
         return {"client", "admin"}
@@ -49,10 +53,19 @@ def test_every_route_is_closed_to_the_wrong_key(locked):
 
 
 def test_a_password_is_good_only_for_reading(locked):
-    assert "Basic" in locked.get("/dashboard").headers["WWW-Authenticate"]
-    assert locked.get("/dashboard", auth=("anyone", "reader-key")).status_code == 200
+    assert "Basic" in locked.get("/dashboard/bandits").headers["WWW-Authenticate"]
+    asked_by_page = locked.get("/dashboard/bandits", headers={"X-Requested-With": "fetch"})
+    assert asked_by_page.status_code == 401 and "WWW-Authenticate" not in asked_by_page.headers
+    assert locked.get("/dashboard/bandits", auth=("anyone", "reader-key")).status_code == 200
     assert locked.post("/bandits/default/restart", auth=("anyone", "admin-key")).status_code == 401
-    assert locked.get("/dashboard", headers={"Authorization": "Basic ="}).status_code == 401
+    assert locked.get("/dashboard/bandits", headers={"Authorization": "Basic ="}).status_code == 401
+
+
+def test_whoami_names_the_kind_of_key(locked, service):
+    for key, kinds in [("client-old", ["client"]), ("admin-key", ["admin"]), ("admin-kez", [])]:
+        told = locked.get("/dashboard/whoami", headers={"Authorization": f"Bearer {key}"}).json()
+        assert told == {"keys": True, "kinds": kinds, "bandits": None}
+    assert service.get("/dashboard/whoami").json()["keys"] is False
 
 
 def test_personalizers_header_carries_a_client_key(locked):

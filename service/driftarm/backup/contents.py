@@ -49,12 +49,14 @@ META_FIELDS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys(
         ["set_aside", "restarts", "swaps", "log_end", "undone", "checkpoint_at"], values.check_count
     ),
+    **dict.fromkeys(["refused_late", "out_of_range", "imported", "longest_delay"], values.check_count),
     **dict.fromkeys(["format", "vector_length"], values.check_positive_count),
     **dict.fromkeys(["reward_sum", "estimated_regret"], values.check_number),
     "config": json.loads,
     "rules": values.check_rules,
     "status": values.check_status,
     "noted": values.check_noted,
+    "stray_id": bytes.decode,
     "salt": values.check_salt,
     "groups": values.check_groups,
     "measurement": values.check_measurement,

@@ -111,7 +111,10 @@ def check_noted(value: bytes) -> None:
 
 def check_stream_entry(packed: bytes) -> None:
     match [_string(each) for each in msgpack.decode(packed, type=list[Raw])]:
-        case [b"ticket", ticket, b"reward", reward]:
+        case [b"ticket", ticket, b"reward", reward, *origin]:
+            if origin not in ([], [b"imported", b""]):
+                require(len(origin) == 2 and origin[0] == b"action", "An entry has unknown fields")
+                origin[1].decode()
             load_ticket(ticket)
             msgpack.decode(reward, type=Finite)
         case fields:

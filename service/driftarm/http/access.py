@@ -16,12 +16,16 @@ from driftarm.settings import KeyKind, WorkerSettings
 Headers = dict[bytes, bytes]
 
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json"}
+# The pages hold no data, and ask for a key themselves.
+_PAGES = re.compile(r"/|/dashboard(/|/whoami)?|/(dashboard|docs)/static/.+")
 _CLIENT = re.compile(r"/(decide|reward)(/batch)?|/activate|(/bandits/[^/]+)?/personalizer/.*")
-_READ = re.compile(r"/bandits(/[^/]+(/actions|/lift|/checkpoints)?)?|/metrics|/dashboard(/[^/]+)?")
+_READ = re.compile(
+    r"/bandits(/[^/]+(/actions|/lift|/checkpoints|/features)?)?|/metrics|/dashboard(/bandits)?/[^/]+"
+)
 _APPLIES_LIMIT = re.compile(
     r"/(decide|reward)(/batch)?|/activate|/personalizer/.*|/bandits|/dashboard(/[^/]+)?"
 )
-_NAMES_BANDIT = re.compile(r"/bandits/([^/]+)")
+_NAMES_BANDIT = re.compile(r"(?:/dashboard)?/bandits/([^/]+)")
 _LOCAL_HOST = re.compile(rb"([\d.]+|(.+\.)?localhost|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
 
 
@@ -43,16 +47,22 @@ class Access:
         if not self._keys:
             self._check_site(headers)
             return None
-        sent = digest(_key_in(headers, method))
-        kinds = {kind for kind, known in self._keys if compare_digest(sent, known)}
+        if method == "GET" and _PAGES.fullmatch(path):
+            return None
+        kinds, allowed = self.identify(method, headers)
         if not kinds:
             raise Unauthenticated("Send a valid key in the header `Authorization: Bearer KEY`.")
         needed = _kind_needed(method, path)
         if not kinds & {needed, "admin"}:
             raise Forbidden(f"This needs a key of the kind --{needed}-key.", code="wrong_key")
-        if (allowed := self._limits.get(sent)) is not None:
+        if allowed is not None:
             _check_limit(path, allowed)
         return allowed
+
+    def identify(self, method: str, headers: Headers) -> tuple[set[KeyKind], frozenset[str] | None]:
+        """The kinds of the key that was sent, and the bandits to which it is limited, if it is."""
+        sent = digest(_key_in(headers, method))
+        return {kind for kind, known in self._keys if compare_digest(sent, known)}, self._limits.get(sent)
 
     def _check_site(self, headers: Headers) -> None:
         """With no keys, only this keeps a web page from driving the service through its visitor's browser."""

@@ -2,16 +2,36 @@
 
 from typing import Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
+from driftarm.dashboard.detail import detail
 from driftarm.dashboard.overview import Overview, overview
+from driftarm.dashboard.schema import Detail, Identity, Listing, Span
+from driftarm.dashboard.survey import Surveys
+from driftarm.http.access import Access
 from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
+from driftarm.store.keys import check_name
 from driftarm.worker import Worker
 
 
 def dashboard_data_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/dashboard", include_in_schema=False)
+    access, surveys = Access(worker.settings), Surveys(worker.connection)
+
+    @router.get("/whoami", **documented({200: Identity}))
+    async def whoami(request: Request) -> Response:
+        kinds, allowed = access.identify("GET", dict(request.scope["headers"]))
+        has_keys = any(worker.settings.key_digests.values())
+        return reply(Identity(has_keys, sorted(kinds), None if allowed is None else sorted(allowed)))
+
+    @router.get("/bandits", **documented({200: Listing}))
+    async def listing() -> Response:
+        return reply(await surveys.listing())
+
+    @router.get("/bandits/{name}", **documented({200: Detail}))
+    async def bandit(name: str, span: Span = "10m") -> Response:
+        return reply(await detail(worker.connection, surveys, check_name(name), span))
 
     @router.get("/data", **documented({200: Overview}))
     async def data(span: Literal["10m", "6h", "7d"] = "10m", after: str = "") -> Response:

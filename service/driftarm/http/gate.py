@@ -62,6 +62,8 @@ class Gate:
             status = (response := refuse(refusal)).status_code
             if refusal.code == "slow_body":
                 response.headers.update(HANG_UP)
+            if status == 401 and b"x-requested-with" in headers:  # a page that has its own sign-in
+                del response.headers["WWW-Authenticate"]
             await response(scope, receive, send)
         except ClientDisconnect:
             return None

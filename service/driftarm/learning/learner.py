@@ -11,6 +11,7 @@ import msgspec
 
 from driftarm import metrics
 from driftarm.errors import Unavailable
+from driftarm.learning.breakdown import Breakdown
 from driftarm.learning.crowding import crowding_warning
 from driftarm.learning.turns import Turns
 from driftarm.store import snapshots, stream
@@ -85,10 +86,10 @@ class Learner:
             if copy.snapshot_id != batch.snapshot_id:
                 self._copy = copy
                 return None
-        started = time.monotonic()
+        started, breakdown = time.monotonic(), Breakdown()
         try:
             swap_at = started + max(BATCH_SECONDS, self._interval)
-            progress, done = await _learn_entries(copy, batch, self._turns, swap_at)
+            progress, done = await _learn_entries(copy, batch, self._turns, swap_at, breakdown)
             parts = dump_snapshot(copy.snapshot, copy.manifest)
         except UnknownFormat as error:
             raise Unreadable(self._bandit, error) from error
@@ -96,7 +97,11 @@ class Learner:
             return await self._isolate_failure(batch)
         status = copy.snapshot.status(copy.config.policy)
         last, measurement = batch.entries[done - 1], dump_measurement(copy.rollout)
-        if snapshot_id := await self._swap(batch, parts, last, progress, status, measurement):
+        packed = breakdown.pack(copy.rollout.report(copy.config.rollout) if measurement else None)
+        imported = sum(entry.imported for entry in batch.entries[:done])
+        if snapshot_id := await self._swap(
+            batch, parts, last, progress, status, measurement, packed, imported
+        ):
             copy.snapshot_id, copy.manifest, self._copy = snapshot_id, parts[MANIFEST], copy
             self._warn_of_crowding(status.crowded_features)
         size = sum(map(len, parts.values()))
@@ -133,6 +138,8 @@ class Learner:
         progress: Progress,
         status: Status | None = None,
         measurement: bytes = b"",
+        breakdown: bytes = b"",
+        imported: int = 0,
     ) -> bytes | None:
         snapshot_id = await stream.swap(
             self._connection,
@@ -143,6 +150,8 @@ class Learner:
             progress=progress,
             status=status,
             measurement=measurement,
+            breakdown=breakdown,
+            imported=imported,
         )
         if snapshot_id:
             metrics.count_learning(self._bandit, progress)
@@ -150,7 +159,7 @@ class Learner:
 
 
 async def _learn_entries(
-    copy: BanditCopy, batch: Batch, turns: Turns, swap_at: float
+    copy: BanditCopy, batch: Batch, turns: Turns, swap_at: float, breakdown: Breakdown
 ) -> tuple[Progress, int]:
     """Learn entries in order until the time `swap_at`. Returns the progress, and how many were used."""
     config, entries, progress, done = copy.config, batch.entries, Progress(), 0
@@ -168,10 +177,14 @@ async def _learn_entries(
                             return progress, done
                         raise
                     reward = _reward_decoder.decode(entry.reward)
-                    learns = done >= batch.undone
+                    learns, regret = done >= batch.undone, progress.estimated_regret
                     learning.settle(
                         config, copy.snapshot, copy.rollout, ticket, reward, progress, learns=learns
                     )
+                    if entry.imported:
+                        breakdown.count_imported(ticket.earned(reward), progress.estimated_regret - regret)
+                    else:
+                        breakdown.count_live(entry.action, ticket, ticket.earned(reward))
                 elif done >= batch.undone:
                     learning.restart(config.policy, copy.snapshot, "manual", progress)
                 done += 1

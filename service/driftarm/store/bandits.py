@@ -15,8 +15,10 @@ from driftarm.store import configs
 from driftarm.store.checkpoints import Checkpoints
 from driftarm.store.connection import Connection
 from driftarm.store.layout import LAYOUT_FORMAT, Unreadable
+from driftarm.store.marks import dump_changes
 from driftarm.store.registry import MAX_BANDITS, Registry
 from driftarm.store.rollouts import load_rollout
+from driftarm.store.timeline import Activity
 from driftarm_policies.config import BanditConfig, reset_required
 from driftarm_policies.engine.snapshot import Status, first_snapshot
 from driftarm_policies.protocol.errors import NotFound
@@ -61,6 +63,12 @@ class Condition(Struct):
     rewarded: int  # decisions that got a reward
     crowded_features: list[str]
     lift: Lift | None = None  # if it has a roll-out, or has had a baseline
+    config: BanditConfig | None = None  # unless it is damaged, or from a later release
+    activity: Activity = msgspec.field(default_factory=Activity)
+    imported: int = 0
+    longest_delay: float = 0  # from a decision to its reward, in seconds
+    stray_id: bytes | None = None  # of the last reward for an unknown decision
+    unnoted: tuple[int, int] = (0, 0)  # the decisions, and first rewards, that the timeline lacks as yet
 
 
 class Bandits:
@@ -185,14 +193,19 @@ class Bandits:
             # refuse the decisions in flight.
             await self._registry.add(name)
             return True
-        outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode)
+        changes = b"null"
+        if mode == "keep":
+            changes = dump_changes(configs.with_defaults(meta["config"]), config.model_dump(mode="json"))
+        outcome = await self._write(name, config, seen=meta.get("revision", b""), mode=mode, changes=changes)
         if outcome == b"in_use":
             raise reset_required(lost, repr(name), "Add ?reset=true")
         if outcome == b"done" and mode == "keep":
             await Checkpoints(self._connection, name).thin()
         return outcome == b"done"
 
-    async def _write(self, name: str, config: BanditConfig, *, seen: bytes, mode: str) -> bytes:
+    async def _write(
+        self, name: str, config: BanditConfig, *, seen: bytes, mode: str, changes: bytes = b"null"
+    ) -> bytes:
         # List the name first, in case this worker dies half-way. List it again afterwards, in case a learner
         # found no such bandit in between and removed the name.
         await self._registry.add(name)
@@ -209,6 +222,7 @@ class Bandits:
             snapshot_id,
             LAYOUT_FORMAT,
             status,
+            changes,
         )
         await self._registry.add(name)
         return outcome
@@ -231,6 +245,14 @@ def _condition(name: str, pending: int, lag_ms: int, meta: dict[str, bytes]) -> 
         "measurement" in meta or known.rollout.needs_baseline
     ):
         condition.lift = _rollout(meta).report(known.rollout)
+    if int(meta.get("format", 1)) <= LAYOUT_FORMAT:
+        condition.config = known
+    if "activity" in meta:
+        condition.activity = msgspec.msgpack.decode(meta["activity"], type=Activity)
+    noted = msgspec.msgpack.decode(meta["noted"], type=list[float]) if "noted" in meta else [0.0, 0.0]
+    condition.unnoted = stats.decisions - int(noted[0]), condition.rewarded - int(noted[1])
+    condition.imported, condition.stray_id = int(meta.get("imported", 0)), meta.get("stray_id")
+    condition.longest_delay = int(meta.get("longest_delay", 0)) / 1e6
     return condition
 
 

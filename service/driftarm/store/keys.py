@@ -14,7 +14,7 @@
     lease     string  the name of the learner at work
     log       stream  the latest whole requests, and their outcomes
     recent    list    the latest actions chosen, until they are added to the timeline
-    timeline  hash    period -> what happened in it
+    timeline  hash    period -> what happened in it; and the latest marks, activity and breakdown
     imports   set     the ids of the batches that a warm start has sent
     sticky       hash  a sticky key's hash -> the action that it got
     sticky_ends  zset  the same -> when that ends
@@ -40,12 +40,14 @@ from driftarm_policies.protocol.errors import InvalidInput
 NAME_PATTERN = "[A-Za-z0-9_-]{1,64}"
 
 # No bandit can be named "*", so these collide with nothing.
+HEARTBEAT = b"driftarm:{*}:heartbeat"  # string: it expires once no learner is running
 REGISTRY = (
     b"driftarm:{*}:names",  # zset, in alphabetical order
     b"driftarm:{*}:schedule:2",  # zset: name -> when a learner should next visit
     b"driftarm:{*}:schedule",  # zset: the same, for replicas that know only format 1
     b"driftarm:{*}:reporter",  # string: the replica that reports the gauges
     b"driftarm:{*}:deleted",  # zset: name -> when it was deleted on purpose; only the latest are kept
+    HEARTBEAT,
 )
 
 # In the order in which `lua/shared/bandit.lua` names them.

@@ -22,6 +22,8 @@ class Entry(NamedTuple):
     id: bytes
     ticket: bytes  # empty for a manual restart
     reward: bytes
+    action: bytes = b""  # empty if it is imported, or was queued by a release that knew only format 1
+    imported: int = 0
 
 
 class Batch(NamedTuple):
@@ -58,6 +60,8 @@ async def swap(
     progress: Progress,
     status: Status | None = None,
     measurement: bytes = b"",
+    breakdown: bytes = b"",
+    imported: int = 0,
 ) -> bytes | None:
     """Store `parts`, and remove the stream's entries up to `last`, in one step.
 
@@ -70,10 +74,12 @@ async def swap(
         "learned": progress.learned,
         "reward_sum": progress.reward_sum,
         "estimated_regret": progress.estimated_regret,
+        "imported": imported,
         "set_aside": progress.set_aside,
         "restarts": sum(progress.restarts.values()),
     }
     added = msgspec.msgpack.encode({field: amount for field, amount in totals.items() if amount})
+    restarts = {reason: count for reason, count in progress.restarts.items() if count}
     arguments = (
         built_on,
         snapshot_id,
@@ -81,6 +87,8 @@ async def swap(
         added,
         msgspec.json.encode(status) if status else b"",
         measurement,
+        breakdown,
+        msgspec.json.encode(restarts) if restarts else b"",
         *chain.from_iterable(parts.items()),
     )
     return snapshot_id if await connection.run_on_bandit("swap", bandit, *arguments) else None

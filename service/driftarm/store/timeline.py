@@ -12,18 +12,49 @@ Span = Literal["10m", "6h", "7d"]
 RINGS: dict[Span, tuple[int, int]] = {"10m": (2, 300), "6h": (60, 360), "7d": (1800, 336)}  # seconds, periods
 
 
-class Period(Struct):
-    """How much each stat grew during one period of time."""
+class Counts(Struct):
+    """What the join counted from the time `start`."""
 
     start: int  # in seconds
     decisions: float = 0
     rewarded: float = 0  # decisions that got their first reward
     refused: float = 0  # rewards for an unknown decision, or a closed window
+    refused_late: float = 0  # those of them for a closed window
+    out_of_range: float = 0  # rewards refused for their value
+
+
+class Activity(Struct):
+    """What `lua/shared/activity.lua` keeps. Times are in seconds."""
+
+    decided_at: float | None = None
+    rewarded_at: float | None = None
+    current: Counts | None = None  # the last two stretches of five minutes in which anything happened
+    previous: Counts | None = None
+    unrewarded: Counts | None = None  # since the last reward
+    missed_at: float | None = None  # when those decisions became too many for chance
+
+
+class Period(Counts):
+    """How much each stat grew during one period of time."""
+
     learned: float = 0
     reward_sum: float = 0
     estimated_regret: float = 0
     restarts: float = 0
     actions: dict[str, float] = {}  # about how often each of the commonest was chosen
+    tallies: dict[str, tuple[float, float, float, float]] = {}  # decisions, learned, reward, and credit
+    imported: float = 0  # these five are parts of `learned`, `reward_sum` and `estimated_regret`
+    imported_reward: float = 0
+    imported_regret: float = 0
+    baseline_learned: float = 0
+    baseline_reward: float = 0
+    lift: tuple[float, float, float] | None = None  # the latest estimate, and its interval
+    difference: tuple[float, float, float] | None = None
+
+    def __post_init__(self) -> None:
+        """Format 1 stored `actions`, and format 2 stores `tallies`. The period of an upgrade has both."""
+        for action, (decisions, *_) in self.tallies.items():
+            self.actions[action] = self.actions.get(action, 0) + decisions
 
 
 async def read_timeline(connection: Connection, bandit: str, span: Span) -> tuple[int, list[Period]]:

@@ -73,7 +73,7 @@ repeat
   for _, entry in ipairs(page) do
     if bytes > MAX_BYTES then break end
     local fields = entry[2]
-    entries[#entries + 1] = {entry[1], fields[2], fields[4] or ''}
+    entries[#entries + 1] = {entry[1], fields[2], fields[4] or '', fields[6] or '', fields[5] == 'imported' and 1 or 0}
     bytes, from = bytes + #fields[2], '(' .. entry[1]
   end
 until #page < count or #entries == limit or bytes > MAX_BYTES

@@ -14,6 +14,6 @@ if redis.call('SCARD', IMPORTS) >= MAX_BATCH_IDS then return {'too_many_imports'
 local wrong_length = check_vector_length(tonumber(ARGV[4]))
 if wrong_length then return wrong_length end
 
-for i = 5, #ARGV, 2 do queue_for_learner(ARGV[i], cmsgpack.unpack(ARGV[i + 1])) end
+for i = 5, #ARGV, 2 do queue_for_learner(ARGV[i], cmsgpack.unpack(ARGV[i + 1]), nil) end
 redis.call('SADD', IMPORTS, ARGV[2])
 return {'accepted'}

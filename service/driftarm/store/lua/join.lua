@@ -5,7 +5,8 @@
 -- Returns the snapshot id, any counts of the groups and, for each call, its outcome or {outcome, detail}. If the records are large, it
 -- stops early, and the caller sends again the calls that have no outcome.
 -- include bandit
-local revision, snapshot_id, packed_groups = unpack(redis.call('HMGET', META, 'revision', 'token', 'groups'))
+local revision, snapshot_id, packed_groups, longest_delay =
+  unpack(redis.call('HMGET', META, 'revision', 'token', 'groups', 'longest_delay'))
 if not revision then return nil end
 -- include records
 -- include vector_length
@@ -14,7 +15,8 @@ if not revision then return nil end
 local MAX_REWARDS, MAX_RECENT, MAX_BYTES = 1000, 200, 4 * 2 ^ 20
 -- A full backlog stops new decisions, which bounds it. A recorded decision always takes its reward.
 local overloaded = backlog() + redis.call('ZCOUNT', EXPIRING, '-inf', NOW) >= tonumber(ARGV[1])
-local counts = {decisions = 0, rewards = 0, rewarded = 0, refused = 0}
+local counts = {decisions = 0, rewards = 0, rewarded = 0, refused = 0, refused_late = 0, out_of_range = 0}
+local delay, stray_id = 0, nil  -- of the slowest reward, and of the last for an unknown decision
 local actions, deadlines = {}, {}
 local handle = {}
 
@@ -107,14 +109,20 @@ local function slot_named(call, record)
 end
 
 function handle.reward(call, record)
-  if not record then return unmatched('unknown_decision') end
+  if not record then
+    stray_id = call.id
+    return unmatched('unknown_decision')
+  end
   local slot = slot_named(call, record)
   if not slot then return (call.slot or call.action) and 'unknown_slot' or 'slot_required' end
   local key = not record.sums and '' or call.reward_id
   local earlier = key and slot.rewards[key]
   local mismatch = slot.void or (call.action and call.action ~= slot.action)
   if earlier == call.reward and not mismatch then return 'duplicate' end
-  if record.deadline <= NOW then return unmatched('window_closed') end
+  if record.deadline <= NOW then
+    counts.refused_late = counts.refused_late + 1
+    return unmatched('window_closed')
+  end
   if mismatch then
     slot.void = slot.ticket ~= false
     write_record(call.id, record)
@@ -124,6 +132,7 @@ function handle.reward(call, record)
   if slot.count >= MAX_REWARDS then return 'too_many_rewards' end
   local total, bounds = slot.total + call.reward, record.bounds
   if bounds and (total < bounds[1] or total > bounds[2]) then
+    counts.out_of_range = counts.out_of_range + 1
     return {'reward_out_of_range', string.format('[%g, %g]', bounds[1], bounds[2])}
   end
 
@@ -131,6 +140,7 @@ function handle.reward(call, record)
   if slot.count == 0 then counts.rewarded = counts.rewarded + 1 end
   slot.count, slot.total = slot.count + 1, total
   counts.rewards = counts.rewards + 1
+  delay = math.max(delay, NOW - (record.deadline - record.window))
   return accept(call.id, record)
 end
 
@@ -161,6 +171,8 @@ if #actions > 0 then
   end
 end
 for field, amount in pairs(counts) do count_up(field, amount) end
+if delay > (tonumber(longest_delay) or 0) then redis.call('HSET', META, 'longest_delay', string.format('%d', delay)) end
+if stray_id then redis.call('HSET', META, 'stray_id', stray_id) end
 if groups then
   packed_groups = cmsgpack.pack(groups)
   redis.call('HSET', META, 'groups', packed_groups)

@@ -4,7 +4,8 @@
 -- It runs even when Redis is full, since a smaller log or a reset is the remedy.
 -- include bandit
 -- include catalogue_keys
-local seen, mode, config, rules, revision, snapshot_id, format, status = unpack(ARGV)
+-- include marks
+local seen, mode, config, rules, revision, snapshot_id, format, status, changes = unpack(ARGV)
 local current = redis.call('HGET', META, 'revision')
 if (current or '') ~= seen then return 'raced' end
 if mode == 'reset_if_unused' and in_use() then return 'in_use' end
@@ -18,4 +19,5 @@ redis.call('HSET', META, 'config', config, 'rules', rules, 'revision', marked(re
 local log_start = (redis.call('HGET', META, 'log_end') or 0) - cmsgpack.unpack(rules).log_bytes
 if log_start > 0 then redis.call('XTRIM', LOG, 'MINID', string.format('%d', log_start)) end
 if cmsgpack.unpack(rules).log_bytes == 0 then redis.call('UNLINK', LOG) end
+if current then mark(mode == 'keep' and 'config' or 'reset', changes) end
 return 'done'

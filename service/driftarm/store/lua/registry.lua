@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- The list of bandits, and the schedule of the learners' visits. Times are in milliseconds.
 -- include clock
-local NAMES, SCHEDULE, OLD_SCHEDULE, REPORTER, DELETED = unpack(KEYS)
+local NAMES, SCHEDULE, OLD_SCHEDULE, REPORTER, DELETED, HEARTBEAT = unpack(KEYS)
 local now = math.floor(NOW / 1000)
 local handle = {}
 
@@ -55,7 +55,10 @@ end
 -- Mark the woken bandits as due, then claim those due longest. A claim only puts a visit off, so a learner
 -- that dies loses nothing.
 function handle.claim(most, claim_ms, ...)
-  if most ~= '0' then follow_old_schedule(claim_ms) end
+  if most ~= '0' then
+    follow_old_schedule(claim_ms)
+    if redis.call('PTTL', HEARTBEAT) < 2 * claim_ms then redis.call('SET', HEARTBEAT, '', 'PX', 3 * claim_ms) end
+  end
   for _, name in ipairs({...}) do redis.call('ZADD', SCHEDULE, 'XX', 'LT', now, name) end
   local claimed = redis.call('ZRANGE', SCHEDULE, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
   for _, name in ipairs(claimed) do redis.call('ZADD', SCHEDULE, now + claim_ms, name) end

@@ -3,6 +3,7 @@
 -- ARGV: the checkpoint's id, the new checkpoint's id, and a new snapshot id.
 -- include bandit
 -- include checkpoints
+-- include marks
 local id, undo_id, snapshot_id = unpack(ARGV)
 if redis.call('EXISTS', META) == 0 then return nil end
 local about = not string.find(id, '/') and redis.call('HGET', CHECKPOINTS, id)
@@ -16,4 +17,5 @@ end
 -- The new id fails any swap in flight. The rewards that are waiting belong to the time that is being undone.
 redis.call('HSET', META, 'token', snapshot_id, 'status', cjson.decode(about).status,
   'undone', redis.call('XLEN', STREAM))
+mark('rollback', string.format('%d', cjson.decode(about).microseconds))
 return undo

@@ -18,6 +18,8 @@ local function count_up(field, amount)
   if amount > 0 then redis.call('HINCRBY', META, field, amount) end
 end
 
-local function queue_for_learner(ticket, reward)
-  redis.call('XADD', STREAM, '*', 'ticket', ticket, 'reward', cmsgpack.pack(reward))
+-- An imported decision is given no action, which keeps it out of the dashboard's figures.
+local function queue_for_learner(ticket, reward, action)
+  redis.call('XADD', STREAM, '*', 'ticket', ticket, 'reward', cmsgpack.pack(reward),
+    action and 'action' or 'imported', action or '')
 end

@@ -62,7 +62,7 @@ local function release(record, default_reward)
   for number, slot in ipairs(slots_of(record)) do
     local reward = slot.count > 0 and slot.total or default_reward
     if slot.ticket and reward and record.active and not slot.void then
-      queue_for_learner(head and head .. slot.ticket or slot.ticket, reward)
+      queue_for_learner(head and head .. slot.ticket or slot.ticket, reward, slot.action)
       slot.ticket = false
       if head then bytes_read = bytes_read + #head end
       if record.logged_at then

@@ -1,14 +1,28 @@
 -- The dashboard's history: what the stats gained in each period, in three rings of fixed size.
 local RINGS = {{seconds = 2, periods = 300}, {seconds = 60, periods = 360}, {seconds = 1800, periods = 336}}
-local TOTALS = {'decisions', 'rewarded', 'refused', 'learned', 'reward_sum', 'estimated_regret', 'restarts'}
-local KEPT_ACTIONS = 12
+local TOTALS = {'decisions', 'rewarded', 'refused', 'learned', 'reward_sum', 'estimated_regret', 'restarts',
+  'refused_late', 'out_of_range'}
+local KEPT_ACTIONS = 16
+-- include activity
 
-local function commonest(counts)
-  local actions, kept = {}, {}
-  for action in pairs(counts) do actions[#actions + 1] = action end
-  table.sort(actions, function(a, b) return counts[a] > counts[b] end)
-  for i = 1, math.min(#actions, KEPT_ACTIONS) do kept[actions[i]] = counts[actions[i]] end
-  return next(kept) and kept or nil
+-- A heavy-hitter sketch, after Space-Saving. A tally is {decisions, learned, reward, credit}. A newcomer is
+-- credited with the most that it can have lost by being dropped, so a late favourite outlasts the early ones.
+local function add_tallies(period, gained)
+  local tallies, actions = period.tallies or {}, {}
+  for action, gain in pairs(gained) do
+    local tally = tallies[action] or {0, 0, 0, period.dropped or 0}
+    for i = 1, 3 do tally[i] = tally[i] + gain[i] end
+    tallies[action] = tally
+  end
+  for action in pairs(tallies) do actions[#actions + 1] = action end
+  if #actions > KEPT_ACTIONS then
+    local rank = {}
+    for action, tally in pairs(tallies) do rank[action] = tally[1] + tally[2] + tally[4] end
+    table.sort(actions, function(a, b) return rank[a] > rank[b] end)
+    period.dropped = math.max(period.dropped or 0, rank[actions[KEPT_ACTIONS + 1]])
+    for i = KEPT_ACTIONS + 1, #actions do tallies[actions[i]] = nil end
+  end
+  period.tallies = next(tallies) and tallies or nil
 end
 
 local function extend_timeline()
@@ -19,9 +33,20 @@ local function extend_timeline()
     if totals[i] ~= (before[i] or 0) then gains[name] = totals[i] - (before[i] or 0) end
   end
   if not next(gains) then return end
+  note_activity(gains, totals[1], totals[2])
 
+  -- The last swap left this. There is never a second, since each swap follows a call of this function.
+  local packed = redis.call('HGET', TIMELINE, 'breakdown')
+  local breakdown = packed and cmsgpack.unpack(packed) or {}
+  for name, gain in pairs(breakdown.gains or {}) do gains[name] = gain end
+  local gained = breakdown.tallies or {}
   -- RECENT keeps only the latest actions, so each stands for an equal share of the decisions.
   local recent = redis.call('LRANGE', RECENT, 0, -1)
+  for _, action in ipairs(recent) do
+    gained[action] = gained[action] or {0, 0, 0}
+    gained[action][1] = gained[action][1] + (gains.decisions or 0) / #recent
+  end
+
   for _, ring in ipairs(RINGS) do
     local number = math.floor(NOW / 1e6 / ring.seconds)
     local slot = ring.seconds .. ':' .. number % ring.periods
@@ -29,13 +54,11 @@ local function extend_timeline()
     local period = stored and cmsgpack.unpack(stored) or {}
     if period.start ~= number * ring.seconds then period = {start = number * ring.seconds} end
     for name, gain in pairs(gains) do period[name] = (period[name] or 0) + gain end
-    local counts = period.actions or {}
-    for _, action in ipairs(recent) do
-      counts[action] = (counts[action] or 0) + (gains.decisions or 0) / #recent
-    end
-    period.actions = commonest(counts)
+    add_tallies(period, gained)
+    if packed then period.lift, period.difference = breakdown.lift, breakdown.difference end
     redis.call('HSET', TIMELINE, slot, cmsgpack.pack(period))
   end
   redis.call('DEL', RECENT)
+  if packed then redis.call('HDEL', TIMELINE, 'breakdown') end
   redis.call('HSET', META, 'noted', cmsgpack.pack(totals))
 end

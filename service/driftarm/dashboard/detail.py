@@ -1,0 +1,128 @@
+"""One bandit's page: its state, and its figures, points, actions and marks for a span."""
+
+from collections import Counter
+from itertools import groupby
+
+from msgspec.structs import asdict
+
+from driftarm.dashboard.marks import marks_of
+from driftarm.dashboard.schema import ActionRow, Band, Detail, Figures, Point, Span
+from driftarm.dashboard.states import has_unknown_ids, last_decision, states_of, verdict_of
+from driftarm.dashboard.survey import Surveys
+from driftarm.store import timeline
+from driftarm.store.bandits import Bandits
+from driftarm.store.connection import Connection
+from driftarm.store.marks import read_marks
+from driftarm.store.timeline import RINGS, Period, read_timeline
+from driftarm.store.vitals import read_vitals
+
+SHOWN_ACTIONS = 8
+SPANS: dict[Span, tuple[timeline.Span, int, int]] = {  # the ring, the seconds in a step, and the steps
+    "10m": ("10m", 10, 60),
+    "6h": ("6h", 300, 72),
+    "1d": ("7d", 1_800, 48),
+    "7d": ("7d", 7_200, 84),
+}
+
+
+async def detail(connection: Connection, surveys: Surveys, name: str, span: Span) -> Detail:
+    ring, step, steps = SPANS[span]
+    condition = await Bandits(connection).examine(name)
+    info, seconds = condition.info, RINGS[ring][0]
+    periods = (await read_timeline(connection, name, ring))[1] if condition.config else []
+    marks = await read_marks(connection, name) if condition.config else []
+    vitals = await read_vitals(connection, name)
+    start = (int(vitals.now) // step - steps + 1) * step
+    periods = [period for period in periods if period.start >= start]
+    if any(condition.unnoted) and not vitals.has_learner:
+        periods.append(Period(int(vitals.now) // seconds * seconds, *condition.unnoted))
+
+    # Only the survey can tell where rewards went, so it is waited for only if they seem to be missing.
+    is_suspect = condition.activity.missed_at or has_unknown_ids(condition, vitals.now)
+    states = states_of(condition, vitals, await surveys.strays() if is_suspect else {})
+    figures = _figures(periods)
+    actions, other = _actions(periods, figures)
+    return Detail(
+        name=name,
+        policy=info.config["policy"]["kind"],
+        config=info.config,
+        now=vitals.now,
+        span=span,
+        start=start,
+        step=step,
+        state=states[0],
+        states=states,
+        verdict=verdict_of(condition),
+        lift=condition.lift,
+        last_decision=last_decision(condition, vitals.now),
+        last_reward=condition.activity.rewarded_at,
+        pending=info.stats.pending,
+        imported=condition.imported,
+        crowded_features=condition.crowded_features,
+        figures=figures,
+        points=_points(periods, step, [row.id for row in actions if row.id is not None]),
+        actions=actions,
+        other=other,
+        marks=marks_of(marks, periods, start, seconds),
+    )
+
+
+def _figures(periods: list[Period]) -> Figures:
+    def total(field: str) -> float:
+        return float(sum(getattr(period, field) for period in periods))
+
+    learned = round(total("learned") - total("imported"))
+    earned = total("reward_sum") - total("imported_reward") if learned else 0.0
+    baseline_learned, baseline_earned = total("baseline_learned"), total("baseline_reward")
+    return Figures(
+        decisions=round(total("decisions")),
+        rewarded=round(total("rewarded")),
+        refused=round(total("refused") + total("out_of_range")),
+        learned=learned,
+        reward_sum=earned,
+        reward=_mean(earned, learned),
+        policy_reward=_mean(earned - baseline_earned, learned - baseline_learned),
+        baseline_reward=_mean(baseline_earned, baseline_learned),
+        estimated_regret=total("estimated_regret") - total("imported_regret") if learned else 0.0,
+        imported=round(total("imported")),
+    )
+
+
+def _points(periods: list[Period], step: int, actions: list[str]) -> list[Point]:
+    points, regret = [], 0.0
+    for number, grouped in groupby(periods, lambda period: period.start // step):
+        group = list(grouped)
+        figures = _figures(group)
+        regret += figures.estimated_regret
+        point = Point(**asdict(figures), start=number * step, cumulative_regret=regret)
+        if last := next((period for period in reversed(group) if period.learned), None):
+            point.lift = Band(*last.lift) if last.lift else None
+            point.difference = Band(*last.difference) if last.difference else None
+        if figures.decisions:
+            shares = [sum(p.actions.get(action, 0) for p in group) / figures.decisions for action in actions]
+            point.shares = [round(share, 6) for share in (*shares, max(1 - sum(shares), 0))]
+        points.append(point)
+    return points
+
+
+def _actions(periods: list[Period], figures: Figures) -> tuple[list[ActionRow], ActionRow | None]:
+    counts = Counter[str]()
+    for period in periods:
+        counts.update(period.actions)
+    rows, earned_by_shown = [], 0.0
+    for action, count in counts.most_common(SHOWN_ACTIONS):
+        tallies = [period.tallies[action] for period in periods if action in period.tallies]
+        learned, earned = sum(tally[1] for tally in tallies), sum(tally[2] for tally in tallies)
+        share = count / (figures.decisions or 1)
+        rows.append(ActionRow(action, round(count), share, round(learned), _mean(earned, learned)))
+        earned_by_shown += earned
+    rest = figures.decisions - sum(counts[row.id] for row in rows if row.id is not None)
+    if round(rest) <= 0:
+        return rows, None
+    learned = max(figures.learned - sum(row.learned for row in rows), 0)
+    reward = _mean(figures.reward_sum - earned_by_shown, learned)
+    return rows, ActionRow(None, round(rest), rest / figures.decisions, learned, reward)
+
+
+def _mean(total: float, count: float) -> float | None:
+    return total / count if count > 0 else None

@@ -1,0 +1,180 @@
+"""A bandit's state now, and its cause, in plain words."""
+
+from collections.abc import Iterator, Mapping
+from typing import get_args
+
+from driftarm.dashboard.schema import Level, State
+from driftarm.dashboard.warnings import BEHIND_SECONDS, REFUSED_SHARE
+from driftarm.learning.crowding import crowding_warning
+from driftarm.store.bandits import Condition
+from driftarm.store.timeline import Counts
+from driftarm.store.vitals import Vitals
+from driftarm.verdict import verdict
+from driftarm_policies.config import BanditConfig
+
+RECENT_SECONDS, SILENT_SECONDS, LEAST_PATIENCE_SECONDS = 600, 86_400, 60
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+Strays = Mapping[str, str]  # a bandit that is sent another's rewards -> that other
+
+
+def service_states(vitals: Vitals) -> list[State]:
+    states = []
+    if vitals.is_full:
+        cause = (
+            "Redis is at its `maxmemory`, so it refuses rewards and records no decisions. Give it more "
+            "memory, or lower `log_megabytes` or `checkpoints`."
+        )
+        states.append(State("redis_full", "error", "Redis is full", cause))
+    if not vitals.has_learner:
+        cause = (
+            "No learner is running, so rewards wait. Start a replica with `--role learn`, or with no role."
+        )
+        states.append(State("no_learner", "error", "No learner", cause))
+    return states
+
+
+def states_of(condition: Condition, vitals: Vitals, strays: Strays) -> list[State]:
+    """All that apply, gravest first. There is always one."""
+    if not (config := condition.config):
+        cause = condition.info.damage or "A later release of driftarm has written it. Upgrade this replica."
+        return [State("damaged", "error", "Damaged" if condition.info.damage else "Unreadable", cause)]
+    states = [
+        *service_states(vitals),
+        *_of_rewards(condition, config, vitals, strays),
+        *_of_learning(condition, config, vitals),
+    ]
+    traffic = _of_traffic(condition, config, vitals.now)
+    is_stopped = any(state.level == "error" or state.code == "frozen" for state in states)
+    if not (traffic.code in ("learning", "awaiting_rewards") and is_stopped):
+        states.append(traffic)
+    return sorted(states, key=lambda state: LEVELS.index(state.level))
+
+
+def verdict_of(condition: Condition) -> str:
+    if condition.lift:
+        return verdict(condition.lift)
+    if not condition.config:
+        return "Lift is not known: the bandit cannot be read."
+    return "Lift is not known yet: no decision with a `baseline` has had its reward."
+
+
+def refusals(condition: Condition, now: float) -> Counts:
+    """The counts of the last five to ten minutes, or since the last reward if there was none in those."""
+    activity, total = condition.activity, Counts(0)
+    parts = [c for c in (activity.previous, activity.current) if c and c.start > now - RECENT_SECONDS]
+    if activity.unrewarded and not any(part.rewarded for part in parts):
+        return activity.unrewarded if activity.unrewarded.decisions or parts else total
+    for part in parts:
+        total.rewarded += part.rewarded
+        total.refused += part.refused
+        total.refused_late += part.refused_late
+        total.out_of_range += part.out_of_range
+    return total
+
+
+def has_unknown_ids(condition: Condition, now: float) -> bool:
+    counts = refusals(condition, now)
+    return counts.refused - counts.refused_late > REFUSED_SHARE * counts.rewarded
+
+
+def _of_rewards(condition: Condition, config: BanditConfig, vitals: Vitals, strays: Strays) -> list[State]:
+    name, counts, states = condition.info.name, refusals(condition, vitals.now), []
+    window = duration(config.rewards.window_seconds)
+    if counts.out_of_range > REFUSED_SHARE * counts.rewarded:
+        bounds = "[{:g}, {:g}]".format(*config.rewards.range) if config.rewards.range else "what it takes"
+        cause = (
+            f"Rewards refused for being outside {bounds}: {counts.out_of_range:,.0f}. "
+            "Rescale them, or change `rewards.range`."
+        )
+        states.append(State("rewards_out_of_range", "warning", "Rewards out of range", cause))
+    if counts.refused_late > REFUSED_SHARE * counts.rewarded:
+        cause = (
+            f"Rewards that came after their window of {window} had closed: {counts.refused_late:,.0f}. "
+            "Lengthen `rewards.window_seconds`."
+        )
+        states.append(State("rewards_late", "warning", "Rewards too late", cause))
+    for receiver, owner in strays.items():
+        if name in (receiver, owner):
+            cause = (
+                f"Rewards for decisions of “{owner}” are being sent to “{receiver}”. "
+                "Give each reward the same `bandit` as its decision."
+            )
+            states.append(State("rewards_misdirected", "warning", "Rewards sent to the wrong bandit", cause))
+    if name not in strays and has_unknown_ids(condition, vitals.now):
+        cause = (
+            f"Rewards that named no decision of this bandit: {counts.refused - counts.refused_late:,.0f}. "
+            f"Check their `id` and `bandit`, and that they come within the window of {window}."
+        )
+        states.append(State("rewards_unmatched", "warning", "Rewards unmatched", cause))
+
+    # Without a learner the activity is out of date, and a full Redis is itself the cause.
+    unrewarded, missed_at = condition.activity.unrewarded, condition.activity.missed_at
+    if unrewarded and missed_at and not (states or service_states(vitals) or condition.unnoted[1]):
+        patience = config.rewards.window_seconds
+        if condition.longest_delay:
+            patience = min(patience, max(2 * condition.longest_delay, LEAST_PATIENCE_SECONDS))
+        if vitals.now - missed_at > patience:
+            cause = (
+                f"No reward has come in {duration(vitals.now - unrewarded.start)}, over "
+                f"{unrewarded.decisions:,.0f} decisions. Check that your system calls /reward, and names "
+                "this bandit."
+            )
+            states.append(State("rewards_stopped", "error", "No rewards", cause))
+    return states
+
+
+def _of_learning(condition: Condition, config: BanditConfig, vitals: Vitals) -> Iterator[State]:
+    stats, lift = condition.info.stats, condition.lift
+    if vitals.has_learner and condition.lag_seconds > BEHIND_SECONDS:
+        cause = (
+            f"Rewards waiting: {stats.pending:,}, the oldest for {duration(condition.lag_seconds)}. "
+            "See the service's log for a cause, or add a replica with `--role learn`."
+        )
+        yield State("learner_behind", "error", "Learner behind", cause)
+    if lift:
+        if lift.share > 0 and lift.difference_high is not None and lift.difference_high < 0:
+            cause = f"{verdict(lift)} Lower the share, or roll back."
+            yield State("losing", "warning", "Behind the baseline", cause)
+        for warning in lift.warnings:
+            yield State("lift_warning", "warning", "Lift is in doubt", warning)
+    if crowded := condition.crowded_features:
+        yield State("crowded_features", "warning", "Features left out", crowding_warning(crowded))
+    if stats.set_aside:
+        cause = f"Rewards that could not be learned: {stats.set_aside:,}. The service's log has each."
+        yield State("set_aside", "warning", "Rewards set aside", cause)
+    if config.frozen:
+        yield State("frozen", "info", "Frozen", "`frozen` is set, so rewards are counted and not learned.")
+
+
+def _of_traffic(condition: Condition, config: BanditConfig, now: float) -> State:
+    if not condition.info.stats.decisions:
+        return State("new", "info", "No decisions yet", "Send it a request at /decide.")
+    if (decided_at := last_decision(condition, now)) is None:
+        return State("idle", "info", "Idle", "It has made no decision since it was restored or upgraded.")
+    if (quiet := now - decided_at) > SILENT_SECONDS:
+        cause = f"It has made no decision for {duration(quiet)}. Check that your system calls /decide."
+        return State("silent", "warning", "Silent", cause)
+    if quiet > RECENT_SECONDS:
+        return State("idle", "info", "Idle", f"Its last decision was {duration(quiet)} ago.")
+    if condition.info.stats.learned <= condition.imported:
+        window = duration(config.rewards.window_seconds)
+        cause = (
+            f"No reward has been learned yet. Each decision has {window} to get one."
+            if config.rewards.silence is None
+            else f"Each decision is learned when its window closes, {window} after it is made."
+        )
+        return State("awaiting_rewards", "info", "Waiting for rewards", cause)
+    return State("learning", "ok", "Learning", "It is making decisions, and learning from their rewards.")
+
+
+def last_decision(condition: Condition, now: float) -> float | None:
+    """Decisions are timed when a learner notes them, so those that none has noted count as made now."""
+    return now if condition.unnoted[0] > 0 else condition.activity.decided_at
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.3g} s"

@@ -1,0 +1,107 @@
+"""The list of all bandits, from one survey that a worker's viewers share."""
+
+import asyncio
+import time
+from contextvars import Context
+from heapq import nlargest
+from typing import NamedTuple
+
+from driftarm.dashboard.schema import Listing, Row
+from driftarm.dashboard.states import (
+    LEVELS,
+    Strays,
+    has_unknown_ids,
+    last_decision,
+    service_states,
+    states_of,
+    verdict_of,
+)
+from driftarm.key_limit import ALLOWED_BANDITS
+from driftarm.serving.pacing import paced
+from driftarm.store.bandits import Bandits, Condition
+from driftarm.store.connection import Connection
+from driftarm.store.keys import bandit_keys
+from driftarm.store.vitals import Vitals, read_vitals
+
+REUSE = 4  # a survey is reused for this many times as long as it took, which bounds a worker's time on them
+MAX_SUSPECTS = 100
+
+
+class Survey(NamedTuple):
+    vitals: Vitals
+    strays: Strays
+    rows: list[Row]
+    involved: dict[str, Condition]  # the bandits in `strays`, whose rows name one another
+
+
+class Surveys:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._task: asyncio.Task[Survey] | None = None
+        self._good_until = 0.0
+
+    async def listing(self) -> Listing:
+        survey = await self._latest()
+        rows = survey.rows
+        if (allowed := ALLOWED_BANDITS.get()) is not None:
+            strays = _visible(survey.strays)
+            rows = [
+                _row(survey.involved[row.name], survey.vitals, strays) if row.name in survey.involved else row
+                for row in rows
+                if row.name in allowed
+            ]
+        rows = sorted(rows, key=lambda row: LEVELS.index(row.state.level))
+        return Listing(survey.vitals.now, service_states(survey.vitals), rows)
+
+    async def strays(self) -> Strays:
+        return _visible((await self._latest()).strays)
+
+    async def _latest(self) -> Survey:
+        if not self._task or (self._task.done() and time.monotonic() > self._good_until):
+            # In a new context, the survey is free of the limit on the key that happened to start it.
+            self._task = asyncio.create_task(self._survey(), context=Context())
+        return await asyncio.shield(self._task)
+
+    async def _survey(self) -> Survey:
+        started = time.monotonic()
+        conditions, _ = await Bandits(self._connection).survey()
+        vitals = await read_vitals(self._connection)
+        strays = await self._find_strays(conditions, vitals.now)
+        rows = [_row(condition, vitals, strays) async for condition in paced(conditions)]
+        names = {*strays, *strays.values()}
+        self._good_until = time.monotonic() + REUSE * (time.monotonic() - started)
+        return Survey(vitals, strays, rows, {c.info.name: c for c in conditions if c.info.name in names})
+
+    async def _find_strays(self, conditions: list[Condition], now: float) -> Strays:
+        """Look for the ids that bandits did not know, among the bandits that most lack rewards."""
+        receivers = [c async for c in paced(conditions) if c.stray_id and has_unknown_ids(c, now)]
+        ids = {c.stray_id: c.info.name for c in receivers[:MAX_SUSPECTS] if c.stray_id}
+        strays = {}
+        for suspect in nlargest(MAX_SUSPECTS if ids else 0, conditions, key=_unrewarded):
+            owner = suspect.info.name
+            for found in await self._connection.run("find_decisions", bandit_keys(owner), *ids):
+                if ids[found] != owner:
+                    strays[ids[found]] = owner
+        return strays
+
+
+def _unrewarded(condition: Condition) -> float:
+    return counts.decisions if (counts := condition.activity.unrewarded) else 0
+
+
+def _visible(strays: Strays) -> Strays:
+    """A limited key is not told the names of other bandits."""
+    allowed = ALLOWED_BANDITS.get()
+    return strays if allowed is None else {a: b for a, b in strays.items() if a in allowed and b in allowed}
+
+
+def _row(condition: Condition, vitals: Vitals, strays: Strays) -> Row:
+    return Row(
+        name=condition.info.name,
+        policy=condition.info.config["policy"]["kind"],
+        state=states_of(condition, vitals, strays)[0],
+        verdict=verdict_of(condition),
+        decisions=condition.info.stats.decisions,
+        share=condition.lift.share if condition.lift else None,
+        last_decision=last_decision(condition, vitals.now),
+    )

@@ -1,0 +1,46 @@
+"""What a batch earned by action and by group, and how much of it was imported, for the timeline."""
+
+from collections import defaultdict
+from heapq import nlargest
+
+import msgspec
+
+from driftarm_policies.engine.ticket import Ticket
+from driftarm_policies.protocol.lift import Lift
+
+MAX_ACTIONS = 64
+
+
+class Breakdown:
+    def __init__(self) -> None:
+        self.gains = defaultdict[str, float](float)  # by the fields of `Period`
+        self._tallies = defaultdict[bytes, list[float]](lambda: [0, 0, 0.0])  # decisions, learned, reward
+
+    def count_live(self, action: bytes, ticket: Ticket, earned: float) -> None:
+        if action:
+            tally = self._tallies[action]
+            tally[1] += 1
+            tally[2] += earned
+        if ticket.assignment and ticket.assignment.group == "baseline":
+            self.gains["baseline_learned"] += 1
+            self.gains["baseline_reward"] += earned
+
+    def count_imported(self, earned: float, regret: float) -> None:
+        self.gains["imported"] += 1
+        self.gains["imported_reward"] += earned
+        self.gains["imported_regret"] += regret
+
+    def pack(self, report: Lift | None) -> bytes:
+        """As `lua/shared/timeline.lua` reads it."""
+        commonest = nlargest(MAX_ACTIONS, self._tallies.items(), key=lambda item: item[1][1])
+        fields: dict[str, object] = {
+            "gains": {name: float(gain) for name, gain in self.gains.items()},
+            "tallies": {action.decode(): tally for action, tally in commonest},
+        }
+        if report:
+            bands = {
+                "lift": (report.lift, report.low, report.high),
+                "difference": (report.difference, report.difference_low, report.difference_high),
+            }
+            fields |= {name: band for name, band in bands.items() if None not in band}
+        return msgspec.msgpack.encode(fields)

@@ -1,0 +1,27 @@
+-- What the dashboard needs to tell a bandit's state without reading its periods. `Activity` is the same in Python.
+local function note_activity(gains, decisions, rewarded)
+  local SECONDS, FEW_DECISIONS, USUAL_GAPS = 300, 20, 10
+  local packed, now = redis.call('HGET', TIMELINE, 'activity'), NOW / 1e6
+  local activity = packed and cmsgpack.unpack(packed) or {}
+  local start = now - now % SECONDS
+  if not activity.current or activity.current.start ~= start then
+    activity.previous, activity.current = activity.current, {start = start}
+  end
+  local function add_to(counts)
+    for _, name in ipairs({'decisions', 'rewarded', 'refused', 'refused_late', 'out_of_range'}) do
+      if gains[name] then counts[name] = (counts[name] or 0) + gains[name] end
+    end
+    return counts
+  end
+  add_to(activity.current)
+  if gains.decisions then activity.decided_at = now end
+  if gains.rewarded then
+    activity.rewarded_at, activity.unrewarded, activity.missed_at = now, nil, nil
+  else
+    activity.unrewarded = add_to(activity.unrewarded or {start = math.floor(now)})
+    local count = activity.unrewarded.decisions or 0
+    local usual_gap = rewarded > 0 and (decisions - count) / rewarded or 0
+    if count >= math.max(FEW_DECISIONS, USUAL_GAPS * usual_gap) then activity.missed_at = activity.missed_at or now end
+  end
+  redis.call('HSET', TIMELINE, 'activity', cmsgpack.pack(activity))
+end
