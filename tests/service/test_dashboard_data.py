@@ -103,6 +103,17 @@ def test_rewards_are_missed_only_once_due(service, redis_options, name, window, 
     assert [each["code"] for each in detail(service, name)["states"]] == [code]
 
 
+def test_one_stray_reward_does_not_hide_that_rewards_have_stopped(service, redis_options, name):
+    async def play():
+        async with past(redis_options, name, ago=HOUR) as bandit:
+            await bandit.reward(await bandit.decide([OFFER] * 5), [1] * 5)
+            await bandit.decide([OFFER] * 50)
+            await bandit.reward([{"id": "mistyped"}], [1])
+
+    run(play())
+    assert detail(service, name)["state"]["code"] == "rewards_stopped"
+
+
 def test_silent_for_days(service, redis_options, name):
     async def play():
         async with past(redis_options, name, ago=3 * DAY) as bandit:

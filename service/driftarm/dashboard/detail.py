@@ -37,9 +37,8 @@ async def detail(connection: Connection, surveys: Surveys, name: str, span: Span
     if any(condition.unnoted) and not vitals.has_learner:
         periods.append(Period(int(vitals.now) // seconds * seconds, *condition.unnoted))
 
-    # Only the survey can tell where rewards went, so it is waited for only if they seem to be missing.
-    is_suspect = condition.activity.missed_at or has_unknown_ids(condition, vitals.now)
-    states = states_of(condition, vitals, await surveys.strays() if is_suspect else {})
+    is_suspect = bool(condition.activity.missed_at) or has_unknown_ids(condition, vitals.now)
+    states = states_of(condition, vitals, await surveys.strays(name, is_suspect=is_suspect))
     figures = _figures(periods)
     actions, other = _actions(periods, figures)
     return Detail(

@@ -110,11 +110,15 @@ def _of_rewards(condition: Condition, config: BanditConfig, vitals: Vitals, stra
 
     # Without a learner the activity is out of date, and a full Redis is itself the cause.
     unrewarded, missed_at = condition.activity.unrewarded, condition.activity.missed_at
-    if unrewarded and missed_at and not (states or service_states(vitals) or condition.unnoted[1]):
+    if unrewarded and missed_at and not (service_states(vitals) or condition.unnoted[1]):
+        # A few refusals do not explain the lack of many rewards.
+        usual_rate = condition.rewarded / max(condition.info.stats.decisions - unrewarded.decisions, 1)
+        refused = unrewarded.refused + unrewarded.out_of_range
+        is_explained = name in strays.values() or refused > usual_rate * unrewarded.decisions / 4
         patience = config.rewards.window_seconds
         if condition.longest_delay:
             patience = min(patience, max(2 * condition.longest_delay, LEAST_PATIENCE_SECONDS))
-        if vitals.now - missed_at > patience:
+        if vitals.now - missed_at > patience and not is_explained:
             cause = (
                 f"No reward has come in {duration(vitals.now - unrewarded.start)}, over "
                 f"{unrewarded.decisions:,.0f} decisions. Check that your system calls /reward, and names "

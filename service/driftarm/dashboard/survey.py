@@ -38,7 +38,7 @@ class Surveys:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._task: asyncio.Task[Survey] | None = None
-        self._good_until = 0.0
+        self._good_until, self._involved = 0.0, set[str]()
 
     async def listing(self) -> Listing:
         survey = await self._latest()
@@ -53,8 +53,9 @@ class Surveys:
         rows = sorted(rows, key=lambda row: LEVELS.index(row.state.level))
         return Listing(survey.vitals.now, service_states(survey.vitals), rows)
 
-    async def strays(self) -> Strays:
-        return _visible((await self._latest()).strays)
+    async def strays(self, name: str, *, is_suspect: bool) -> Strays:
+        """A survey is waited for only if the bandit is a suspect, or the last one found it involved."""
+        return _visible((await self._latest()).strays) if is_suspect or name in self._involved else {}
 
     async def _latest(self) -> Survey:
         if not self._task or (self._task.done() and time.monotonic() > self._good_until):
@@ -68,7 +69,7 @@ class Surveys:
         vitals = await read_vitals(self._connection)
         strays = await self._find_strays(conditions, vitals.now)
         rows = [_row(condition, vitals, strays) async for condition in paced(conditions)]
-        names = {*strays, *strays.values()}
+        self._involved = names = {*strays, *strays.values()}
         self._good_until = time.monotonic() + REUSE * (time.monotonic() - started)
         return Survey(vitals, strays, rows, {c.info.name: c for c in conditions if c.info.name in names})
 
