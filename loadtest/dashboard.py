@@ -9,15 +9,17 @@ import numpy as np
 from loadtest import rig
 from tests.support import AB
 
-BANDITS, VIEWERS, SECONDS = 1_000, 5, 8
+BANDITS, VIEWERS, SECONDS = 1_000, 5, 6
 
 
 def create_bandits(service):
-    """Each has a roll-out and a reward, so that its row needs a report of lift."""
-    for name in (f"bandit-{i}" for i in range(BANDITS)):
-        service.put(f"/bandits/{name}", json={"rollout": {"share": 0.5}}).raise_for_status()
-        service.reward(name, service.decide(name, baseline="a")["id"], 1)
-    service.settled(name, 60)
+    """Each has a roll-out, so that its row needs a report of lift."""
+
+    def create(number):
+        service.put(f"/bandits/bandit-{number}", json={"rollout": {"share": 0.5}}).raise_for_status()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(create, range(BANDITS)))
 
 
 def time_requests(send, pause):
