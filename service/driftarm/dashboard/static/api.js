@@ -1,0 +1,50 @@
+// Calls to the service, and what went wrong with one, in plain words.
+
+const KEY = "driftarm-key";
+const PATIENCE_SECONDS = 8;
+
+// A proxy may add a prefix. The origin is used because fetch refuses an address that holds a password.
+export const ROOT = location.origin + new URL("../..", import.meta.url).pathname;
+
+export const storedKey = () => sessionStorage.getItem(KEY);
+export const storeKey = (key) => (key ? sessionStorage.setItem(KEY, key) : sessionStorage.removeItem(KEY));
+export const banditPath = (name) => `bandits/${encodeURIComponent(name)}`;
+
+/** `code` is the service's own, and is missing if the reply did not come from the service. */
+export class Failure extends Error {
+  constructor(message, status, code) {
+    super(message);
+    Object.assign(this, { status, code });
+  }
+}
+
+export async function call(path, { method = "GET", body, key = storedKey(), seconds = PATIENCE_SECONDS } = {}) {
+  // The first header asks the service not to open the browser's own password box.
+  const headers = { "X-Requested-With": "fetch" };
+  if (key) headers.Authorization = `Bearer ${asBytes(key)}`;
+  if (body) headers["Content-Type"] = "application/json";
+  let reply, text;
+  try {
+    const signal = AbortSignal.timeout(1000 * seconds);
+    reply = await fetch(ROOT + path, { method, headers, body: body && JSON.stringify(body), signal, cache: "no-store" });
+    text = await reply.text();
+  } catch (error) {
+    const hung = error.name === "TimeoutError";
+    throw new Failure(hung ? `The service has not answered in ${seconds} seconds.` : "The service cannot be reached.");
+  }
+  const json = parsed(text);
+  if (reply.ok && json) return json;
+  if (json?.error?.code) throw new Failure(json.error.message, reply.status, json.error.code);
+  throw new Failure(`A proxy, or something else in front of the service, answered with HTTP ${reply.status}.`, reply.status);
+}
+
+/** A header holds bytes, and the service reads a key as UTF-8. */
+const asBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
+
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,99 @@
+// One bandit's page.
+import { call } from "./api.js";
+import { drawCharts } from "./charts.js";
+import { colorsOf, OTHER } from "./colors.js";
+import { showControls } from "./controls.js";
+import { bar, el, fill, find, hint, table, withCode } from "./dom.js";
+import { showFeatures } from "./features.js";
+import { amount, count, duration, moment, percent, plural } from "./format.js";
+import { offerLookUp } from "./look-up.js";
+import { isAdmin } from "./sign-in.js";
+import { notice, pill } from "./states.js";
+
+export const ID = "bandit";
+export const REFRESH_MS = 3000;
+const SPANS = new Map([["10m", "10 minutes"], ["6h", "6 hours"], ["1d", "24 hours"], ["7d", "7 days"]]);
+const MARKS = { restart: "Restart", config: "Settings", rollback: "Rollback", lift_reset: "Lift reset" };
+
+export function load(query) {
+  const span = SPANS.has(query.get("span")) ? query.get("span") : "10m";
+  return call(`dashboard/bandits/${encodeURIComponent(query.get("bandit"))}?span=${span}`);
+}
+
+export async function show(detail, identity) {
+  const { name, state, states, span } = detail;
+  const colors = colorsOf(detail.actions.map(({ id }) => id));
+  document.title = `${name} · driftarm`;
+  fill(find("#title"), el("h1", {}, name), pill(state), el("span", { class: "soft" }, activity(detail)));
+  fill(find("#verdict"), withCode(detail.verdict));
+  fill(find("#groups"), groups(detail.lift));
+  fill(find("#states"), states.filter(({ level }) => level !== "ok").map(notice));
+  fill(find("#span-title"), `The last ${SPANS.get(span)}`);
+  fill(find("#spans"), [...SPANS].map(([each, words]) => spanLink(name, each, words, each === span)));
+  fill(find("#figures"), figures(detail));
+  fill(find("#actions"), actions(detail, colors));
+  fill(find("#marks"), marks(detail.marks));
+  showFeatures(detail);
+  if (isAdmin(identity)) {
+    showControls(detail);
+    offerLookUp(name);
+  }
+  await drawCharts(detail, colors);
+}
+
+const spanLink = (bandit, span, words, current) =>
+  el("a", { href: `?${new URLSearchParams({ bandit, span })}`, "aria-current": current && "true" }, words);
+
+function activity({ policy, now, last_decision: decided, last_reward: rewarded }) {
+  const since = (noun, time) => time !== null && `last ${noun} ${duration(now - time)} ago`;
+  return [`${policy} policy`, since("decision", decided), since("reward", rewarded)].filter(Boolean).join(" · ");
+}
+
+function groups(lift) {
+  const meaning = "The baseline is what you would have chosen without driftarm.";
+  if (!lift?.policy.compared || !lift.baseline.compared) return hint(meaning);
+  const earned = ({ mean, compared }) => `${amount(mean)} over ${plural(compared, "decision")}`;
+  return hint(
+    `Since the measurement began, the policy has earned a mean of ${earned(lift.policy)}, and the baseline `,
+    `${earned(lift.baseline)}. ${meaning}`,
+  );
+}
+
+function figures({ figures: all, pending }) {
+  const compared = all.baseline_reward !== null;
+  const tiles = [
+    ["Decisions", count(all.decisions), all.imported ? `live; ${count(all.imported)} imported are left out` : "made live"],
+    ["Rewarded", count(all.rewarded), all.refused ? `${plural(all.refused, "reward")} refused` : "decisions that got a reward"],
+    compared
+      ? ["Policy's reward", amount(all.policy_reward), "mean per decision"]
+      : ["Reward", amount(all.reward), "mean per decision"],
+    compared && ["Baseline's reward", amount(all.baseline_reward), "mean per decision"],
+    ["Estimated regret", amount(all.estimated_regret), "reward missed, in total"],
+    ["Backlog", count(pending), "rewards to learn, right now"],
+  ];
+  return tiles.filter(Boolean).map(([name, value, meaning]) =>
+    el("div", {}, el("dt", {}, name), el("dd", { class: "value" }, value), el("dd", { class: "hint" }, meaning)));
+}
+
+function actions({ actions: commonest, other }, colors) {
+  const all = other ? [...commonest, other] : commonest;
+  if (!all.length) return hint("No decisions in this span.");
+  const rows = all.map(({ id, share, decisions, reward }) => {
+    const color = colors.get(id) ?? OTHER;
+    const name = el("span", { class: "swatch", style: `--swatch:${color}` }, id ?? el("i", {}, "other actions"));
+    return [name, [bar(share, color), percent(share)], count(decisions), amount(reward)];
+  });
+  return [
+    hint("Each mean is of the rounds in which that action was played, so it is no fair race."),
+    table(["Action", "Share", "Decisions", "Mean reward"], rows),
+  ];
+}
+
+function marks(all) {
+  if (!all.length) return hint("None in this span.");
+  const change = ({ key, before, after }) => el("code", {}, `${key}: ${JSON.stringify(before)} → ${JSON.stringify(after)}`);
+  const item = ({ time, kind, reason, changes }) =>
+    el("li", {}, el("span", { class: "soft" }, moment(time)),
+      el("span", {}, el("b", {}, `${MARKS[kind] ?? kind}. `), withCode(reason), el("span", { class: "changes" }, changes.map(change))));
+  return [hint("Newest first. Each is a dotted line on the charts."), el("ol", {}, [...all].reverse().map(item))];
+}

@@ -1,0 +1,39 @@
+// Numbers, times and ids, as people read them.
+
+const NONE = "–";
+const LABEL_LETTERS = 28;
+
+const number = (value, options) => (value == null ? NONE : value.toLocaleString(undefined, options));
+
+export const count = (value) => number(value, { maximumFractionDigits: 0 });
+export const percent = (share) => number(share, { style: "percent", maximumFractionDigits: 1 });
+export const signedPercent = (share) =>
+  number(share, { style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
+export const amount = (value) =>
+  number(value, { maximumSignificantDigits: 3, notation: Math.abs(value) < 1e6 ? "standard" : "compact" });
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const moment = (seconds) =>
+  new Date(1000 * seconds).toLocaleString(undefined, {
+    month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
+  });
+
+export function duration(seconds) {
+  const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
+  const [unit, length] = units.find(([, each]) => seconds >= 2 * each) ?? ["second", 1];
+  return plural(Math.max(0, Math.floor(seconds / length)), unit);
+}
+
+/** A short label for each id. Of a long one it keeps the start, and the part where it leaves the id most like it. */
+export function shortLabels(ids) {
+  const spelled = ids.map((id) => [...id]);
+  return spelled.map((letters) => {
+    if (letters.length <= LABEL_LETTERS) return letters.join("");
+    const others = spelled.filter((other) => other !== letters);
+    const leaves = (other) => [...letters, null].findIndex((letter, i) => letter !== other[i]);
+    const [parting, half] = [Math.max(0, ...others.map(leaves)), LABEL_LETTERS / 2];
+    const from = parting < half ? letters.length - half : Math.max(half, Math.min(parting - 4, letters.length - half));
+    const [start, rest] = [letters.slice(0, half).join(""), letters.slice(from, from + half).join("")];
+    return `${start}${from > half ? "…" : ""}${rest}${from + half < letters.length ? "…" : ""}`;
+  });
+}

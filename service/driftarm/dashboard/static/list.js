@@ -1,0 +1,67 @@
+// The list of bandits, which the service sends with those in trouble first.
+import { call, ROOT } from "./api.js";
+import { el, fill, find, hint, withCode } from "./dom.js";
+import { count, duration, percent, plural } from "./format.js";
+import { isTrouble, notice, pill } from "./states.js";
+
+export const ID = "list";
+export const REFRESH_MS = 4000;
+const HEADINGS = ["Bandit", "State", "Lift, or what is wrong", "Policy's share", "Decisions in all", "Last decision"];
+
+const search = find("#search");
+let listing;
+
+export const load = () => call("dashboard/bandits");
+
+export function show(latest, identity) {
+  listing = latest;
+  const { bandits, service } = listing;
+  const troubled = bandits.filter(({ state }) => isTrouble(state)).length;
+  const limited = identity.bandits ? " that this key may see" : "";
+  const trouble = troubled ? `, ${count(troubled)} in trouble` : "";
+  document.title = troubled ? `${troubled} in trouble · driftarm` : "driftarm";
+  fill(find("#summary"), (bandits.length > 0 || limited) && plural(bandits.length, "bandit") + limited + trouble);
+  fill(find("#service-states"), service.map(notice));
+  search.hidden = find("#rows").hidden = bandits.length === 0;
+  find("#welcome").hidden = bandits.length > 0;
+  if (bandits.length) showRows();
+  else showFirstRequests(identity);
+}
+
+function showRows() {
+  const words = search.value.toLowerCase().split(/\s+/);
+  const matches = ({ name, policy, state }) =>
+    words.every((word) => `${name} ${policy} ${state.label}`.toLowerCase().includes(word));
+  const rows = listing.bandits.filter(matches).map(row);
+  const head = el("div", { class: "row head" }, HEADINGS.map((heading) => el("span", {}, heading)));
+  fill(find("#rows"), rows.length ? [head, rows] : hint(`No bandit matches “${search.value}”.`));
+}
+
+function row({ name, state, verdict, decisions, share, last_decision: last }) {
+  const told = isTrouble(state) ? state.cause : verdict;
+  return el(
+    "div",
+    { class: "row" },
+    el("a", { href: `?${new URLSearchParams({ bandit: name })}` }, name),
+    el("span", {}, pill(state)),
+    el("span", { class: isTrouble(state) ? "told warnings" : "told soft" }, withCode(told)),
+    el("span", {}, percent(share)),
+    el("span", {}, count(decisions)),
+    el("span", { class: "soft" }, last === null ? "–" : `${duration(listing.now - last)} ago`),
+  );
+}
+
+function showFirstRequests({ keys, bandits }) {
+  const key = keys ? " -H 'Authorization: Bearer CLIENT_KEY'" : "";
+  const named = bandits?.length ? `"bandit": "${bandits[0]}", ` : "";
+  const curl = (route, body) => `curl ${ROOT}${route} -H 'Content-Type: application/json'${key} \\\n  -d '{${named}${body}}'`;
+  const request = '"id": "visit-1", "context": {"device": "mobile"}, "actions": [{"id": "a"}, {"id": "b"}]';
+  fill(find("#first-decision"), curl("decide", request));
+  fill(find("#first-reward"), curl("reward", '"id": "visit-1", "reward": 1'));
+}
+
+search.value = new URLSearchParams(location.search).get("search") ?? "";
+search.oninput = () => {
+  history.replaceState(null, "", search.value ? `?${new URLSearchParams({ search: search.value })}` : location.pathname);
+  showRows();
+};

@@ -1,0 +1,31 @@
+// One decision, with whatever fields the service has of it.
+import { banditPath, call } from "./api.js";
+import { el, fill, find, hint, withCode } from "./dom.js";
+
+const FIRST = ["action", "probability", "status", "reward", "time"];
+
+let turn = 0;
+
+export function offerLookUp(name) {
+  find("#look-up").onsubmit = async (event) => {
+    event.preventDefault();
+    const mine = ++turn;
+    fill(find("#decision"), hint("Looking…"));
+    const path = `${banditPath(name)}/decisions/${encodeURIComponent(find("#decision-id").value)}`;
+    const failed = (error) => el("p", { class: "error" }, withCode(error.message));
+    const shown = await call(path, { seconds: 60 }).then(fields, failed);
+    if (mine === turn) fill(find("#decision"), shown);
+  };
+}
+
+function fields(decision) {
+  const names = new Set([...FIRST.filter((name) => name in decision), ...Object.keys(decision)]);
+  return el("dl", { class: "fields" }, [...names].map((name) => [el("dt", {}, name), el("dd", {}, written(decision[name]))]));
+}
+
+function written(value) {
+  if (value === null) return "–";
+  if (typeof value !== "object") return String(value);
+  const isTable = Array.isArray(value) && value.some((each) => typeof each === "object");
+  return el("pre", {}, (isTable ? value : [value]).map((each) => JSON.stringify(each)).join("\n"));
+}
