@@ -84,7 +84,7 @@ function actions({ actions: commonest, other }, colors) {
     return [name, [bar(share, color), percent(share)], count(decisions), amount(reward)];
   });
   return [
-    hint("Each mean is of the rounds in which that action was played, so it is no fair race."),
+    hint("Actions are played in different contexts, so the means do not say which is best."),
     table(["Action", "Share", "Decisions", "Mean reward"], rows),
   ];
 }

@@ -91,7 +91,7 @@ function shares({ points, actions, other, step }, colors) {
     hovertemplate: `${escaped(label)}: %{customdata}<extra></extra>`,
   }));
   const legend = series.map(({ label, color }) => [label, color]);
-  return { traces, legend, yaxis: { range: [0, 1], tickformat: ".0%", dtick: 0.25 }, empty: "No decisions in this span." };
+  return { traces, legend, yaxis: { range: [0, 1.02], tickformat: ".0%", dtick: 0.25 }, empty: "No decisions in this span." };
 }
 
 function regret(x, steps) {
