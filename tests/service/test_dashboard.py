@@ -225,7 +225,7 @@ def test_a_week_has_its_gap_and_its_marks_on_an_axis_that_ends_now(visit, servic
     assert (end, end - start) == (pytest.approx(time.time(), abs=60), pytest.approx(7 * DAY, rel=0.02))
     marks = chart(page, "reward", "chart.layout.shapes.map(shape => new Date(shape.x0) / 1000)")
     assert all(pytest.approx(each, abs=60) in marks for each in times.values())
-    expect(page.locator("#marks")).to_contain_text("rollout.share: 0.2 → 0.5")
+    expect(page.locator("#marks")).to_contain_text("rollout.share from 0.2 to 0.5")
 
     page.get_by_role("link", name="24 hours").click()
     expect(page.locator("#reward .js-line")).to_have_count(2)
@@ -269,7 +269,7 @@ def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit)
     with confirmed(page, "Roll back"):
         page.locator("#checkpoints tr", has_text="By hand").get_by_role("button").click()
     expect(page.locator("#checkpoints")).to_contain_text("Before a rollback")
-    expect(page.locator("#marks li b")).to_have_text(["Rollback. ", "Settings. ", "Settings. "])
+    expect(page.locator("#marks li")).to_contain_text(["Rolled back", "frozen", "rollout.share"])
 
     press("Unfreeze")
     service.delete(f"/bandits/{name}")

@@ -13,7 +13,7 @@ import { notice, pill } from "./states.js";
 export const ID = "bandit";
 export const REFRESH_MS = 3000;
 const SPANS = new Map([["10m", "10 minutes"], ["6h", "6 hours"], ["1d", "24 hours"], ["7d", "7 days"]]);
-const MARKS = { restart: "Restart", config: "Settings", rollback: "Rollback", lift_reset: "Lift reset" };
+const CHANGES_IN_REASON = 3;
 
 export function load(query) {
   const span = SPANS.has(query.get("span")) ? query.get("span") : "10m";
@@ -92,8 +92,8 @@ function actions({ actions: commonest, other }, colors) {
 function marks(all) {
   if (!all.length) return hint("None in this span.");
   const change = ({ key, before, after }) => el("code", {}, `${key}: ${JSON.stringify(before)} → ${JSON.stringify(after)}`);
-  const item = ({ time, kind, reason, changes }) =>
+  const item = ({ time, reason, changes }) =>
     el("li", {}, el("span", { class: "soft" }, moment(time)),
-      el("span", {}, el("b", {}, `${MARKS[kind] ?? kind}. `), withCode(reason), el("span", { class: "changes" }, changes.map(change))));
+      el("span", {}, withCode(reason), el("span", { class: "changes" }, changes.slice(CHANGES_IN_REASON).map(change))));
   return [hint("Newest first. Each is a dotted line on the charts."), el("ol", {}, [...all].reverse().map(item))];
 }
