@@ -22,7 +22,7 @@ SCREENS = {
 }
 KEYS = "--client-key", "client", "--read-key", "reader", "--admin-key", "admin"
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +65,9 @@ def keyed(own_redis):
 
 @pytest.fixture
 def locked(keyed):
-    """A service with keys, on a Redis that has no bandits."""
+    """A service with keys, whose bandits are deleted afterwards."""
     yield keyed
-    for each in keyed.get("/dashboard/bandits").json()["bandits"]:
+    for each in keyed.get("/bandits", params={"limit": 1000}).json()["bandits"]:
         keyed.delete(f"/bandits/{each['name']}")
 
 
@@ -125,7 +125,7 @@ def test_a_sign_in_says_what_is_wrong_and_an_empty_service_says_what_to_send(vis
     sign_in(page, "client")
     expect(error).to_contain_text("a client key")
     check_fit(page, "sign-in")
-    expect(sign_in(page, "reader").get_by_text("No bandits yet")).to_be_visible()
+    expect(sign_in(page, "reader").get_by_text("Send the first request")).to_be_visible()
     check_fit(page, "empty")
     for step in ("#first-decision", "#first-reward"):
         words = shlex.split(page.locator(step).text_content().replace("CLIENT_KEY", "client"))
@@ -133,6 +133,7 @@ def test_a_sign_in_says_what_is_wrong_and_an_empty_service_says_what_to_send(vis
         assert words[1].startswith(locked.url) and headers["Authorization"] == "Bearer client"
         locked.post(words[1], headers=headers, content=words[-1]).raise_for_status()
     refresh(page)
+    expect(page.locator("#welcome")).to_be_hidden()
     page.get_by_role("link", name="default").click()
     expect(drawn(page).get_by_text("This needs an admin key")).to_be_visible()
     expect(page.get_by_role("button", name="Freeze")).to_be_hidden()
@@ -146,6 +147,7 @@ def test_a_sign_in_says_what_is_wrong_and_an_empty_service_says_what_to_send(vis
 
 
 def test_of_200_bandits_the_one_in_trouble_is_first_and_its_warning_stays_selected(visit, locked):
+    locked.delete("/bandits/default")
     for i in range(200):
         locked.put(f"/bandits/shop-{i:03}", json={}).raise_for_status()
     play(locked, "shop-150", "a", 25)
@@ -228,7 +230,7 @@ def test_a_week_has_its_gap_and_its_marks_on_an_axis_that_ends_now(visit, servic
     expect(page.locator("#marks")).to_contain_text("rollout.share from 0.2 to 0.5")
 
     page.get_by_role("link", name="24 hours").click()
-    expect(page.locator("#reward .js-line")).to_have_count(2)
+    expect(page.locator("#span-title")).to_have_text("The last 24 hours")
     assert page.url.endswith(f"?bandit={name}&span=1d")
     assert 460 <= int(page.locator("#figures .value").first.text_content()) <= 500
 

@@ -23,9 +23,9 @@ export function show(latest, identity) {
   fill(find("#summary"), (bandits.length > 0 || limited) && plural(bandits.length, "bandit") + limited + trouble);
   fill(find("#service-states"), service.map(notice));
   search.hidden = find("#rows").hidden = bandits.length === 0;
-  find("#welcome").hidden = bandits.length > 0;
-  if (bandits.length) showRows();
-  else showFirstRequests(identity);
+  find("#welcome").hidden = bandits.some(({ decisions, state }) => decisions > 0 || state.code === "damaged");
+  showFirstRequests(identity.keys, bandits.map(({ name }) => name), identity.bandits);
+  showRows();
 }
 
 function showRows() {
@@ -51,9 +51,10 @@ function row({ name, state, verdict, decisions, share, last_decision: last }) {
   );
 }
 
-function showFirstRequests({ keys, bandits }) {
+function showFirstRequests(keys, names, allowed) {
   const key = keys ? " -H 'Authorization: Bearer CLIENT_KEY'" : "";
-  const named = bandits?.length ? `"bandit": "${bandits[0]}", ` : "";
+  const name = names.includes("default") ? "default" : (names[0] ?? allowed?.[0] ?? "default");
+  const named = name === "default" ? "" : `"bandit": "${name}", `;
   const curl = (route, body) => `curl ${ROOT}${route} -H 'Content-Type: application/json'${key} \\\n  -d '{${named}${body}}'`;
   const request = '"id": "visit-1", "context": {"device": "mobile"}, "actions": [{"id": "a"}, {"id": "b"}]';
   fill(find("#first-decision"), curl("decide", request));
