@@ -304,7 +304,9 @@ def test_a_banner_stays_with_the_cause_and_the_age_of_the_figures(visit, locked,
     expect(banner).to_be_hidden()
 
     # The page's patience is cut short, so that the test need not wait it out.
-    page.evaluate("{const real = AbortSignal.timeout; AbortSignal.timeout = () => real.call(AbortSignal, 200)}; 0")
+    page.evaluate(
+        "{const real = AbortSignal.timeout; AbortSignal.timeout = () => real.call(AbortSignal, 200)}; 0"
+    )
     locked.process.send_signal(signal.SIGSTOP)
     try:
         refresh(page)

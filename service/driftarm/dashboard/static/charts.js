@@ -31,7 +31,7 @@ function curve(name, x, values, color, describe = (i) => amount(values[i])) {
   // A point between two gaps has no line, so it needs a dot.
   const size = y.map((_, i) => (y[i - 1] == null && y[i + 1] == null ? 5 : 0));
   return {
-    name, x, y, mode: "lines+markers", line: { color, width: 2 }, marker: { size, opacity: 1, line: { width: 0 } },
+    name, x, y, mode: "lines+markers", cliponaxis: false, line: { color, width: 2 }, marker: { size, opacity: 1, line: { width: 0 } },
     text: y.map((value, i) => (value === null ? "" : describe(i))), hovertemplate: `${name}: %{text}<extra></extra>`,
   };
 }

@@ -1,7 +1,7 @@
 // The features that matter. Ranking them costs the service up to a second, so it is asked seldom.
 import { banditPath, call } from "./api.js";
 import { bar, el, fill, find, hint, table, withCode } from "./dom.js";
-import { amount } from "./format.js";
+import { inColumn } from "./format.js";
 
 const REFRESH_MS = 60000;
 
@@ -24,7 +24,7 @@ function ranking({ features, note }, crowded) {
   const rows = features.map(({ name, side, kind, importance, note: caveat }) => [
     [name, caveat && el("small", { class: "caveat" }, withCode(caveat))],
     el("span", { class: "soft" }, `${side}, ${kind}`),
-    [bar(most ? (importance ?? 0) / most : 0), amount(importance)],
+    [bar(most ? (importance ?? 0) / most : 0), inColumn(importance, most)],
   ]);
   const unlisted = crowded.filter((name) => !features.some((each) => each.name === name && each.note));
   return [

@@ -11,6 +11,13 @@ export const signedPercent = (share) =>
   number(share, { style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
 export const amount = (value) =>
   number(value, { maximumSignificantDigits: 3, notation: Math.abs(value) < 1e6 ? "standard" : "compact" });
+
+/** With as many decimals as give `largest` three digits, so that a column lines up. */
+export function inColumn(value, largest) {
+  const decimals = largest > 0 ? Math.min(8, Math.max(0, 2 - Math.floor(Math.log10(largest)))) : 0;
+  return number(value, { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+}
+
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export const moment = (seconds) =>

@@ -38,13 +38,14 @@ function showRows() {
 }
 
 function row({ name, state, verdict, decisions, share, last_decision: last }) {
-  const told = isTrouble(state) ? state.cause : verdict;
+  // Trouble of the whole service is explained once, above the list.
+  const warns = isTrouble(state) && !listing.service.some(({ code }) => code === state.code);
   return el(
     "div",
     { class: "row" },
     el("a", { href: `?${new URLSearchParams({ bandit: name })}` }, name),
     el("span", {}, pill(state)),
-    el("span", { class: isTrouble(state) ? "told warnings" : "told soft" }, withCode(told)),
+    el("span", { class: warns ? "told warnings" : "told soft" }, withCode(warns ? state.cause : verdict)),
     el("span", {}, percent(share)),
     el("span", {}, count(decisions)),
     el("span", { class: "soft" }, last === null ? "–" : `${duration(listing.now - last)} ago`),

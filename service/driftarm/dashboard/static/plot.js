@@ -37,7 +37,7 @@ export function plot(figure, detail, { traces, legend = [], yaxis = {}, empty })
   const line = { color: theme("soft"), width: 1, dash: "dot" };
   const blank = traces.length === 0;
   const layout = {
-    margin: { l: 44, r: 16, t: 6, b: 22 },
+    margin: { l: 54, r: 16, t: 6, b: 22 },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     font,
