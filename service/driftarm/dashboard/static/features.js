@@ -28,7 +28,7 @@ function ranking({ features, note }, crowded) {
   ]);
   const unlisted = crowded.filter((name) => !features.some((each) => each.name === name && each.note));
   return [
-    rows.length > 0 && hint("How much each changes which action is best, in units of reward. Updated each minute."),
+    rows.length > 0 && hint("The reward that a decision would lose if the feature's values were scrambled. Updated each minute."),
     note ? hint(withCode(note)) : !rows.length && hint("No features have been learned yet. Updated each minute."),
     unlisted.length > 0 && el("p", { class: "caveat" }, `Not learned in full: ${unlisted.join(", ")}.`),
     rows.length > 0 && table(["Feature", "Kind", "Importance"], rows),

@@ -49,7 +49,8 @@ export function plot(figure, detail, { traces, legend = [], yaxis = {}, empty })
     hoverlabel: { bgcolor: theme("card"), bordercolor: theme("line"), font: { color: theme("text") }, namelength: -1 },
     xaxis: {
       type: "date", range: [date(detail.start), date(detail.now)], fixedrange: true, showgrid: false, zeroline: false,
-      nticks: 8, tickangle: 0, tickformat: TIME_FORMATS[detail.span], hoverformat: "%b %e %X", spikethickness: 1,
+      nticks: chart.clientWidth < 480 ? 5 : 8, tickangle: 0,
+      tickformat: TIME_FORMATS[detail.span], hoverformat: "%b %e %X", spikethickness: 1,
       showline: true, linecolor: theme("line"),
     },
     yaxis: {
