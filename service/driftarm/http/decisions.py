@@ -34,7 +34,11 @@ EXAMPLES: dict[str, Mapping[str, object]] = {
         "Your own id": {"id": "imp-81", "actions": AB},
         "With an explanation": {"context": {"device": "mobile"}, "actions": AB, "explain": True},
         "Beside a baseline": {"actions": AB, "baseline": "a", "unit": "visitor-17"},
-        "A page of slots": {"actions": [*AB, {"id": "c"}], "slots": [{"id": "top"}, {"id": "side"}]},
+        "A page of slots": {
+            "id": "page-7",
+            "actions": [*AB, {"id": "c"}],
+            "slots": [{"id": "top"}, {"id": "side"}],
+        },
         "Vectors": {"actions": [{"id": "a", "features": [0.6, 0.8]}, {"id": "b", "features": [1.0, 0.0]}]},
         "A price range": {
             "action_set": {"kind": "interval", "low": 10, "high": 50, "step": 5, "payoff": "action"}
@@ -43,7 +47,7 @@ EXAMPLES: dict[str, Mapping[str, object]] = {
     },
     "/reward": {
         "A click (put in the id that /decide gave)": {"id": "imp-81", "reward": 1.0},
-        "A click on a slot": {"id": "imp-81", "slot": "top", "reward": 1.0},
+        "A click on a slot": {"id": "page-7", "slot": "top", "reward": 1.0},
     },
     "/activate": {"Shown after all": {"id": "imp-82"}},
     "/decide/batch": {

@@ -56,11 +56,7 @@ def rollout_routes(worker: Worker) -> APIRouter:
         """Keep what has been learned so far, to go back to."""
         return reply(await Checkpoints(worker.backup_connection, name).take("manual"), 201)
 
-    example = {"From the list": {"checkpoint": "5f1c0a9e3b7d2c44"}}
-
-    @router.post(
-        "/rollback", **documented({200: RolledBack}, 404, 422, body=RollbackRequest, examples=example)
-    )
+    @router.post("/rollback", **documented({200: RolledBack}, 404, 422, body=RollbackRequest))
     async def roll_back(name: Name, request: Request) -> Response:
         """Go back to what a checkpoint had learned. Open decisions, stats, lift and the log stay."""
         checkpoint_id = from_json(await request.body(), RollbackRequest).checkpoint
