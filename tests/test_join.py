@@ -164,7 +164,7 @@ def test_rewards_stay_in_their_range(make):
     bandit.call("decide", id="plain", actions=AB)
     bandit.call("decide", id="sale", actions=[{"id": "a", "payoff": 8}])
     assert "[-1, 5]" in str(refusal(bandit, "reward", id="plain", reward=6))
-    assert "[0, 1]" in str(refusal(bandit, "reward", id="sale", reward=2))
+    assert "[0, 5]" in str(refusal(bandit, "reward", id="sale", reward=-1))
     bandit.call("reward", id="sale", reward=0.5)
     assert totals(bandit) == (2, 1, 1, 4)
 
