@@ -35,6 +35,7 @@ OUTDATED_TESTS = [
     "service/test_learner.py::test_past_the_backlog_limit_rewards_are_refused_and_decisions_unrecorded",
     "test_join.py::test_rewards_stay_in_their_range",  # with a payoff, the range now allows a quantity
     "service/test_outages.py::test_the_worst_bodies_are_refused_under_a_cap_on_memory_and_time",
+    "service/test_http.py::test_the_examples_in_the_docs_work_when_sent",
     "service/test_access.py::test_every_route_is_closed_to_the_wrong_key",
 ]
 

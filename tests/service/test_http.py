@@ -36,10 +36,12 @@ def test_the_examples_in_the_docs_work_when_sent(own_redis_url):
         sent = 0
         for path, operations in service.get("/openapi.json").json()["paths"].items():
             for method, operation in operations.items():
+                in_path = [each for each in operation.get("parameters", ()) if each["in"] == "path"]
+                filled = {each["name"]: each["schema"]["examples"][0] for each in in_path}
                 content = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
                 for example in content.get("examples", {}).values():
                     reply = service.request(
-                        method, path.format(name="ads", event_id="event-1"), json=example["value"]
+                        method, path.format(**filled | {"name": "ads"}), json=example["value"]
                     )
                     assert reply.is_success, reply.text
                     sent += 1

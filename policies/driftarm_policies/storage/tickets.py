@@ -26,7 +26,7 @@ def load_ticket(data: bytes) -> Ticket:
     """Raises `UnknownFormat` for a later release's ticket, and `msgspec.DecodeError` for a damaged one."""
     match _envelope_decoder.decode(data):
         case [number, *shared, packed] if len(shared) <= 1:
-            if (found := msgspec.msgpack.decode(number, type=int)) != TICKET_FORMAT:
+            if (found := msgspec.msgpack.decode(number, type=int)) > TICKET_FORMAT:
                 raise UnknownFormat("A ticket", found, TICKET_FORMAT)
             ticket = _ticket_decoder.decode(packed)
             if shared:
