@@ -67,7 +67,8 @@ loadtest: $(BENCH)
 	$(BIN)/python -m loadtest.limits
 
 benchmarks: $(BENCH)
-	$(BIN)/python -m benchmarks.regret --plot docs/images/regret.png
+	$(BIN)/python -m benchmarks.regret
+	$(BIN)/python -m benchmarks.regret still rotate jumps fixed_jumps --plot docs/images/regret.png
 	$(BIN)/python -m benchmarks.production --retime
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.robustness
