@@ -77,6 +77,13 @@ def test_a_retry_that_redis_cannot_confirm_gets_the_same_action(server, service)
     assert len({service.decide("still", many, id=f"{i}")["action"] for i in range(50)}) > 25
 
 
+def test_a_request_that_takes_longer_than_the_timeout_to_compute_is_still_confirmed(service):
+    service.put("/bandits/costly", json={})
+    actions = [{"id": f"{i}", "features": {"a": [[]] * 290}} for i in range(1_000)]
+    eventually(lambda: service.decide("costly", actions, id="retried")["recorded"])
+    assert service.stats("costly")["decisions"] == 1
+
+
 def test_it_warns_of_a_redis_that_evicts(service):
     assert "volatile-lru" in service.log() and "append-only" not in service.log()
 

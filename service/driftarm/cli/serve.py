@@ -63,7 +63,7 @@ def serve(
     allow_open: Annotated[bool, Option("--allow-open", help="Serve beyond loopback with no keys.")] = False,
     log_format: LogFormat = "text",
     decide_timeout_ms: Annotated[
-        int, Option(min=1, help="If Redis is slow, /decide answers unrecorded within this time.")
+        int, Option(min=1, help="If Redis is slow, /decide waits this long, then answers unrecorded.")
     ] = 100,
     max_backlog: Annotated[
         int, Option(min=1, help="With this many rewards unlearned, a bandit takes no more.")

@@ -17,7 +17,7 @@ from driftarm_policies.protocol.messages import (
 )
 
 MAX_BATCH = 1_000
-# A batch's timeout is this many times a single decision's, because it also covers the batch's own work.
+# A batch's timeout is this many times a single decision's, because Redis has more to do for it.
 BATCH_TIMEOUT_FACTOR = 10
 
 Started = TypeVar("Started")
@@ -27,8 +27,11 @@ Result = TypeVar("Result")
 async def decide_batch(decisions: Decisions, bodies: Sequence[Raw]) -> list[Decision | Refusal]:
     deadline = asyncio.get_running_loop().time() + BATCH_TIMEOUT_FACTOR * decisions.timeout_seconds
 
-    def start(body: Raw) -> Awaitable[StartedDecision]:
-        return decisions.start_decision(bytes(body), deadline)
+    async def start(body: Raw) -> StartedDecision:
+        nonlocal deadline
+        started = await decisions.start_decision(bytes(body), deadline)
+        deadline = started.deadline  # so that the time spent computing one is not taken from the next
+        return started
 
     return await _each(bodies, start, decisions.finish_decision)
 

@@ -104,7 +104,14 @@ class Decisions:
         fingerprint: Fingerprint = Offer.fingerprint,
         stuck: bytes = b"",
     ) -> StartedDecision:
+        """The deadline bounds the wait for Redis, so it moves back by the time spent computing here.
+
+        Otherwise a request that takes longer than the timeout to compute could never be confirmed.
+        """
+        clock = self.joiner.loop.time
+        began = clock()
         request = from_json(body, DecideRequest)
+        deadline += clock() - began
         bandit = checked_name(request.bandit)
         copy, last_try = self.cache.if_fresh(bandit) or await self.cache.get(bandit, deadline), False
         while True:
@@ -116,7 +123,9 @@ class Decisions:
                 if copy.revision != revision:
                     continue
             try:
+                began = clock()
                 made = prepare(copy, request, body, found, fingerprint, stuck)
+                deadline += clock() - began
                 call, outcome = made.call, self.joiner.submit(bandit, made.call, *made.attachments)
                 return StartedDecision(
                     bandit, body, deadline, call.id, call.vector_length, made.draw, outcome, made.explainer
