@@ -115,7 +115,8 @@ class Watched:
         self._wait_for_replica()
         settings = [
             f"sentinel monitor {MASTER} 127.0.0.1 {self.master.port} 1",
-            f"sentinel down-after-milliseconds {MASTER} 1000",
+            # Sentinel pings once a second, so with a limit that short it can depose a healthy new master.
+            f"sentinel down-after-milliseconds {MASTER} 3000",
             f"sentinel failover-timeout {MASTER} 2000",
             *[f"sentinel auth-pass {MASTER} {PASSWORD}"] * bool(certificates),
         ]
