@@ -98,6 +98,20 @@ def test_a_feature_that_is_not_learned_in_full_says_so():
     assert {each.name: bool(each.note) for each in bandit.features()} == {"request": True, "x": False}
 
 
+def test_a_retry_is_explained_though_an_offered_action_is_not_stored():
+    bandit = Bandit(seed=0)
+    bandit.put_actions(AB)
+    for turn in range(20):
+        bandit.reward(bandit.decide(actions=["a", "b"]).id, turn % 2)
+    first, again = (bandit.decide(id="v", actions=["a", "b", "gone"], explain=True) for _ in range(2))
+    assert again.explanation == first.explanation
+    assert [each.mean is None for each in again.explanation.forecasts] == [False, False, True]
+
+    bandit.delete_action(first.action)
+    late = bandit.decide(id="v", actions=["a", "b", "gone"], explain=True).explanation
+    assert "deleted" in late.note and not late.reasons
+
+
 def test_over_http(service, new_bandit):
     name, rng = new_bandit(), np.random.default_rng(0)
     assert "no recent decisions" in service.get(f"/bandits/{name}/features").json()["note"]

@@ -19,7 +19,7 @@ from driftarm_policies.engine.pages import fill_page
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.join.record import Record, Rules, Trial
 from driftarm_policies.join.ticket import Ticket
-from driftarm_policies.offers.catalogue import with_stand_ins, with_stored
+from driftarm_policies.offers.catalogue import filled_in
 from driftarm_policies.offers.conditions import ACTION_SET
 from driftarm_policies.offers.fingerprints import fingerprint
 from driftarm_policies.offers.offer import Offer
@@ -92,8 +92,7 @@ class Decider(Struct, gc=False):
         There is a `ledger` if any action has conditions.
         `generator_for` is given the request's fingerprint, so that a retry can be drawn as its first try was.
         """
-        filled = with_stored(request, stored) if stored else request
-        offer = read_offer(filled := with_stand_ins(filled) if ledger else filled)
+        offer = read_offer(filled := filled_in(request, stored, stand_ins=ledger is not None))
         page = Page(request, offer) if request.slots else None
         rng = generator_for(digest := fingerprint(request, offer if filled is request else None))
 

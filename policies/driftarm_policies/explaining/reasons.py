@@ -4,6 +4,7 @@ A feature of the context can favour an action only through something about that 
 with the action's feature that it interacts with most, or alone if that is the id.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -17,7 +18,9 @@ from driftarm_policies.explaining import altering
 from driftarm_policies.explaining.altering import ID, PAYOFF_KEY, Key
 from driftarm_policies.join.record import Draw
 from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.offers.catalogue import filled_in
 from driftarm_policies.offers.offer import Offer
+from driftarm_policies.offers.reading import FlatAction, read_offer
 from driftarm_policies.offers.slots import Page
 
 MAX_REASONS = 5
@@ -26,13 +29,22 @@ MAX_WORK = 150_000  # features read, over all the forecasts
 
 NO_FORECAST = "There is no forecast until two rewards have differed."
 WATCHING = "This is the view of the reward model, which only watches `{}`. The policy's own may differ."
+DELETED = "The action that was chosen has since been deleted, so its features are not known."
 UNKNOWN = ActionForecast(None, None)
 
 
 def explain(
-    config: BanditConfig, snapshot: Snapshot[Any], request: DecideRequest, offer: Offer, draw: Draw
+    config: BanditConfig,
+    snapshot: Snapshot[Any],
+    request: DecideRequest,
+    stored: Mapping[str, FlatAction | None] | None,
+    draw: Draw,
 ) -> Explanation:
-    """Of a page, it explains the first slot."""
+    """Of a page, it explains the first slot. The `draw` may be older than the catalogue, as a retry's is."""
+    missing = {a for a in request.actions or () if isinstance(a, str) and not (stored and stored.get(a))}
+    if missing and draw.action in missing:
+        return Explanation([UNKNOWN] * len(draw.probabilities), [], exploring=False, note=DELETED)
+    offer = read_offer(filled_in(request, stored, stand_ins=True))
     reported, model = draw.support or ([draw.action] if offer.region else offer.actions), snapshot.model
     if request.slots:
         offer = Page(request, offer).offer_for(0, [])
@@ -44,9 +56,9 @@ def explain(
         return Explanation([UNKNOWN] * len(reported), [], exploring=is_free, note=NO_FORECAST)
 
     forecasts = list(map(ActionForecast, forecast.mean.tolist(), forecast.deviation.tolist()))
-    if request.slots:
+    if request.slots or missing:
         by_id = dict(zip(offer.actions, forecasts, strict=True))
-        forecasts = [by_id.get(action, UNKNOWN) for action in reported]
+        forecasts = [UNKNOWN if action in missing else by_id.get(action, UNKNOWN) for action in reported]
     chosen, worth = offer.actions.index(draw.action), altering.worth(model, offer)
     reasons, left_out = _reasons(model, offer, chosen)
     notes = [

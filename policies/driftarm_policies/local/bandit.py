@@ -49,11 +49,9 @@ from driftarm_policies.local.lift import MeasuredRollout, SavedLift
 from driftarm_policies.local.recent import RecentOffers
 from driftarm_policies.local.saving import SavedBandit, Totals, read_bandit, write_bandit
 from driftarm_policies.local.sticky import Expiring
-from driftarm_policies.offers.catalogue import with_stored
 from driftarm_policies.offers.conditions import read_conditions
 from driftarm_policies.offers.fingerprints import fingerprint
-from driftarm_policies.offers.offer import Offer, check_vector_length
-from driftarm_policies.offers.reading import read_offer
+from driftarm_policies.offers.offer import check_vector_length
 from driftarm_policies.rollout.groups import salted
 from driftarm_policies.rollout.observations import Visit
 from driftarm_policies.rollout.state import Rollout
@@ -120,18 +118,18 @@ class Bandit:
         decision_id = request.id or f"{self._totals.id_prefix}-{self._totals.decisions}"
         now = self._now()
         if decision_id in self._join:
-            draw, offer = self._join.repeat(decision_id, fingerprint(request), now), None
-            if not draw:
+            if not (draw := self._join.repeat(decision_id, fingerprint(request), now)):
                 return Decision.of_nothing(decision_id, self._snapshot.counters.version)
         elif isinstance(made := self._decide(decision_id, request), Declined):
             return made.decision(request.id or f"{decision_id}-declined")
         else:
-            draw, offer = made
+            draw = made
         explanation = None
         if explain:
-            with suppress(InvalidInput):  # a retry's stored actions may be gone
-                offer = offer or read_offer(with_stored(request, self._catalogue.flat))
-                explanation = reasons.explain(self._config, self._snapshot, request, offer, draw)
+            with suppress(InvalidInput):  # a retry's stored actions may no longer go together
+                explanation = reasons.explain(
+                    self._config, self._snapshot, request, self._catalogue.flat, draw
+                )
         return draw.decision(decision_id, recorded=True, explanation=explanation)
 
     def reward(
@@ -314,7 +312,7 @@ class Bandit:
         self._lift = MeasuredRollout(SavedLift(Rollout(salt=self._snapshot.counters.seed.to_bytes(8))))
         self._sticky, self._trials, self._recent = Expiring({}), Expiring({}), RecentOffers([])
 
-    def _decide(self, decision_id: str, request: DecideRequest) -> tuple[Draw, Offer] | Declined:
+    def _decide(self, decision_id: str, request: DecideRequest) -> Draw | Declined:
         config, now, totals = self._config, self._time, self._totals
         key = None if request.sticky is None else salted(request.sticky, self._rollout.salt)
         stuck, (ledger, unit) = self._sticky.get(key, now) if key else None, self._ledger(request)
@@ -338,7 +336,7 @@ class Bandit:
             self._sticky.put(key, decided.stuck, now + config.sticky_seconds)
         if not record.deferred:
             self._count(held, record)
-        return record.draw, offer
+        return record.draw
 
     def _ledger(self, request: DecideRequest) -> tuple[Ledger | None, bytes | None]:
         """If any action has conditions: what they need, and the key of the unit's caps."""

@@ -53,33 +53,14 @@ def offered_ids(actions: Sequence[str | Action] | None) -> list[str]:
     return [action if isinstance(action, str) else action.id for action in actions or ()]
 
 
-def with_stored(request: Asked, stored: Mapping[str, FlatAction | None]) -> Asked:
-    """The request as `read_offer` needs it, with each stored action filled in."""
-    if not request.actions:
-        return request
-    actions: list[str | Action] = []
-    allowance = Allowance()
-    for index, given in enumerate(request.actions):
-        if isinstance(given, str):
-            actions.append(stored.get(given) or given)
-        else:
-            base = stored.get(given.id)
-            actions.append(given if base is None else _overridden(base, given, index, allowance))
-    return replace(request, actions=actions)
-
-
-def with_stand_ins(request: Asked) -> Asked:
-    """An id that is not stored is ineligible, but keeps its place. It takes the shape of another action."""
-    actions = request.actions or []
-    known = [action for action in actions if not isinstance(action, str)]
-    if len(known) in (0, len(actions)):
-        return request
-    vector, payoff = known[0].features if isinstance(known[0].features, list) else None, known[0].payoff
-    return replace(request, actions=[Action(a, vector, payoff) if isinstance(a, str) else a for a in actions])
+def filled_in(request: Asked, stored: Mapping[str, FlatAction | None] | None, *, stand_ins: bool) -> Asked:
+    """The request as `read_offer` needs it. That refuses a bare id, unless it is given a stand-in."""
+    filled = _with_stored(request, stored) if stored else request
+    return _with_stand_ins(filled) if stand_ins else filled
 
 
 def spelled_out(given: str | Action, stored: Action | None) -> str | Action:
-    """The action in full, as an export has it. It reads as the same terms that `with_stored` gives."""
+    """The action in full, as an export has it. It reads as the same terms that `filled_in` gives."""
     if stored is None or isinstance(given, str):
         return stored or given
     features = stored.features if given.features is None else _merged(stored.features, given.features)
@@ -101,6 +82,30 @@ def catalogue_full() -> InvalidInput:
 
 def unknown_action(action_id: str) -> NotFound:
     return NotFound(f"No action with the `id` {action_id[:256]!r} is stored.", code="unknown_action")
+
+
+def _with_stored(request: Asked, stored: Mapping[str, FlatAction | None]) -> Asked:
+    if not request.actions:
+        return request
+    actions: list[str | Action] = []
+    allowance = Allowance()
+    for index, given in enumerate(request.actions):
+        if isinstance(given, str):
+            actions.append(stored.get(given) or given)
+        else:
+            base = stored.get(given.id)
+            actions.append(given if base is None else _overridden(base, given, index, allowance))
+    return replace(request, actions=actions)
+
+
+def _with_stand_ins(request: Asked) -> Asked:
+    """An id that is not stored is ineligible, but keeps its place. It takes the shape of another action."""
+    actions = request.actions or []
+    known = [action for action in actions if not isinstance(action, str)]
+    if len(known) in (0, len(actions)):
+        return request
+    vector, payoff = known[0].features if isinstance(known[0].features, list) else None, known[0].payoff
+    return replace(request, actions=[Action(a, vector, payoff) if isinstance(a, str) else a for a in actions])
 
 
 def _overridden(base: FlatAction, given: Action, index: int, allowance: Allowance) -> Action:

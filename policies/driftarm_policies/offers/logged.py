@@ -13,7 +13,7 @@ from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.limits import MAX_NUMBER
 from driftarm_policies.api.messages import Action, Group, Question
 from driftarm_policies.api.values import Id, Number, Vector
-from driftarm_policies.offers.catalogue import offered_ids, with_stand_ins, with_stored
+from driftarm_policies.offers.catalogue import filled_in, offered_ids
 from driftarm_policies.offers.offer import Offer
 from driftarm_policies.offers.reading import FlatAction, read_offer
 from driftarm_policies.offers.slots import Page
@@ -44,8 +44,7 @@ class LoggedDecision(Question, kw_only=True):
 
     def whole_offer(self, stored: Mapping[str, FlatAction | None] | None = None) -> Offer:
         """With the ineligible actions too."""
-        filled = with_stored(self, stored) if stored else self
-        return read_offer(with_stand_ins(filled) if self._lacks_some else filled)
+        return read_offer(filled_in(self, stored, stand_ins=self._lacks_some))
 
     def offer_in(self, page: Page, stored: Mapping[str, FlatAction | None] | None = None) -> Offer:
         """What this line's slot chose from. The lines of one page can share `page`."""

@@ -291,6 +291,6 @@ def _decide(asked: Asked, grounds: Grounds, ledger: Ledger | None) -> Decided | 
 
 def _decision(attempt: Attempt, draw: Draw, *, recorded: bool) -> Decision:
     request, copy, explanation = attempt.asked.request, attempt.grounds.bandit, None
-    if request.explain and isinstance(attempt.decided, Decided):
-        explanation = explain(copy.config, copy.snapshot, request, attempt.decided.offer, draw)
+    if request.explain and not isinstance(attempt.decided, InvalidInput):
+        explanation = explain(copy.config, copy.snapshot, request, _stored(attempt.grounds), draw)
     return draw.decision(attempt.asked.id, recorded=recorded, explanation=explanation)

@@ -8,7 +8,7 @@ from driftarm_policies.api.messages import Action, Question
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine import choosing
 from driftarm_policies.engine.snapshot import first_snapshot
-from driftarm_policies.offers.catalogue import flat_action, pack_action, spelled_out, with_stored
+from driftarm_policies.offers.catalogue import filled_in, flat_action, pack_action, spelled_out
 from driftarm_policies.offers.reading import read_offer
 
 LEAVES = st.sampled_from([None, True, 1, 2.5, "x", ["y", "x", 3], [0.5] * 8])
@@ -19,7 +19,7 @@ FEATURES = st.dictionaries(NAMES, st.recursive(LEAVES, lambda inner: st.dictiona
 @given(st.none() | FEATURES, st.none() | FEATURES, st.none() | st.just(2.0))
 def test_an_export_reads_as_the_offer_did(stored, override, payoff):
     base, sent = Action("a", stored, 1.0), Action("a", override, payoff)
-    filled = with_stored(Question(actions=[sent]), {"a": flat_action(pack_action(base, "a"))})
+    filled = filled_in(Question(actions=[sent]), {"a": flat_action(pack_action(base, "a"))}, stand_ins=False)
     exported = Question(actions=[spelled_out(sent, base)])
     assert read_offer(filled).packed(deferred=False) == read_offer(exported).packed(deferred=False)
 
