@@ -4,6 +4,7 @@ The flood keeps to its rate whatever the worker does, as real traffic would.
 """
 
 import asyncio
+import gc
 import json
 import time
 from collections import Counter, deque
@@ -86,7 +87,9 @@ async def measure(port, rate, seconds):
     for each in both:
         await each.connect(port)
     await asyncio.sleep(1)
+    gc.disable()  # a pause of the callers' own would count as the worker's
     await asyncio.gather(*(each.send(seconds) for each in both))
+    gc.enable()
     return both
 
 

@@ -91,7 +91,7 @@ class _Coalescing:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if self._head or not data.startswith(b"HTTP/1.1 200 "):
+        if self._head or not data.startswith((b"HTTP/1.1 200 ", b"HTTP/1.1 503 ")):
             self._transport.write(self._head + data)
             self._head = b""
         else:

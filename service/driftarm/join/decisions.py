@@ -32,7 +32,7 @@ from driftarm.runtime.errors import Unavailable
 from driftarm.runtime.logs import is_due
 from driftarm.runtime.names import checked_name
 from driftarm_policies.api.errors import InvalidInput, NotFound
-from driftarm_policies.api.messages import DecideRequest, Decision, from_json
+from driftarm_policies.api.messages import DEFAULT_BANDIT, DecideRequest, Decision, from_json
 from driftarm_policies.budgets.eligibility import Ledger
 from driftarm_policies.engine.decider import Decided, Decider, Declined
 from driftarm_policies.explaining.reasons import explain
@@ -53,6 +53,12 @@ _WHY_UNRECORDED = {
 _rng = np.random.Generator(np.random.PCG64())
 
 log = logging.getLogger(__name__)
+
+
+class _Addressed(Struct, gc=False):
+    """All that is read of a request while it may yet be shed."""
+
+    bandit: str = DEFAULT_BANDIT
 
 
 class Asked(Struct, gc=False):
@@ -104,9 +110,9 @@ class Decisions:
         return self.stopwatch.now + timeouts * self._timeout_seconds
 
     async def decide(self, body: bytes) -> Decision:
-        asked = Asked.read(body)
-        await self.admission.admit(asked.request.bandit)
-        return await self.finish(await self.start(asked, self.deadline()))
+        if not self.admission.admits_at_once():
+            await self.admission.wait_for_turn(checked_name(from_json(body, _Addressed).bandit))
+        return await self.finish(await self.start(Asked.read(body), self.deadline()))
 
     async def start(self, asked: Asked, deadline: float) -> Attempt:
         """The deadline moves back by the time spent computing here, which adds up in a batch."""

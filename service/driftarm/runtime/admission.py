@@ -30,8 +30,8 @@ class _Queue(deque[tuple[float, asyncio.Future[None]]]):
 
 class Admission:
     def __init__(self, settings: WorkerSettings) -> None:
-        # The other half of the requests in flight is left to rewards, and to bandits that are not flooded.
-        self._max_waiting = settings.max_in_flight // 2 + 1
+        # As many again may have been shed, and be yet to hear it. The last third is left to rewards.
+        self._max_waiting = settings.max_in_flight // 3 + 1
         self._max_wait_seconds = 2 * settings.decide_timeout_ms / 1000
         self._queues: OrderedDict[str, _Queue] = OrderedDict()  # in the order of their turns
         self._dispatching: asyncio.Task[None] | None = None
@@ -46,28 +46,34 @@ class Admission:
         self._spent += seconds
 
     async def admit(self, bandit: str) -> None:
+        if not self.admits_at_once():
+            await self.wait_for_turn(bandit)
+
+    def admits_at_once(self) -> bool:
+        """Count a request in. If this is false, it must `wait_for_turn`."""
         if not self._admitted_in_pass:
             self._spent_before_pass = self._spent
             asyncio.get_running_loop().call_soon(self._end_pass)
         self._admitted_in_pass += 1
-        if (
+        return not (
             self._dispatching
             or self._admitted_in_pass > BURST
             or self._spent > self._spent_before_pass + BURST_SECONDS
-        ):
-            await self._enqueue(bandit)
+        )
 
-    def _end_pass(self) -> None:
-        self._admitted_in_pass = 0
-
-    def _enqueue(self, bandit: str) -> asyncio.Future[None]:
-        admitted = asyncio.get_running_loop().create_future()
-        self._queues.setdefault(bandit, _Queue()).append((time.monotonic(), admitted))
+    def wait_for_turn(self, bandit: str) -> asyncio.Future[None]:
+        queue, now = self._queues.setdefault(bandit, _Queue()), time.monotonic()
+        self._dispatching = self._dispatching or tasks.spawn("admission", self._dispatch())
+        if self._waiting >= self._max_waiting and len(queue) == max(map(len, self._queues.values())):
+            raise _shed()  # at once, or else a burst would take the room that is left to others
+        queue.append((now, admitted := asyncio.get_running_loop().create_future()))
         self._waiting += 1
         if self._waiting > self._max_waiting:
             self._release(max(self._queues.values(), key=len), is_shed=True)
-        self._dispatching = self._dispatching or tasks.spawn("admission", self._dispatch())
         return admitted
+
+    def _end_pass(self) -> None:
+        self._admitted_in_pass = 0
 
     async def _dispatch(self) -> None:
         while self._queues:
@@ -91,9 +97,14 @@ class Admission:
         _, admitted = queue.popleft()
         self._waiting -= 1
         if admitted.cancelled():
-            return None
-        if not is_shed:
-            return admitted.set_result(None)
-        if is_due("shedding"):
-            log.warning("This worker is asked for more decisions than it can make, and is shedding some.")
-        admitted.set_exception(Unavailable("This worker is too busy. Send this again.", code="overloaded"))
+            return
+        if is_shed:
+            admitted.set_exception(_shed())
+        else:
+            admitted.set_result(None)
+
+
+def _shed() -> Unavailable:
+    if is_due("shedding"):
+        log.warning("This worker is asked for more decisions than it can make, and is shedding some.")
+    return Unavailable("This worker is too busy. Send this again.", code="overloaded")

@@ -40,7 +40,7 @@ def test_the_stopwatch_does_not_count_the_time_in_which_a_reply_lies_unread():
 def test_a_flood_is_shed_and_a_quiet_bandit_goes_ahead_of_it(redis_options):
     async def flood():
         admission, admitted = (
-            Admission(worker_settings(redis_options).model_copy(update={"max_in_flight": 198})),
+            Admission(worker_settings(redis_options).model_copy(update={"max_in_flight": 297})),
             [],
         )
 
