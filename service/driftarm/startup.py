@@ -24,6 +24,9 @@ def compiling() -> AbstractContextManager[None]:
 
 
 def tune_garbage_collector() -> None:
-    """Exempt the objects made so far from collection, since scanning them causes the slowest requests."""
+    """A collection holds up every request, for about a millisecond for each thousand objects that it scans.
+
+    So the objects made so far are exempt, young collections are kept small, and full ones are rare.
+    """
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(4_000, 1, 2_000)
