@@ -133,4 +133,4 @@ class AsyncClient(Calls):
                 return read_body(await self._http.request(method, path, json=body), is_answer)
             except httpx.HTTPError as error:
                 failure = error
-        raise unreachable(failure) from failure
+        raise unreachable(failure, body or {}) from failure

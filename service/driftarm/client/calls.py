@@ -145,5 +145,7 @@ def quoted(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")  # or an id of ".." would name the bandit itself
 
 
-def unreachable(cause: httpx.HTTPError) -> Unreachable:
-    return Unreachable(f"driftarm cannot be reached: {cause!r}")
+def unreachable(cause: httpx.HTTPError, sent: Mapping[str, Any]) -> Unreachable:
+    error = Unreachable(f"driftarm cannot be reached: {cause!r}")
+    error.id, error.reward_id = sent.get("id"), sent.get("reward_id")
+    return error

@@ -11,3 +11,6 @@ class Refused(ValueError):
 
 class Unreachable(ConnectionError):
     """No try got an answer, so the outcome is unknown. To call again, reuse an `id` or `reward_id`."""
+
+    id: str | None = None  # as they were sent, even if the client made them up
+    reward_id: str | None = None

@@ -126,4 +126,4 @@ class Client(Calls):
                 return read_body(self._http.request(method, path, json=body), is_answer)
             except httpx.HTTPError as error:
                 failure = error
-        raise unreachable(failure) from failure
+        raise unreachable(failure, body or {}) from failure

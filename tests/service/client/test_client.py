@@ -113,8 +113,10 @@ def test_retries_after_lost_replies_count_once(connect, service, new_bandit):
         proxy.dropping = True
         call = connect(proxy.url.replace("redis", "http"), bandit=name, timeout=20)
         assert call("decide", actions=AB, fallback="b").is_fallback
-        with pytest.raises(Unreachable):
+        with pytest.raises(Unreachable) as lost:
             call("reward", known["id"], 1)
+    again = connect(service.url, bandit=name, timeout=20)
+    assert again("reward", lost.value.id, 1, reward_id=lost.value.reward_id) == "duplicate"
     assert (service.stats(name)["decisions"], service.stats(name)["rewards"]) == (2, 1)
 
 
