@@ -3,8 +3,7 @@ kind: Deployment
 metadata:
   name: driftarm
 spec:
-  strategy: # not for an upgrade, which must stop the old pods first; see docs/deployment.md
-    rollingUpdate: {maxUnavailable: 0}
+  strategy: {type: Recreate} # two releases must never share a Redis; see docs/deployment.md
   template:
     # A scrape needs a key, which annotations cannot give. Use the PodMonitor or the job in ../prometheus.
     spec:
