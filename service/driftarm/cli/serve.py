@@ -71,7 +71,7 @@ def serve(
         int, Option(min=1, help="If Redis is slow, /decide waits this long, then answers unrecorded.")
     ] = 100,
     max_backlog: Annotated[
-        int, Option(min=1, help="With this many rewards unlearned, a bandit takes no more.")
+        int, Option(min=1, help="With this many rewards unlearned, a bandit records no new decision.")
     ] = 1_000_000,
     max_in_flight: Annotated[int, Option(min=1, help="Requests in one worker. More are shed.")] = 1_024,
     keep_alive_seconds: Annotated[
