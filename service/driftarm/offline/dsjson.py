@@ -32,7 +32,6 @@ class Event(Struct, kw_only=True, omit_defaults=True):
     time: str | None = field(name="Timestamp", default=None)
     id: str | None = field(name="EventId", default=None)
     original_cost: float | None = field(name="_original_label_cost", default=None)
-    mode: str | int | None = field(name="learningMode", default=None)
     # These five are our own. Vowpal Wabbit passes over them.
     baseline: int | None = field(name="_baselineIndex", default=None)
     unit: str | None = field(name="_unit", default=None)
@@ -140,7 +139,7 @@ def from_dsjson(line: bytes, *, apprentice: bool = False) -> LoggedDecision:
     index = event.a[0] - 1 if event.index is None and event.a else event.index
     if index is None or not 0 <= index < eligible:
         raise InvalidInput(f"`_labelIndex` is {index}, but `_multi` has {eligible} actions.")
-    if apprentice or str(event.mode).lower() == "apprentice":
+    if apprentice:
         event, index = _as_shown(event, index), 0
     if event.baseline is not None and not 0 <= event.baseline < len(actions):
         raise InvalidInput(f"`_baselineIndex` is {event.baseline}, but `_multi` has {len(actions)} actions.")

@@ -29,12 +29,13 @@ from driftarm_policies.api.messages import Group, Slot, from_json, from_python
 from driftarm_policies.offers.logged import LoggedDecision
 from driftarm_policies.offers.slots import Page
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# Vowpal Wabbit's client makes up an id for each unnamed slot of each event: a UUID, and then its seed.
+_MADE_UP = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\d*", re.IGNORECASE)
 
 
 class SlotOutcome(Struct, kw_only=True, omit_defaults=True):
     cost: float = field(name="_label_cost")
-    id: str | None = field(name="_id", default=None)
+    id: str | int | None = field(name="_id", default=None)
     a: Annotated[list[int], Meta(min_length=1)] | int = field(name="_a")  # from 0, the chosen action first
     p: Annotated[list[float], Meta(min_length=1)] | float = field(name="_p")
     original_cost: float | None = field(name="_original_label_cost", default=None)
@@ -56,7 +57,6 @@ class PageEvent(Struct, kw_only=True, omit_defaults=True):
     time: str | None = field(name="Timestamp", default=None)
     id: str | None = field(name="EventId", default=None)
     pdrop: Annotated[float, Meta(ge=0, lt=1)] = 0.0
-    mode: str | int | None = field(name="learningMode", default=None)
     unit: str | None = field(name="_unit", default=None)
     group: Group | None = field(name="_group", default=None)
     whole: WholePage | None = field(name="_wholePage", default=None)
@@ -70,7 +70,7 @@ class _Context(Struct):
 
 
 class _SlotFields(Struct):
-    id: str | None = field(name="_id", default=None)
+    id: str | int | None = field(name="_id", default=None)
     included: list[int] | None = field(name="_inc", default=None)
 
 
@@ -122,7 +122,7 @@ def page_from_dsjson(line: bytes, *, apprentice: bool = False) -> list[LoggedDec
     context, actions = read_candidates(event.c)
     tell_apart(actions, can_merge=False)
     ids = [action["id"] for action in actions]
-    if apprentice or str(event.mode).lower() == "apprentice":
+    if apprentice:
         event = _as_shown(event)
     slots, shown, numbered = _read_slots(event, ids)
     fields = {
@@ -173,18 +173,18 @@ def _read_slots(
             for number, slot in enumerate(slots)
             if 0 <= (filled := number - whole.gaps.get(slot.id, 0)) < len(shown)
         }
-        if any(each.id not in numbers for each in event.outcomes):
+        if any(str(each.id) not in numbers for each in event.outcomes):
             raise InvalidInput("`_outcomes` has a slot that is not in `_wholePage`.")
-        return slots, shown, [(*numbers[each.id or ""], each) for each in event.outcomes]
+        return slots, shown, [(*numbers[str(each.id)], each) for each in event.outcomes]
     given = from_python(event.c, _Context).slots
     if len(given) != len(event.outcomes):
         raise InvalidInput(f"There are {len(given)} `_slots`, but {len(event.outcomes)} `_outcomes`.")
     slots, visible = [], Namespaces(len(given)).visible
     for number, (each, outcome) in enumerate(zip(given, event.outcomes, strict=True)):
         slot = from_python(each, _SlotFields)
-        name, included = slot.id or outcome.id, set(_ids_at(slot.included or [], ids, "_inc") or ids)
-        # Vowpal Wabbit's client makes up a UUID for each unnamed slot of each event, which is no feature.
-        name = name if name and not _UUID.fullmatch(name) else str(number)
+        included = set(_ids_at(slot.included or [], ids, "_inc") or ids)
+        names = (str(name) for name in (slot.id, outcome.id, number) if name not in (None, ""))
+        name = next(name for name in names if not _MADE_UP.fullmatch(name))
         features = unwrapped(visible(each), "S") or None
         slots.append(Slot(name, features, [action for action in ids if action not in included]))
     shown = _ids_at([_listed(each.a)[0] for each in event.outcomes], ids, "_a")

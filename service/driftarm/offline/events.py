@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
+from driftarm.offline.apprentice import Modes
 from driftarm.offline.dsjson import from_dsjson
 from driftarm.offline.dsjson_slots import page_from_dsjson
 from driftarm.offline.files import numbered_lines
@@ -46,6 +47,8 @@ class Events:
             True,
         )
         self._skipped, self._first = Counter[str](), dict[str, str]()
+        self._modes = Modes(line for _, line in numbered_lines(path) if self.is_dsjson)
+        self._apprenticed = 0  # the lines that were found to be in that mode
 
     def __iter__(self) -> Iterator[tuple[int, LoggedDecision]]:
         read = 0
@@ -70,6 +73,11 @@ class Events:
         for kind, count in self._skipped.items():
             lines = "1 line" if count == 1 else f"{count:,} lines"
             yield f"Skipped {lines} ({kind}). The first is {self._first[kind]}"
+        if self._apprenticed:
+            yield (
+                f"Lines in apprentice mode: {self._apprenticed:,}. In those the baseline was shown, and its "
+                "cost is `_original_label_cost`."
+            )
 
     @property
     def skipped(self) -> int:
@@ -84,11 +92,20 @@ class Events:
             return "marked `_skipLearn`"
         if "RewardValue" in fields and "c" not in fields:
             return "reward with no decision"
+        if "_label_ca" in fields:
+            return "continuous actions, which are not supported"
         if "_outcomes" in fields:
-            return page_from_dsjson(line, apprentice=self._apprentice)
+            if "_label_cost" in fields and b'"_label_cost"' not in bytes(fields["_outcomes"]):
+                return "slates, which are not supported: their slots share one reward"
+            return page_from_dsjson(line, apprentice=self._is_apprentice(line))
         if not _DSJSON_FIELDS.isdisjoint(fields) or (self.is_dsjson and "action" not in fields):
-            return [from_dsjson(line, apprentice=self._apprentice)]
+            return [from_dsjson(line, apprentice=self._is_apprentice(line))]
         return [from_json(line, LoggedDecision)]
+
+    def _is_apprentice(self, line: bytes) -> bool:
+        found = not self._apprentice and self._modes.is_apprentice(line)
+        self._apprenticed += found
+        return self._apprentice or found
 
     def _skip(self, kind: str, where: str) -> None:
         self._skipped[kind] += 1

@@ -1,6 +1,7 @@
 """Logs as the Decision Service and Personalizer write them."""
 
 import json
+from uuid import uuid4
 
 import pytest
 from pytest import approx
@@ -98,3 +99,47 @@ def test_the_words_of_text_are_features(write):
     context = {"_text": "red  shoes red", "page": {"_text": "sale", "_note": "ignored"}}
     [(_, logged)] = LogFile(write(event(context=context)), LogColumns())
     assert logged.context == {"_text": ["red", "shoes"], "page": {"_text": ["sale"]}}
+
+
+def test_apprentice_mode_is_told_from_the_costs_until_the_log_goes_online(write):
+    def line(chosen, scored, real):
+        return event(scored, chosen=chosen, _original_label_cost=-real)
+
+    apprentice = [line(0, 5, 5), line(1, 0, 0), line(1, 0, 2), line(0, 3, 3)]
+    online = [line(1, 4, 4), line(0, 1, 1), line(1, 0, 0)]
+    log = LogFile(write(*apprentice, *online), LogColumns())
+    assert [(each.action, each.probability, each.reward) for _, each in log] == [
+        *(("a", 1, reward) for reward in (5, 0, 2, 3)),
+        *[("b", 0.5, 4), ("a", 0.5, 1), ("b", 0.5, 0)],
+    ]
+    assert "Lines in apprentice mode: 4." in "".join(log.events.notes())
+
+
+def page(*outcomes, slots=({}, {}), **fields):
+    labels = [{"_label_cost": 0, "_a": [i], "_p": [0.5]} | each for i, each in enumerate(outcomes)]
+    shared = {"_multi": [{"_tag": "a"}, {"_tag": "b"}], "_slots": slots}
+    return json.dumps({"c": shared, "_outcomes": labels} | fields)
+
+
+def test_a_page_in_apprentice_mode_showed_its_baseline(write):
+    pages = [page(*({"_original_label_cost": -x} for x in real), _ba=[1, 0]) for real in [(0, 0), (2, 5)]]
+    read = [(each.action, each.reward) for _, each in LogFile(write(*pages), LogColumns())]
+    assert read == [("b", 0), ("a", 0), ("b", 2), ("a", 5)]
+
+
+def test_a_slot_is_named_by_its_own_id_or_else_by_its_place(write):
+    made_up = page({"_id": f"{uuid4()}2930709527"}, {"_id": str(uuid4())})
+    numbered = page({"_id": 7}, {"_id": 0}, slots=[{"_id": 7}, {}])
+    assert [each.slot for _, each in LogFile(write(made_up, numbered), LogColumns())] == ["0", "1", "7", "0"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ({"_label_cost": -2, "_outcomes": [{"_a": [0], "_p": [1]}]}, "slates"),
+        ({"_label_ca": {"cost": -2, "pdf_value": 0.1, "action": 3}}, "continuous actions"),
+    ],
+)
+def test_other_kinds_of_problem_are_named(write, fields, kind):
+    path = write(json.dumps(fields | {"c": {"_multi": [{"_slot_id": 0}], "_slots": [{}]}}))
+    assert f"{kind}, which are not supported" in refused("evaluate", path)

@@ -75,10 +75,11 @@ def test_in_apprentice_mode_the_first_action_was_shown(tmp_path):
     path.write_text(json.dumps(GOOD))
     assert "not dsjson" in refused("evaluate", path, "--apprentice")
     event["learningMode"] = "Apprentice"
-    with pytest.raises(InvalidInput, match="lacks its reward"):
-        from_dsjson(json.dumps(event))
-    read = from_dsjson(json.dumps(event | {"_original_label_cost": -3}))
-    assert (read.baseline, read.action, read.probabilities, read.reward) == ("a", "a", [1, 0], 3)
+    path.write_text(json.dumps(event))
+    assert "lacks its reward" in refused("evaluate", path)
+    path.write_text(json.dumps(event | {"_original_label_cost": 0}))
+    [(_, read)] = LogFile(path, LogColumns())
+    assert (read.baseline, read.action, read.probabilities, read.reward) == ("a", "a", [1, 0], 0)
 
 
 def test_a_csv_file_names_its_baseline_and_unit(tmp_path):

@@ -104,7 +104,7 @@ def test_personalizers_multi_slot_log_is_read(tmp_path):
         {"_id": "52766012-9fae-4579-a6cb-09d5b324ba2b"},
     ]
     outcomes = [
-        {"_label_cost": -1, "_a": [2, 1], "_p": [0.9, 0.1], "_o": [], "_original_label_cost": -0.5},
+        {"_label_cost": -1, "_a": [2, 1], "_p": [0.9, 0.1], "_o": [], "_original_label_cost": -1},
         {"_label_cost": 0, "_a": [0, 1], "_p": [0.8, 0.2]},
     ]
     event = {
@@ -126,7 +126,7 @@ def test_personalizers_multi_slot_log_is_read(tmp_path):
     )
     assert main.id and main.id == side.id
     shown = [(each.action, each.probability, each.reward) for each in read(path, apprentice=True)]
-    assert shown == [("b", 1, 0.5), ("a", 1, 0)]
+    assert shown == [("b", 1, 1), ("a", 1, 0)]
 
 
 def test_a_position_column_teaches_each_slot_its_own_action(service, new_bandit, tmp_path):
