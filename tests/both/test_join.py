@@ -242,7 +242,7 @@ def test_the_first_vector_pins_the_length(make):
     assert "2 numbers" in message and "have 3" in message
 
 
-@pytest.mark.parametrize("reward", [float("nan"), float("inf"), 1e308, True, "0.5", None, [1]])
+@pytest.mark.parametrize("reward", [float("nan"), float("inf"), 1e308, "0.5", None, [1]])
 def test_a_poisonous_reward_changes_nothing(make, reward):
     bandit = make()
     bandit.call("decide", id="d", actions=AB)

@@ -1,6 +1,8 @@
 """The schema of each request and reply. Parsing and the OpenAPI description both come from here."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 import msgspec
@@ -20,6 +22,7 @@ from driftarm_policies.api.limits import (
     MAX_VECTOR_LENGTH,
 )
 from driftarm_policies.api.values import ActionValue, Amount, Id, Number, Share, Vector
+from driftarm_values import to_plain
 
 DEFAULT_BANDIT = "default"
 
@@ -218,17 +221,24 @@ def _check_containers(body: bytes) -> None:
 
 
 def from_python(fields: dict[str, Any], schema: type[Message]) -> Message:
-    """Check keyword arguments as `from_json` checks a body. Numpy values are welcome."""
+    """Check keyword arguments as `from_json` checks a body, once `to_plain` has converted their values."""
     try:
-        return msgspec.msgpack.decode(_python_encoder.encode(fields), type=schema)
+        return msgspec.msgpack.decode(_packed(fields), type=schema)
     except (ValueError, OverflowError, RecursionError) as error:
         raise InvalidInput(str(error)) from None
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+def _packed(fields: dict[str, Any]) -> bytes:
+    """Most requests are plain already, which msgspec can show several times faster than `to_plain` can."""
+    with suppress(TypeError):
+        if msgspec.to_builtins(fields) == fields and not _NAN.search(packed := _encoder.encode(fields)):
+            return packed
+    return _encoder.encode(to_plain(fields))
+
+
+def _refuse(value: object) -> None:
     raise InvalidInput(f"A {type(value).__name__} cannot be sent. Use numbers, text, lists and dicts.")
 
 
-_python_encoder = msgspec.msgpack.Encoder(enc_hook=_plain)
+_NAN = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")  # how MessagePack begins one; a false match costs only time
+_encoder = msgspec.msgpack.Encoder(enc_hook=_refuse)

@@ -8,7 +8,7 @@ from copy import deepcopy
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, SupportsFloat
 
 import numpy as np
 
@@ -57,6 +57,7 @@ from driftarm_policies.rollout.observations import Visit
 from driftarm_policies.rollout.state import Rollout
 from driftarm_policies.storage.records import Held
 from driftarm_policies.storage.snapshots import dump_snapshot, load_snapshot
+from driftarm_values import to_plain, to_reward
 
 
 class Bandit:
@@ -84,7 +85,7 @@ class Bandit:
         seed: int | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._config = BanditConfig.parse({} if config is None else config)
+        self._config = BanditConfig.parse({} if config is None else to_plain(config))
         # A stream of its own, so that a simulation with the same seed is not correlated with the draws.
         [self._rng] = np.random.default_rng(seed).spawn(1)
         self._clock, self._time = clock, clock()
@@ -135,7 +136,7 @@ class Bandit:
     def reward(
         self,
         id: str | None = None,
-        reward: float | None = None,
+        reward: SupportsFloat | None = None,
         *,
         event: str | None = None,
         unit: str | int | None = None,
@@ -145,7 +146,7 @@ class Bandit:
         slot: str | int | None = None,
     ) -> Receipt:
         """Report an outcome, which is learned at once. The arguments are the fields of `POST /reward`."""
-        fields = {"id": id, "unit": unit, "sticky": sticky, "event": event, "reward": reward}
+        fields = {"id": id, "unit": unit, "sticky": sticky, "event": event, "reward": to_reward(reward)}
         request = from_python(
             {**fields, "reward_id": reward_id, "action": action, "slot": slot}, RewardRequest
         )
@@ -193,7 +194,7 @@ class Bandit:
 
     def configure(self, config: Mapping[str, Any], *, reset: bool = False) -> None:
         """Replace the whole configuration, as `PUT /bandits/{name}` does."""
-        new = BanditConfig.parse(config)
+        new = BanditConfig.parse(to_plain(config))
         self._now()
         lost = new.incompatible_with(self._config)
         if lost and self._totals.decisions and not reset:

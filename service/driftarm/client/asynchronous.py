@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Self, Unpack
+from typing import Any, Self, SupportsFloat, Unpack
 
 import httpx
 
@@ -13,6 +13,7 @@ from driftarm.client.calls import (
     Calls,
     DecideFields,
     RewardFields,
+    encoded,
     quoted,
     unreachable,
 )
@@ -50,7 +51,7 @@ class AsyncClient(Calls):
             return self._fall_back(body, fallback, failure)
 
     async def reward(
-        self, id: str | None = None, reward: float | None = None, **fields: Unpack[RewardFields]
+        self, id: str | None = None, reward: SupportsFloat | None = None, **fields: Unpack[RewardFields]
     ) -> Receipt:
         """Name the decision by its `id`, or else by `unit` or `sticky`."""
         return read_receipt(
@@ -127,10 +128,11 @@ class AsyncClient(Calls):
     async def _send(
         self, method: str, path: str, body: dict[str, Any] | None = None, is_answer: Check | None = None
     ) -> dict[str, Any]:
+        content = encoded(body)
         for pause in self._pauses:
             await asyncio.sleep(pause)
             try:
-                return read_body(await self._http.request(method, path, json=body), is_answer)
+                return read_body(await self._http.request(method, path, content=content), is_answer)
             except httpx.HTTPError as error:
                 failure = error
         raise unreachable(failure, body or {}) from failure

@@ -1,11 +1,12 @@
 """What the two clients share: what a call sends, and what it makes of a failure."""
 
+import json
 import logging
 import time
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, SupportsFloat, TypedDict
 from urllib.parse import quote, urlencode
 from uuid import uuid4
 
@@ -14,14 +15,17 @@ import httpx
 from driftarm.client.cancelling import Canceller
 from driftarm.client.errors import Refused, Unreachable
 from driftarm.client.replies import Action, Decision, SlotDecision, read_decision
+from driftarm_values import to_plain, to_reward
 
 ACTIONS_A_CALL = 50  # so that a body fits, even with the longest embeddings
 BUDGETS_A_CALL = 1_000
 _FAULTS_OF_THE_REQUEST = {400, 401, 403, 409, 413, 422}
 _WARNING_SECONDS = 30
 _MAX_UNRECORDED = 10_000
+_BULKY = ("context", "actions", "action_set", "advice")  # converted only if `encoded` finds the need
 
 log = logging.getLogger("driftarm.client")
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
 class DecideFields(TypedDict, total=False):
@@ -65,7 +69,7 @@ class Calls:
         self._unrecorded: OrderedDict[str | None, Decision] = OrderedDict()
         self._pauses = [0.0, *(min(0.05 * 2**retry, 2) for retry in range(retries))]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._open(base_url=url, timeout=timeout, headers=headers)
+        self._open(base_url=url, timeout=timeout, headers=headers | {"Content-Type": "application/json"})
         self._canceller = Canceller(bandit, base_url=url, timeout=timeout, headers=headers)
 
     def _open(self, **options: Any) -> None:
@@ -83,9 +87,10 @@ class Calls:
         return f"/bandits/{quoted(self._bandit)}/lift?{query}".removesuffix("?")
 
     def _question(self, given: DecideFields, fallback: Action | Sequence[str] | None) -> dict[str, Any]:
-        body: dict[str, Any] = {**given, "bandit": self._bandit, "id": given.get("id") or uuid4().hex}
+        body = {name: value if name in _BULKY else to_plain(value) for name, value in given.items()}
+        body |= {"bandit": self._bandit, "id": body.get("id") or uuid4().hex}
         if body.get("slots") and fallback is not None:
-            _filled(body["slots"], fallback)  # so that a mistake shows now, and not in an outage
+            _filled(body["slots"], to_plain(fallback))  # so that a mistake shows now, and not in an outage
         self._canceller.spare(body["id"])
         return body
 
@@ -101,7 +106,7 @@ class Calls:
     def _fall_back(
         self, body: dict[str, Any], fallback: Action | Sequence[str] | None, failure: Refused | Unreachable
     ) -> Decision:
-        action: Any = body.get("baseline") if fallback is None else fallback
+        action: Any = body.get("baseline") if fallback is None else to_plain(fallback)
         if action is None or (isinstance(failure, Refused) and _is_fault_of_the_request(failure)):
             raise failure
         slots = _filled(body["slots"], action) if body.get("slots") else None
@@ -118,7 +123,8 @@ class Calls:
             fallback_reason=str(failure),
         )
 
-    def _outcome(self, id: str | None, reward: float | None, given: RewardFields) -> dict[str, Any]:
+    def _outcome(self, id: str | None, reward: SupportsFloat | None, given: RewardFields) -> dict[str, Any]:
+        id, reward, given = to_plain(id), to_reward(reward), to_plain(given)
         reward_id = given.get("reward_id") or uuid4().hex
         if given.get("action") is None and (decision := self._unrecorded.get(id)):
             # Redis may hold another action under its id, from an earlier try.
@@ -139,6 +145,16 @@ def _filled(slots: int | Sequence[Mapping[str, Any]], actions: Any) -> list[Slot
             f"With `slots`, a `fallback` or `baseline` must be a list of {len(ids)} ids: one for each."
         )
     return [SlotDecision(id=str(id), action=action) for id, action in zip(ids, actions, strict=True)]
+
+
+def encoded(body: dict[str, Any] | None) -> bytes | None:
+    """Most bodies are plain already, and the encoder refuses any that is not."""
+    if body is None:
+        return None
+    try:
+        return _encode(body).encode()
+    except (TypeError, ValueError):
+        return _encode(to_plain(body)).encode()
 
 
 def quoted(text: str) -> str:

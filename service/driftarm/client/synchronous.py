@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Self, Unpack
+from typing import Any, Self, SupportsFloat, Unpack
 
 import httpx
 
@@ -13,6 +13,7 @@ from driftarm.client.calls import (
     Calls,
     DecideFields,
     RewardFields,
+    encoded,
     quoted,
     unreachable,
 )
@@ -53,7 +54,7 @@ class Client(Calls):
             return self._fall_back(body, fallback, failure)
 
     def reward(
-        self, id: str | None = None, reward: float | None = None, **fields: Unpack[RewardFields]
+        self, id: str | None = None, reward: SupportsFloat | None = None, **fields: Unpack[RewardFields]
     ) -> Receipt:
         """Name the decision by its `id`, or else by `unit` or `sticky`."""
         return read_receipt(self._send("POST", "/reward", self._outcome(id, reward, fields), is_receipt))
@@ -120,10 +121,11 @@ class Client(Calls):
     def _send(
         self, method: str, path: str, body: dict[str, Any] | None = None, is_answer: Check | None = None
     ) -> dict[str, Any]:
+        content = encoded(body)
         for pause in self._pauses:
             time.sleep(pause)
             try:
-                return read_body(self._http.request(method, path, json=body), is_answer)
+                return read_body(self._http.request(method, path, content=content), is_answer)
             except httpx.HTTPError as error:
                 failure = error
         raise unreachable(failure, body or {}) from failure

@@ -22,7 +22,7 @@ def test_numpy_values_are_welcome():
     assert bandit.stats.reward_sum == 2
 
 
-@pytest.mark.parametrize("value", [float("nan"), np.inf, object(), b"bytes", 10**30, "\ud800", 1j])
+@pytest.mark.parametrize("value", [[0.5, np.nan], np.inf, object(), b"bytes", 10**30, "\ud800", 1j])
 def test_what_json_cannot_carry_is_a_value_error(value):
     with pytest.raises(ValueError):
         Bandit().decide(actions=AB, context={"x": value})
