@@ -87,7 +87,9 @@ class Calls:
         return f"/bandits/{quoted(self._bandit)}/lift?{query}".removesuffix("?")
 
     def _question(self, given: DecideFields, fallback: Action | Sequence[str] | None) -> dict[str, Any]:
-        body = {name: value if name in _BULKY else to_plain(value) for name, value in given.items()}
+        body: dict[str, Any] = {
+            name: value if name in _BULKY else to_plain(value) for name, value in given.items()
+        }
         body |= {"bandit": self._bandit, "id": body.get("id") or uuid4().hex}
         if body.get("slots") and fallback is not None:
             _filled(body["slots"], to_plain(fallback))  # so that a mistake shows now, and not in an outage
@@ -124,13 +126,12 @@ class Calls:
         )
 
     def _outcome(self, id: str | None, reward: SupportsFloat | None, given: RewardFields) -> dict[str, Any]:
-        id, reward, given = to_plain(id), to_reward(reward), to_plain(given)
-        reward_id = given.get("reward_id") or uuid4().hex
-        if given.get("action") is None and (decision := self._unrecorded.get(id)):
+        fields: dict[str, Any] = to_plain({**given, "id": id, "reward": to_reward(reward)})
+        if fields.get("action") is None and (decision := self._unrecorded.get(fields["id"])):
             # Redis may hold another action under its id, from an earlier try.
             shown = {slot.id: slot.action for slot in decision.slots or ()}
-            given = {**given, "action": shown.get(str(given.get("slot"))) if shown else decision.action}
-        return {**given, "bandit": self._bandit, "id": id, "reward": reward, "reward_id": reward_id}
+            fields["action"] = shown.get(str(fields.get("slot"))) if shown else decision.action
+        return fields | {"bandit": self._bandit, "reward_id": fields.get("reward_id") or uuid4().hex}
 
 
 def _is_fault_of_the_request(refusal: Refused) -> bool:

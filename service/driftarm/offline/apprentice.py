@@ -33,12 +33,16 @@ class _Line(_Label):
     outcomes: list[_Outcome] = field(name="_outcomes", default_factory=list)
 
     @property
+    def labels(self) -> list[_Label]:
+        return [*self.outcomes] or [self]
+
+    @property
     def has_both_costs(self) -> bool:
-        return any(each.original_cost is not None for each in self.outcomes or [self])
+        return any(each.original_cost is not None for each in self.labels)
 
     def shows_apprentice(self) -> bool | None:
         """None if its costs fit both modes."""
-        labels = [each for each in self.outcomes or [self] if each.original_cost is not None]
+        labels = [each for each in self.labels if each.original_cost is not None]
         if not all(math.isclose(each.cost, each.original_cost or 0, rel_tol=1e-6) for each in labels):
             return True
         departures: list[_Label]
