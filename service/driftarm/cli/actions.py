@@ -7,8 +7,8 @@ from typer import Option, Typer
 from driftarm.budgets.stored import BudgetList
 from driftarm.catalogue.versions import ActionsStored
 from driftarm.cli import loading
-from driftarm.cli.loading import DateOrder, DropColumn, DryRun, File, IdColumn
-from driftarm.cli.options import LOCAL_URL, DecimalComma, Key, Text, Url, console
+from driftarm.cli.loading import DropColumn, DryRun, File, IdColumn
+from driftarm.cli.options import LOCAL_URL, DateOrder, DecimalComma, Encoding, Key, Quote, Text, Url, console
 from driftarm.cli.remote import Remote, bandit_path
 from driftarm.runtime.errors import CommandError
 
@@ -25,19 +25,23 @@ def load(
         list[str] | None, Option(help="A column that is a feature, though named like `budget`. Repeatable.")
     ] = None,
     text: Text = None,
-    decimal_comma: DecimalComma = False,
-    timezone: Annotated[str, Option(help="The zone of the times that name none.")] = "UTC",
+    decimal_comma: DecimalComma = None,
     date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+    quote: Quote = '"',
+    timezone: Annotated[str, Option(help="The zone of the times that name none.")] = "UTC",
     dry_run: DryRun = False,
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
     """Add a file's actions to a bandit's catalogue, or replace them by id."""
     from driftarm.offline.catalogues import ActionFile, if_feature
+    from driftarm.offline.delimited import Dialect
     from driftarm.offline.items import Layout
 
     path = bandit_path(bandit)
-    layout = Layout(id_column, drop or (), text or (), decimal_comma, timezone, date_order)
+    dialect = Dialect(encoding, quote, decimal_comma, date_order)
+    layout = Layout(id_column, drop or (), text or (), dialect, timezone)
     count = loading.check(source := ActionFile(file, layout, feature or ()))
     if dry_run:
         return loading.print_lines(source)

@@ -1,7 +1,7 @@
 """`driftarm budgets`."""
 
 from typing import Annotated
-from urllib.parse import quote
+from urllib import parse
 
 import msgspec
 from rich.table import Column, Table
@@ -10,14 +10,17 @@ from typer import Argument, Option, Typer
 from driftarm.bandits.describing import BanditInfo
 from driftarm.budgets.stored import BudgetList, BudgetsStored
 from driftarm.cli import loading
-from driftarm.cli.loading import DateOrder, DropColumn, DryRun, File, IdColumn
+from driftarm.cli.loading import DropColumn, DryRun, File, IdColumn
 from driftarm.cli.options import (
     LOCAL_URL,
     AsJson,
     BanditArgument,
     BanditOption,
+    DateOrder,
     DecimalComma,
+    Encoding,
     Key,
+    Quote,
     Url,
     bandit_name,
     console,
@@ -36,19 +39,23 @@ def load(
     bandit: str = "default",
     id_column: IdColumn = "id",
     drop: DropColumn = None,
-    decimal_comma: DecimalComma = False,
-    timezone: Annotated[str, Option(help="The `timezone` of the budgets that name none.")] = "UTC",
+    decimal_comma: DecimalComma = None,
     date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+    quote: Quote = '"',
+    timezone: Annotated[str, Option(help="The `timezone` of the budgets that name none.")] = "UTC",
     dry_run: DryRun = False,
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
     """Add a file's budgets to a bandit, or replace them by id. Each keeps what it has spent."""
     from driftarm.offline.budgets import BudgetFile
+    from driftarm.offline.delimited import Dialect
     from driftarm.offline.items import Layout
 
     path = bandit_path(bandit)
-    layout = Layout(id_column, drop or (), (), decimal_comma, timezone, date_order)
+    dialect = Dialect(encoding, quote, decimal_comma, date_order)
+    layout = Layout(id_column, drop or (), (), dialect, timezone)
     count = loading.check(source := BudgetFile(file, layout))
     if dry_run:
         return loading.print_lines(source)
@@ -103,7 +110,7 @@ def delete(
     """Delete a budget. Requests that still name it are refused, so to stop it, load an amount of 0."""
     path = bandit_path(name := bandit_name(name, bandit))
     # Unescaped, an id of dots would be taken for a step up the path, to the bandit itself.
-    escaped = quote(id, safe="", errors="replace").replace(".", "%2E")
+    escaped = parse.quote(id, safe="", errors="replace").replace(".", "%2E")
     with Remote(url, key) as remote:
         remote.call("DELETE", f"{path}/budgets/{escaped}")
     console().print(f"Deleted the budget {id!r} of {name!r}.")

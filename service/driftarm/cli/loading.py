@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from typer import Argument, Option
@@ -20,7 +20,6 @@ BATCH_ITEMS, BATCH_BYTES = 1_000, 2**20
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="CSV, JSON Lines or Parquet.")]
 IdColumn = Annotated[str, Option("--id", help="The column of ids.")]
 DropColumn = Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")]
-DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 01/02/2027.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print what was read, and store nothing.")]
 
 

@@ -11,9 +11,12 @@ from typer import Argument, Option
 from driftarm.bandits.describing import BanditInfo
 from driftarm.cli.options import (
     LOCAL_URL,
+    DateOrder,
     DecimalComma,
     Drop,
+    Encoding,
     Key,
+    Quote,
     Text,
     Url,
     console,
@@ -66,17 +69,22 @@ def evaluate(
     position: PositionColumn = None,
     drop: Drop = None,
     text: Text = None,
-    decimal_comma: DecimalComma = False,
+    decimal_comma: DecimalComma = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+    quote: Quote = '"',
     apprentice: Apprentice = False,
     json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Estimate what other configurations would have earned, from a log."""
+    from driftarm.offline.delimited import Dialect
     from driftarm.offline.evaluation import Evaluation
     from driftarm.offline.logs import LogColumns
 
     evaluation = Evaluation({each: BanditConfig.parse(parse_config(each)) for each in config or ["{}"]})
+    dialect = Dialect(encoding, quote, decimal_comma, date_order)
     columns = LogColumns(
-        action, reward, propensity, drop or (), text or (), decimal_comma, baseline, unit, position
+        action, reward, propensity, drop or (), text or (), dialect, baseline, unit, position
     )
     source = _open(log, columns, apprentice=apprentice)
     for line, logged in with_progress(source, "Evaluating", source.count()):
@@ -128,17 +136,22 @@ def warm_start(
     position: PositionColumn = None,
     drop: Drop = None,
     text: Text = None,
-    decimal_comma: DecimalComma = False,
+    decimal_comma: DecimalComma = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+    quote: Quote = '"',
     apprentice: Apprentice = False,
     url: Url = LOCAL_URL,
     key: Key = None,
 ) -> None:
     """Teach a bandit from a log. Run again, it teaches only the lines added at the end since."""
+    from driftarm.offline.delimited import Dialect
     from driftarm.offline.logs import LogColumns
     from driftarm.offline.warming import batches, check_log
 
+    dialect = Dialect(encoding, quote, decimal_comma, date_order)
     columns = LogColumns(
-        action, reward, propensity, drop or (), text or (), decimal_comma, baseline, position=position
+        action, reward, propensity, drop or (), text or (), dialect, baseline, position=position
     )
     source = _open(log, columns, apprentice=apprentice, needs_propensity=False)
     path, count = bandit_path(bandit), source.count()

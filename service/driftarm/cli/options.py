@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from rich.console import Console
 from rich.progress import track
@@ -16,7 +16,15 @@ AsJson = Annotated[bool, Option("--json", help="Print the service's reply, as JS
 BanditArgument = Annotated[str | None, Argument(metavar="[NAME]", help="The bandit. Default: default.")]
 BanditOption = Annotated[str | None, Option(metavar="NAME", help="Another way to give NAME.")]
 Config = Annotated[str | None, Option(metavar="JSON", help="A bandit's configuration, as in PUT /bandits.")]
-DecimalComma = Annotated[bool, Option("--decimal-comma", help="The file writes one and a half as 1,5.")]
+DecimalComma = Annotated[
+    bool | None,
+    Option("--decimal-comma/--decimal-point", help="The CSV file writes 1.299,50, or it writes 1,299.50."),
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None, Option(help="How to read a date such as 01/02/2027.")
+]
+Encoding = Annotated[str, Option(help="The CSV file's encoding, such as cp1252 or utf-16.")]
+Quote = Annotated[str, Option(help="The mark around a CSV file's quoted cells, or '' for none.")]
 Key = Annotated[str | None, Option(envvar="DRIFTARM_KEY", help="An admin key, if the service has keys.")]
 Url = Annotated[str, Option(envvar="DRIFTARM_URL", help="The service.")]
 Drop = Annotated[list[str] | None, Option(help="A CSV column to keep out of the context. Repeatable.")]

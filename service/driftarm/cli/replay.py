@@ -10,9 +10,12 @@ from typer import Argument, Option
 
 from driftarm.cli.options import (
     Config,
+    DateOrder,
     DecimalComma,
     Drop,
+    Encoding,
     Key,
+    Quote,
     Text,
     console,
     parse_config,
@@ -29,7 +32,10 @@ def replay(
     label: Annotated[str, Option(help="The column that names each row's right action.")],
     drop: Drop = None,
     text: Text = None,
-    decimal_comma: DecimalComma = False,
+    decimal_comma: DecimalComma = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+    quote: Quote = '"',
     shuffle: Annotated[bool, Option("--shuffle", help="Play the rows in random order.")] = False,
     rounds: Annotated[int | None, Option(min=1, help="Stop after this many rows.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,
@@ -39,13 +45,14 @@ def replay(
     key: Key = None,
 ) -> None:
     """Play a labelled table as a bandit problem, in which choosing a row's label pays 1."""
-    from driftarm.offline import tables
+    from driftarm.offline.delimited import Dialect
     from driftarm.offline.replay import play, read_cases
+    from driftarm.offline.tables import TableFile
 
     if bandit and not url:
         raise CommandError("--bandit names a bandit of a running service, so it needs --url.")
     fields = None if config is None else parse_config(config)
-    table = tables.TableFile(file, key=label, text=text or [], decimal_comma=decimal_comma)
+    table = TableFile(file, Dialect(encoding, quote, decimal_comma, date_order), key=label, text=text or [])
     cases, notes = read_cases(table, label=label, drop=drop or [])
     for note in notes:
         warn(note)

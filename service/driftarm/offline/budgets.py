@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from driftarm.offline.delimited import plain
 from driftarm.offline.items import ItemFile, Layout, Row
-from driftarm.offline.tables import plain
 from driftarm_policies.api.budgets import Budget, Period
 from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.limits import MAX_BUDGETS

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from driftarm.offline.delimited import plain
 from driftarm.offline.items import TIMES, ItemFile, Layout, Row, parsed
-from driftarm.offline.tables import plain
 from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.limits import MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES
 from driftarm_policies.api.messages import Action, from_python

@@ -1,31 +1,76 @@
-"""The spellings of dates that DuckDB's CSV reader leaves as text, as SQL that reads them."""
+"""Dates as people write them. Where the order of the day, the month and the year is open, none is assumed."""
 
-from collections.abc import Iterator
+import re
+from datetime import datetime
+from typing import Literal, get_args
+from zoneinfo import ZoneInfo
 
-_NAMED = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d"]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z"]
-_WEEKDAY = "^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+from driftarm_policies.api.errors import InvalidInput
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Readings = dict[DateOrder, datetime]
+
+ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:end]: str(month) for month, name in enumerate(_NAMES.split(), 1) for end in (3, 4, None)}
+_PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?(?P<day>{_PART}[-/.,\s]+{_PART}[-/.,\s]+{_PART})"
+    r"(?:(?:T|,?\s+)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?P<half>[AP]M)?"
+    r"\s*(?:(?:UTC|GMT)?(?P<offset>Z|[-+]\d\d(?::?\d\d)?)|(?P<zone>[a-z/_]+))?)?",
+    re.IGNORECASE,
+)
+# Versions and sizes, such as 1.2.10 and 10 12 14, are not written as these are.
+_IN_NUMBERS = re.compile(r"\d+([-/])\d+\1\d+|\d\d?[. ] ?\d\d?[. ] ?\d{4}|(\d\d){1,2}\.\d\d\.\d\d")
 
 
-LOOKS_LIKE_DATE = r"^(\pL{3,9},? )?(\d{1,4}\w{0,2}\W+\w{1,9}|\pL{3,9}\W+\d{1,2}\w{0,2})\W+\d{1,4}"
+def readings(text: str) -> Readings:
+    """The moment in each order that gives one. It has a zone only if the text names one."""
+    if not (found := _DATE.fullmatch(text)):
+        return {}
+    parts = [part.lower() for part in found.group(2, 3, 4)]
+    if all(map(str.isdigit, parts)) and not _IN_NUMBERS.fullmatch(found["day"]):
+        return {}
+    named = "mdy" if parts[0] in _MONTHS else "dmy" if parts[1] in _MONTHS else None
+    if evident := "ymd" if len(parts[0]) == 4 and parts[0].isdigit() else named:
+        moment = _moment(found, *(parts[evident.index(each)] for each in "ymd"))
+        return dict.fromkeys(ORDERS, moment) if moment else {}
+    moments = {order: _moment(found, *(parts[order.index(each)] for each in "ymd")) for order in ORDERS}
+    return {order: moment for order, moment in moments.items() if moment}
 
 
-def readings(cell: str) -> Iterator[str]:
-    """Ways to read a whole column as seconds. Each gives NULL for a cell that it cannot read.
+def _moment(found: re.Match[str], year: str, month: str, day: str) -> datetime | None:
+    if len(year) == 2:
+        year = ("20" if year < "69" else "19") + year  # as POSIX has it
+    hour = int(found["hour"] or 0)
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"].upper() == "PM")
+    clock = f"{hour:02}{found['rest'] or ':00'}{(found['offset'] or '').upper()}"
+    try:
+        moment = datetime.fromisoformat(f"{year}-{_MONTHS.get(month, month):0>2}-{day:0>2}T{clock}")
+        return moment.replace(tzinfo=ZoneInfo(found["zone"])) if found["zone"] else moment
+    except (ValueError, LookupError, OSError):
+        return None
 
-    The first has the day before the month, and the second has it after.
-    """
-    iso = f"CASE WHEN regexp_matches({cell}, '^\\d{{4}}\\D') THEN epoch(try_cast({cell} AS TIMESTAMPTZ)) END"
-    named = _parsed(cell, _NAMED)
-    for order in ("%d %m", "%m %d"):
-        yield f"coalesce({iso}, {named}, {_parsed(cell, [f'{order} %Y'])})"
 
+class Orders:
+    """The orders that fit all of some dates, since one such as 31/01/2027 rules the others out."""
 
-def _parsed(cell: str, dates: list[str]) -> str:
-    # The three parts of the date are set apart by spaces, whatever stood between them.
-    text = f"regexp_replace({cell}, '{_WEEKDAY}', '', 'i')"
-    text = rf"regexp_replace({text}, '(\d)(st|nd|rd|th)\b', '\1')"
-    text = rf"regexp_replace({text}, '^(\w+)\W+(\w+)\W+(\w+),?', '\1 \2 \3')"
-    text = rf"regexp_replace(regexp_replace({text}, ' (GMT|UTC)$', ''), '\bSept\b', 'Sep')"
-    short = [date.replace("%Y", "%y") for date in dates if date.endswith("%Y")]  # or 24 is the year 24
-    return f"epoch(try_strptime({text}, {[date + time for date in short + dates for time in _TIMES]}))"
+    def __init__(self, stated: DateOrder | None) -> None:
+        self._stated, self._left = stated, [stated] if stated else list(ORDERS)
+        self._shown_by = ""
+
+    def see(self, text: str, found: Readings) -> None:
+        if 0 < len(left := [order for order in self._left if order in found]) < len(self._left):
+            self._left, self._shown_by = left, text
+
+    def choose(self, column: str, text: str, found: Readings) -> datetime:
+        """Once every date has been seen, the one moment that `text` can be."""
+        moments = {order: found[order] for order in self._left if order in found}
+        if len({*moments.values()}) == 1:
+            return next(iter(moments.values()))
+        if moments:
+            options = " or ".join(f"--date-order {each} for {at:%Y-%m-%d}" for each, at in moments.items())
+            raise InvalidInput(f"`{column}` is {text!r}, which could be more than one date. Pass {options}.")
+        other = f"--date-order {self._stated}" if self._stated else repr(self._shown_by)
+        raise InvalidInput(f"`{column}` is {text!r}, but {other} has the day and month the other way round.")

@@ -1,8 +1,7 @@
-"""Opening files, and the database that reads the tabular ones."""
+"""Opening files, and the database that reads and writes Parquet."""
 
 import atexit
 import gzip
-import re
 import shutil
 import tempfile
 import zlib
@@ -18,7 +17,6 @@ import duckdb
 from driftarm.runtime.errors import CommandError
 
 MAX_LINE_BYTES = 16 * 2**20
-_ONLY_SPACES = re.compile("(?:\xef\xbb\xbf)?(?:[ \t]|\xc2\xa0)+(?=[\r\n]|$)")  # UTF-8, read as Latin-1
 
 
 def open_file(path: Path) -> BinaryIO:
@@ -35,33 +33,30 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
                 yield number, content
 
 
-def text_lines(path: Path) -> Iterator[str]:
-    """Each line as it is, with a character for each byte."""
-    with _whole_gzip(path), TextIOWrapper(open_file(path), "latin-1", newline="") as file:
-        yield from file
-
-
-def with_blank_lines_emptied(path: Path) -> Path:
-    """`path`, or a temporary copy if it has lines of only spaces, which DuckDB would take for short rows."""
-    if not any(map(_ONLY_SPACES.match, text_lines(path))):
-        return path
-    copy = _temporary_folder() / "table.csv"
-    with copy.open("w", encoding="latin-1", newline="") as file:
-        for line in text_lines(path):
-            file.write(line[spaces.end() :] if (spaces := _ONLY_SPACES.match(line)) else line)
-    return copy
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Each line with its end, whichever kind that is, and without a byte-order mark."""
+    advice = "Save it as CSV in UTF-8, or pass --encoding. Excel often writes cp1252, or utf-16."
+    try:
+        with _whole_gzip(path), open_file(path) as raw, TextIOWrapper(raw, encoding, newline="") as file:
+            for line in file:
+                if "\0" in line:
+                    raise CommandError(f"{path} has NUL bytes, as UTF-16 and workbooks do. {advice}")
+                yield line.removeprefix("\ufeff")
+    except LookupError:
+        raise CommandError(f"--encoding {encoding!r} is not a name like cp1252 or utf-16.") from None
+    except UnicodeError as error:
+        near = ""
+        if isinstance(error, UnicodeDecodeError):
+            around = error.object[max(error.start - 20, 0) : error.end + 20]
+            near = f", near {around.decode(errors='replace')!r}"
+        raise CommandError(f"{path} is not {encoding} text{near}. {advice}") from None
 
 
 def database() -> duckdb.DuckDBPyConnection:
     """It spills to a temporary folder, so a file of any length takes little memory."""
-    folder = str(_temporary_folder())
-    return duckdb.connect(config={"memory_limit": "200MB", "threads": 1, "temp_directory": folder})
-
-
-def _temporary_folder() -> Path:
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    return duckdb.connect(config={"memory_limit": "200MB", "threads": 1, "temp_directory": folder})
 
 
 @contextmanager

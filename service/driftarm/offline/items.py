@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, time
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -14,9 +14,10 @@ from zoneinfo import ZoneInfo
 import duckdb
 import msgspec
 
+from driftarm.offline.delimited import Dialect, plain
 from driftarm.offline.files import database, numbered_lines
-from driftarm.offline.tables import RowFile, TableFile, plain
-from driftarm.offline.times import DateOrder, Times, names_zone
+from driftarm.offline.tables import RowFile, TableFile
+from driftarm.offline.times import Times
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.api.budgets import Budget
 from driftarm_policies.api.errors import InvalidInput
@@ -35,9 +36,8 @@ class Layout(NamedTuple):
     id_column: str = "id"
     drop: Sequence[str] = ()
     text: Sequence[str] = ()
-    decimal_comma: bool = False
+    dialect: Dialect = Dialect()
     timezone: str = "UTC"
-    date_order: DateOrder | None = None
 
 
 class ItemFile(RowFile, ABC, Generic[Item]):
@@ -49,7 +49,6 @@ class ItemFile(RowFile, ABC, Generic[Item]):
         self._layout, self._dropped = layout, {*map(plain, layout.drop)}
         self._fields = {plain(name): name for name in fields} | {plain(layout.id_column): "id"}
         self._text = [name for name in fields if name in text]
-        self._midnight: str | None = None
         try:
             self._zone = ZoneInfo(layout.timezone)
         except (LookupError, ValueError, OSError):
@@ -57,15 +56,15 @@ class ItemFile(RowFile, ABC, Generic[Item]):
         if not (self._is_parquet or next(numbered_lines(path), (0, b"{"))[1].startswith(b"{")):
             self._table = TableFile(
                 path,
+                layout.dialect,
                 key=layout.id_column,
+                key_option="--id",
                 text=layout.text,
                 optional_text=self._text,
-                amounts=fields,
-                decimal_comma=layout.decimal_comma,
+                amounts=[name for name in fields if name in NUMBERS],
             )
-        elif layout.text or layout.decimal_comma:
-            option = "--text" if layout.text else "--decimal-comma"
-            raise CommandError(f"{path} is not a CSV file, so {option} does not apply.")
+        elif layout.text or layout.dialect._replace(date_order=None) != Dialect():
+            raise CommandError(f"{path} is not a CSV file, so the options for reading one do not apply.")
 
     def check(self) -> int:
         """Read the whole file, and return how many rows it has."""
@@ -75,9 +74,11 @@ class ItemFile(RowFile, ABC, Generic[Item]):
 
     def doubts(self) -> Iterator[str]:
         """Once the file is checked, notes on what may not mean what its writer thought."""
-        if self._midnight:  # as spreadsheets and data frames save a date
+        if self._table:
+            yield from self._table.notes
+        if self._times.midnight:
             yield (
-                f"An `ends` such as {self._midnight!r} is the start of that day. "
+                f"An `ends` such as {self._times.midnight!r} is the start of that day. "
                 "To include the day, write the date with no time."
             )
 
@@ -109,32 +110,26 @@ class ItemFile(RowFile, ABC, Generic[Item]):
         return 0
 
     def _read_numbers(self, fields: Row) -> dict[str, float]:
-        """One odd or blank cell leaves a table's whole column as text, its good numbers included."""
+        """JSON Lines and Parquet may hold an amount as text."""
         numbers = {}
         for name in NUMBERS:
             if isinstance(cell := fields.get(name), str):
                 with suppress(ValueError):
-                    if not (self._layout.decimal_comma and "." in cell):  # there, 1.500 may be 1,500
-                        numbers[name] = float(cell)
+                    numbers[name] = float(cell)
                 if not math.isfinite(numbers.get(name, math.nan)):
                     raise InvalidInput(f"`{name}` is {cell!r}, which is not a plain number.")
         return numbers
 
     def _read_times(self, fields: Row, zone: ZoneInfo) -> dict[str, datetime]:
-        times = {
+        return {
             name: self._times.read(name, fields[name], zone, is_end=name == "ends")
             for name in TIMES
             if name in fields
         }
-        if "ends" in times and ":" in fields["ends"] and not names_zone(fields["ends"]):
-            with suppress(OverflowError):
-                if times["ends"].astimezone(zone).time() == time.min:
-                    self._midnight = self._midnight or fields["ends"]
-        return times
 
     @cached_property
     def _times(self) -> Times:
-        return Times(dict.fromkeys(self._time_texts()), self._layout.date_order)
+        return Times(dict.fromkeys(self._time_texts()), self._layout.dialect.date_order)
 
     def _time_texts(self) -> Iterator[str]:
         for _, fields, _ in self._split_rows():

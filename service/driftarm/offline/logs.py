@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftarm.offline import parquet
+from driftarm.offline.delimited import Dialect, plain
 from driftarm.offline.events import Events, is_json_lines
 from driftarm.offline.files import numbered_lines
-from driftarm.offline.tables import RowFile, TableFile, plain
+from driftarm.offline.tables import RowFile, TableFile
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.limits import MAX_ACTIONS, MAX_NUMBER
@@ -25,7 +26,7 @@ class LogColumns(NamedTuple):
     propensity: str = "propensity"
     drop: Sequence[str] = ()
     text: Sequence[str] = ()
-    decimal_comma: bool = False
+    dialect: Dialect = Dialect()
     baseline: str | None = None
     unit: str | None = None
     position: str | None = None
@@ -47,20 +48,18 @@ class LogFile(RowFile):
         self._columns, self._needs_propensity, self._apprentice = columns, needs_propensity, apprentice
         self.events: Events | None = None  # the latest pass over JSON Lines, which knows what it skipped
         if not (self._is_parquet or is_json_lines(path)):
-            # A history may have no propensities, but a column that the user has named must be there.
-            is_optional = not needs_propensity and columns.propensity == LogColumns().propensity
             self._table = TableFile(
                 path,
+                columns.dialect,
                 key=columns.action,
-                text=[
-                    columns.reward,
-                    *columns.text,
-                    *columns.extras.values(),
-                    *([] if is_optional else [columns.propensity]),
-                ],
-                optional_text=[columns.propensity],
-                decimal_comma=columns.decimal_comma,
+                key_option="--action",
+                text=[*columns.text, *columns.extras.values()],
+                amounts=[columns.reward, columns.propensity],
             )
+            self._table.column(columns.reward)
+            # A history may have no propensities, but a column that the user has named must be there.
+            if needs_propensity or columns.propensity != LogColumns().propensity:
+                self._table.column(columns.propensity)
         elif columns != LogColumns():
             raise CommandError(f"{path} is not a CSV file, so the options for columns do not apply.")
         if apprentice and (self._table or self._is_parquet or not Events(path).is_dsjson):
@@ -76,7 +75,7 @@ class LogFile(RowFile):
 
     def count(self) -> int:
         """About how many decisions there are."""
-        count = self._table.count() if self._table else sum(1 for _ in self._lines())
+        count = self._table.count if self._table else sum(1 for _ in self._lines())
         if not count:
             raise CommandError(f"{self._path} has no decisions.")
         return count
@@ -86,7 +85,7 @@ class LogFile(RowFile):
         if not self._table:
             return []
         (action, *_), features = self._split(self._table)
-        notes, spellings = list(self._table.doubts(features)), dict[str, str]()
+        notes, spellings = self._table.doubts(features), dict[str, str]()
         if not self._table.has(self._columns.propensity):
             notes.append(
                 f"There is no column {self._columns.propensity!r}, so the decisions have no probabilities. "
@@ -115,7 +114,7 @@ class LogFile(RowFile):
         named, features = self._split(table)
         offered = self._actions(table, named[0])
         extras = {field: table.column(name) for field, name in self._columns.extras.items()}
-        exact = [*named, *extras.values(), *map(table.column, self._columns.text)]
+        exact = [named[0], *extras.values(), *map(table.column, self._columns.text)]
         for number, action, reward, *cells in table.rows([*named, *features, *extras.values()], exact=exact):
             given = {field: cells.pop() for field in reversed(extras)}
             propensity, probability = cells.pop(0) if len(named) == 3 else None, None
@@ -123,12 +122,12 @@ class LogFile(RowFile):
                 if action is None:
                     raise InvalidInput(f"The column {named[0]!r} is empty.")
                 if propensity is not None or self._needs_propensity:
-                    probability = self._number(propensity, named[2], 1e-300, 1, "above 0 and at most 1")
+                    probability = _within(propensity, named[2], 1e-300, 1, "above 0 and at most 1")
                 logged = LoggedDecision(
                     context=dict(zip(features, cells, strict=True)),
                     actions=offered,
                     action=action,
-                    reward=self._number(reward, named[1], -MAX_NUMBER, MAX_NUMBER, "a number"),
+                    reward=_within(reward, named[1], -MAX_NUMBER, MAX_NUMBER, "a number"),
                     probability=probability,
                     baseline=given.get("baseline"),
                     unit=given.get("unit"),
@@ -157,17 +156,12 @@ class LogFile(RowFile):
                         actions[name] = from_python({"id": name}, Action)
         return list(actions.values())
 
-    def _number(self, cell: str | None, column: str, low: float, high: float, wanted: str) -> float:
-        try:
-            value = float((cell or "").replace(",", "." if self._columns.decimal_comma else ","))
-            if low <= value <= high:
-                return value
-        except ValueError:
-            pass
-        hint = " For numbers like 1,5 pass --decimal-comma." if "," in (cell or "") else ""
-        raise InvalidInput(
-            f"The column {column!r} must be {wanted}, and is {repr(cell) if cell else 'empty'}.{hint}"
-        )
+
+def _within(cell: float | None, column: str, low: float, high: float, wanted: str) -> float:
+    if cell is None or not low <= cell <= high:
+        shown = "empty" if cell is None else f"{cell:g}"
+        raise InvalidInput(f"The column {column!r} must be {wanted}, and is {shown}.")
+    return cell
 
 
 def _put_in_slot(logged: LoggedDecision, position: str | None, column: str) -> None:

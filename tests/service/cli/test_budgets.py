@@ -45,3 +45,15 @@ def test_a_bad_row_stores_nothing(service, new_bandit, tmp_path, monkeypatch, co
 def test_a_short_file_with_no_ids_is_told_so(tmp_path):
     (file := tmp_path / "budgets.csv").write_text("name,amount\nacme,5")
     assert "no column 'id'. Its columns: name, amount" in refused("budgets", "load", file, "--dry-run")
+
+
+def test_a_spreadsheet_with_a_title_and_a_total(tmp_path):
+    sheet = "Für Mai\r\n\r\nID;Amount;Ends\r\nads;1.299,00 €;03/04/99\nmail;1,50 €;\r\nTotal;1.300,50 €;"
+    (file := tmp_path / "budgets.csv").write_bytes(sheet.encode("cp1252"))
+    options = "--dry-run", "--decimal-comma", "--encoding", "cp1252", "--date-order", "dmy"
+    shown = succeed("budgets", "load", file, *options)
+    assert [json.loads(line) for line in shown.stdout.splitlines()] == [
+        {"id": "ads", "amount": 1299, "timezone": "UTC", "ends": "1999-04-04T00:00:00Z"},
+        {"id": "mail", "amount": 1.5, "timezone": "UTC"},
+    ]
+    assert "Line 6, 'Total'" in shown.stderr

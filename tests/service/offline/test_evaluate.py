@@ -84,7 +84,7 @@ def test_a_csv_file_as_people_save_it(tmp_path):
     ]
     (tmp_path / "log.csv").write_text("\n".join(rows), "utf-8-sig")
     columns = "--action", "item", "--reward", "click", "--propensity", "score"
-    assert "line 4: The column 'Score' must be above 0" in refused("evaluate", tmp_path / "log.csv", *columns)
+    assert "line 4: `Score` is '0,25'" in refused("evaluate", tmp_path / "log.csv", *columns)
     assert results(tmp_path / "log.csv", *columns, "--decimal-comma")["Uniform"]["ips"]["value"] == approx(
         8 / 9
     )
@@ -136,3 +136,15 @@ def test_an_export_that_is_still_being_written(tmp_path):
         "Skipped 1 line (unreadable). The first is line 2"
         in succeed("evaluate", tmp_path / "log.jsonl").stderr
     )
+
+
+def test_a_spreadsheets_total_is_no_decision(tmp_path):
+    rows = [
+        "day;action;reward;propensity",
+        "03/04/2026;a;1.299,00;0,5",
+        "04/04/2026;b;1;0,5",
+        ";Total;1.300;1",
+    ]
+    (path := tmp_path / "log.csv").write_text("\n".join(rows))
+    assert "--date-order" in refused("evaluate", path, "--decimal-comma")
+    assert results(path, "--decimal-comma", "--date-order", "dmy")["Logged"]["ips"]["value"] == 650
