@@ -7,7 +7,7 @@ from typer import Option, Typer
 from driftarm.budgets.stored import BudgetList
 from driftarm.catalogue.versions import ActionsStored
 from driftarm.cli import loading
-from driftarm.cli.loading import DropColumn, DryRun, File, IdColumn
+from driftarm.cli.loading import DropColumn, DryRun, File, IdColumn, KeepFirst
 from driftarm.cli.options import LOCAL_URL, DateOrder, DecimalComma, Encoding, Key, Quote, Text, Url, console
 from driftarm.cli.remote import Remote, bandit_path
 from driftarm.runtime.errors import CommandError
@@ -20,6 +20,7 @@ def load(
     file: File,
     bandit: str = "default",
     id_column: IdColumn = "id",
+    keep_first: KeepFirst = False,
     drop: DropColumn = None,
     feature: Annotated[
         list[str] | None, Option(help="A column that is a feature, though named like `budget`. Repeatable.")
@@ -41,7 +42,7 @@ def load(
 
     path = bandit_path(bandit)
     dialect = Dialect(encoding, quote, decimal_comma, date_order)
-    layout = Layout(id_column, drop or (), text or (), dialect, timezone)
+    layout = Layout(id_column, drop or (), text or (), dialect, timezone, keep_first)
     count = loading.check(source := ActionFile(file, layout, feature or ()))
     if dry_run:
         return loading.print_lines(source)

@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 from driftarm.bandits.describing import BanditInfo
 from driftarm.budgets.stored import BudgetList, BudgetsStored
 from driftarm.cli import loading
-from driftarm.cli.loading import DropColumn, DryRun, File, IdColumn
+from driftarm.cli.loading import DropColumn, DryRun, File, IdColumn, KeepFirst
 from driftarm.cli.options import (
     LOCAL_URL,
     AsJson,
@@ -38,6 +38,7 @@ def load(
     file: File,
     bandit: str = "default",
     id_column: IdColumn = "id",
+    keep_first: KeepFirst = False,
     drop: DropColumn = None,
     decimal_comma: DecimalComma = None,
     date_order: DateOrder = None,
@@ -55,7 +56,7 @@ def load(
 
     path = bandit_path(bandit)
     dialect = Dialect(encoding, quote, decimal_comma, date_order)
-    layout = Layout(id_column, drop or (), (), dialect, timezone)
+    layout = Layout(id_column, drop or (), (), dialect, timezone, keep_first)
     count = loading.check(source := BudgetFile(file, layout))
     if dry_run:
         return loading.print_lines(source)

@@ -20,6 +20,7 @@ BATCH_ITEMS, BATCH_BYTES = 1_000, 2**20
 File = Annotated[Path, Argument(exists=True, dir_okay=False, help="CSV, JSON Lines or Parquet.")]
 IdColumn = Annotated[str, Option("--id", help="The column of ids.")]
 DropColumn = Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")]
+KeepFirst = Annotated[bool, Option("--keep-first", help="Of the rows that share an id, load the first.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print what was read, and store nothing.")]
 
 

@@ -1,13 +1,13 @@
 """Reading a file of actions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from driftarm.offline.delimited import plain
 from driftarm.offline.items import TIMES, ItemFile, Layout, Row, parsed
 from driftarm_policies.api.errors import InvalidInput
-from driftarm_policies.api.limits import MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES
+from driftarm_policies.api.limits import MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES, MAX_TEXT_LENGTH
 from driftarm_policies.api.messages import Action, from_python
 from driftarm_policies.offers.catalogue import catalogue_full, pack_action
 
@@ -25,9 +25,19 @@ class ActionFile(ItemFile[Action]):
         fields = [name for name in ("payoff", *CONDITIONS) if plain(name) not in kept]
         super().__init__(path, layout, fields=[*fields, "features"], text=("budget", *TIMES))
         self.budgets: set[str] = set()  # those that the rows read so far draw on
+        self._cut: dict[str, None] = {}  # the columns in which text was too long
+
+    def doubts(self) -> Iterator[str]:
+        yield from super().doubts()
+        for name in self._cut:
+            yield f"Text in the column {name!r} was cut to {MAX_TEXT_LENGTH:,} characters."
 
     def _item(self, fields: Row, others: Row) -> Action:
         conditions = self._conditions({name: fields.pop(name) for name in CONDITIONS if name in fields})
+        for name, value in others.items():
+            # A feed's descriptions run longer than a request's may, and only their first words are learned.
+            if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+                others[name], self._cut[name] = value[:MAX_TEXT_LENGTH], None
         given = parsed(fields.get("features", {}))
         if isinstance(given, dict):
             fields["features"] = given | others or None

@@ -38,6 +38,7 @@ class Layout(NamedTuple):
     text: Sequence[str] = ()
     dialect: Dialect = Dialect()
     timezone: str = "UTC"
+    keep_first: bool = False
 
 
 class ItemFile(RowFile, ABC, Generic[Item]):
@@ -91,9 +92,14 @@ class ItemFile(RowFile, ABC, Generic[Item]):
                         f"It has no {self._layout.id_column!r}. "
                         "If another column has the ids, name it with --id."
                     )
+                if self._layout.keep_first and isinstance(fields["id"], str) and fields["id"] in seen:
+                    continue
                 item = self._item(fields | self._read_numbers(fields), others)
                 if item.id in seen:
-                    raise InvalidInput(f"The id {item.id!r} is on an earlier row too.")
+                    raise InvalidInput(
+                        f"The id {item.id!r} is on an earlier row too. To load only each id's first row, "
+                        "pass --keep-first. To load every row, name a column of distinct ids with --id."
+                    )
                 seen.add(item.id)
                 self._check_room(len(seen), size := size + self._size(item))
             yield item

@@ -96,3 +96,34 @@ def test_a_budget_must_exist_unless_its_column_is_kept_as_a_feature(service, new
     service.put(f"/bandits/{name}/budgets", json={"budgets": [{"id": "250", "amount": 1}]}).raise_for_status()
     succeed(*load)
     assert service.get(f"/bandits/{name}/actions").json()["actions"] == [{"id": "a", "budget": "250"}]
+
+
+def test_a_google_merchant_feed(service, new_bandit, tmp_path):
+    (file := tmp_path / "feed.tsv").write_text(
+        "id\ttitle\tdescription\tprice\tgtin\n"
+        f"a\t'90s mix, 12\" single\t{'Long. ' * 770}\t9.90 USD\t012345678905\n"
+        "b\tCable 6'\tShort\t1,299.00 USD\t4006381333931\n"
+    )
+    shown = succeed("actions", "load", file, "--bandit", name := new_bandit(), "--url", service.url)
+    assert "'description' was cut to 4,096" in shown.stderr
+    stored = [each["features"] for each in service.get(f"/bandits/{name}/actions").json()["actions"]]
+    assert [(each["title"], len(each["description"]), each["price"], each["gtin"]) for each in stored] == [
+        ("'90s mix, 12\" single", 4096, 9.9, "012345678905"),
+        ("Cable 6'", 5, 1299, "4006381333931"),
+    ]
+
+
+def test_a_shopify_export(tmp_path):
+    (file := tmp_path / "products.csv").write_text(
+        "Handle,Title,Body (HTML),Option1 Value,Variant Price,Image Position\n"
+        'shoe,Shoe,"<p class=""a"">Red</p>\n<p>Soft</p>",41,59.00,1\n'
+        "shoe,,,42,61.00,\nshoe,,,43,61.00,\nshoe,,,,,2\nhat,Hat,,Default Title,9.50,1\n"
+    )
+    assert "--id" in refused("actions", "load", file, "--dry-run")
+    options = "--id", "Handle"
+    assert "--keep-first" in refused("actions", "load", file, "--dry-run", *options)
+    options += ("--keep-first",)
+    assert "--text 'Option1 Value'" in refused("actions", "load", file, "--dry-run", *options)
+    actions = read(file, *options, "--text", "Option1 Value")
+    assert {each["id"]: each["features"]["Variant Price"] for each in actions} == {"shoe": 59, "hat": 9.5}
+    assert actions[0]["features"]["Body (HTML)"] == '<p class="a">Red</p>\n<p>Soft</p>'
