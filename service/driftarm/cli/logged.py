@@ -108,19 +108,19 @@ def evaluate(
             report["assumption"] = SLOTS_ASSUMPTION
         return print(msgspec.json.encode(report).decode())
 
+    kinds = " or ".join(sorted(evaluation.clustered_by, reverse=True))
+    clustered = f", clustered by {kinds}" if kinds else ""
     titles = ("IPS", "Self-\nnormalised", "Doubly\nrobust", "Effective\nsize")
     table = Table(Column("Policy", overflow="fold"), *(Column(title, justify="right") for title in titles))
     for result in results:
         estimates = map(_shown, (result.ips, result.self_normalised, result.doubly_robust))
         table.add_row(result.policy, *estimates, f"{result.effective_size:,.0f}")
-    console().print(f"Mean reward over {evaluation.count:,} decisions, with 95% intervals.", table)
+    console().print(f"Mean reward over {evaluation.count:,} decisions, with 95% intervals{clustered}.", table)
 
     figures = (Column(title, justify="right") for title in ("IPS", "Doubly\nrobust"))
     table = Table(Column("Policy", overflow="fold"), "Against", *figures)
     for each in differences:
         table.add_row(each.policy, each.against, _shown(each.ips), _shown(each.doubly_robust))
-    kinds = " or ".join(sorted(evaluation.clustered_by, reverse=True))
-    clustered = f", clustered by {kinds}" if kinds else ""
     console().print(f"Differences in mean reward, with paired 95% intervals{clustered}.", table)
     if evaluation.has_slots:
         console().print(SLOTS_ASSUMPTION)

@@ -9,6 +9,8 @@ With w = the policy's probability of the logged action over the logged one, and 
 In a subsampled log, each mean and sum is weighted by how many decisions a line stands for.
 
 Intervals are normal, by the delta method for the ratio. They are too narrow when a few weights dominate.
+One unit's decisions are not independent, so where a log has units, the variance is taken between groups of
+them (Liang and Zeger 1986), with Student's t.
 """
 
 import math
@@ -16,10 +18,12 @@ import math
 import numpy as np
 from msgspec import Struct
 
+from driftarm.offline.student_t import critical_value
 from driftarm_policies.arrays import Array
 
 Z = 1.959964  # for 95%
 SUMS = 11
+FIRST_MOMENTS = slice(0, 9, 3)  # where the sums of w, of w r and of the doubly robust score are
 MIN_EFFECTIVE_SIZE = 100  # an estimate that rests on fewer effective decisions gets a warning
 MAX_UNSUPPORTED_SHARE = (
     0.01  # the share of a policy's choices beyond the log's support that is worth a warning
@@ -28,7 +32,7 @@ MAX_UNSUPPORTED_SHARE = (
 
 class Estimate(Struct):
     value: float
-    margin: float  # half the width of its 95% interval
+    margin: float  # half the width of its 95% interval, which for one unit alone is infinite
 
 
 class Result(Struct):
@@ -49,8 +53,11 @@ def terms(
     return np.array([*moments, w * wr, stands_for * unsupported]).T
 
 
-def summarise(policy: str, sums: Array, logged: Array) -> Result:
-    """`logged` is the sums of the logged policy, whose every w is 1."""
+def summarise(policy: str, sums: Array, logged: Array, groups: Array | None) -> Result:
+    """`logged` is the sums of the logged policy, whose every w is 1.
+
+    `groups` has a row for each group of units: how many decisions it stands for, and its first moments.
+    """
     (w, _, w_w), (wr, _, wr_wr) = sums[:3].tolist(), sums[3:6].tolist()
     (w_wr, unsupported), (total, _, squares) = sums[9:].tolist(), logged[:3].tolist()
     weight, ips, robust = (_mean(sums[i : i + 3], total, squares) for i in (0, 3, 6))
@@ -58,6 +65,9 @@ def summarise(policy: str, sums: Array, logged: Array) -> Result:
     if w:
         residual = wr_wr - 2 * (wr / w) * w_wr + (wr / w) ** 2 * w_w
         ratio = Estimate(wr / w, Z * math.sqrt(max(residual, 0)) / w)
+    if groups is not None:
+        weight, ips, robust = (_between_groups(groups[:, i], groups[:, 0]) for i in (1, 2, 3))
+        ratio = _between_groups(groups[:, 2], groups[:, 1]) if w else None
     size, warnings = w**2 / w_w if w_w else 0.0, []
     if unsupported / total > MAX_UNSUPPORTED_SHARE:
         warnings.append(
@@ -73,6 +83,17 @@ def summarise(policy: str, sums: Array, logged: Array) -> Result:
     elif size < min(MIN_EFFECTIVE_SIZE, total**2 / squares / 2):
         warnings.append(f"the estimates rest on only {size:.0f} effective decisions, and may be far out.")
     return Result(policy, ips, ratio, robust, size, warnings)
+
+
+def _between_groups(numerators: Array, denominators: Array) -> Estimate:
+    """The ratio of two totals, from each group's part of them."""
+    count, total = len(numerators), float(denominators.sum())
+    ratio = float(numerators.sum()) / total
+    if count < 2:
+        return Estimate(ratio, math.inf)
+    residuals = numerators - ratio * denominators
+    spread = math.sqrt(residuals @ residuals * count / (count - 1)) / total
+    return Estimate(ratio, critical_value(0.95, count - 1) * spread)
 
 
 def _mean(moments: Array, total: float, squares: float) -> Estimate:

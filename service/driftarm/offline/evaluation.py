@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from driftarm.offline.differences import Difference, PairedScores
 from driftarm.offline.dsjson import weight_of
-from driftarm.offline.estimators import SUMS, Result, summarise, terms
+from driftarm.offline.estimators import FIRST_MOMENTS, SUMS, Result, summarise, terms
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.values import action_key
@@ -23,6 +24,9 @@ from driftarm_policies.offers.logged import LoggedDecision
 from driftarm_policies.offers.offer import Offer
 
 MAX_CONSTANTS = 10_000
+# Every constant action has totals for each group, so later units join these by hash. With this many, an
+# interval's width is known to about 5%, which is 1 / sqrt(2 x 200).
+MAX_GROUPS = 200
 NO_SUPPORT = 1e-6  # a logged probability below this might as well be 0
 LEAST_PROBABILITY = 1e-100  # squared weights must stay finite
 
@@ -42,6 +46,9 @@ class Evaluation:
         self._paired = PairedScores(2 * len(self._names))  # each policy's IPS, and then its doubly robust
         # A constant action plays uniformly where it is not offered, so it is kept as a difference from that.
         self._constants, self._rows = np.zeros((MAX_CONSTANTS + 1, SUMS)), dict[str, int]()
+        self._groups = dict[str, int]()
+        self._sums_by_group = np.zeros((len(self._names), MAX_GROUPS, 3))
+        self._constants_by_group = np.zeros((MAX_CONSTANTS + 1, MAX_GROUPS, 3))
         self.count = self._with_baseline = self._displaced = self._withheld = 0
         self.has_slots = self.has_budgets = False
         self.clustered_by: set[str] = set()
@@ -73,7 +80,10 @@ class Evaluation:
     def results(self) -> list[Result]:
         if not self.count:
             raise CommandError("The log has no decisions to learn from.")
-        results = [summarise(name, self._sums[row], self._sums[0]) for row, name in enumerate(self._scored)]
+        results = [
+            self._result(name, self._sums[row], self._sums_by_group[row])
+            for row, name in enumerate(self._scored)
+        ]
         for result, config in zip(results[1:], self._configs.values(), strict=False):
             result.warnings += _caveats(config)
         if 0 < self._with_baseline < self.count:
@@ -90,8 +100,10 @@ class Evaluation:
                 "of its actions that is left. Its own pages may earn more or less than this."
             )
         constants = [
-            summarise(
-                f"Best constant action ({action})", self._sums[-2] + self._constants[row], self._sums[0]
+            self._result(
+                f"Best constant action ({action})",
+                self._sums[-2] + self._constants[row],
+                self._sums_by_group[-2] + self._constants_by_group[row],
             )
             for action, row in self._rows.items()
         ]
@@ -110,6 +122,12 @@ class Evaluation:
         return [
             Difference(names[i], names[j], paired(i, j), paired(robust + i, robust + j)) for i, j in pairs
         ]
+
+    def _result(self, name: str, sums: Array, by_group: Array) -> Result:
+        if not self.clustered_by:
+            return summarise(name, sums, self._sums[0], None)
+        groups = np.column_stack([self._sums_by_group[0, :, 0], by_group])[: len(self._groups)]
+        return summarise(name, sums, self._sums[0], groups)
 
     @property
     def _scored(self) -> list[str]:
@@ -138,6 +156,12 @@ class Evaluation:
             self.clustered_by.add("page")
             return f"page {logged.id}"
         return None
+
+    def _group(self, cluster: str | None) -> int:
+        cluster = cluster or f"decision {self.count}"
+        if len(self._groups) < MAX_GROUPS:
+            self._groups.setdefault(cluster, len(self._groups))
+        return self._groups.get(cluster, xxh3_64_intdigest(cluster.encode()) % MAX_GROUPS)
 
     def _score(
         self,
@@ -172,12 +196,15 @@ class Evaluation:
         as_logged = terms(np.ones(1), earned, np.array([earned]), np.zeros(1), stands_for)
         # The logged policy is put last. Any baseline is first, and otherwise it plays as logged.
         named = [-1, *range(len(plays) - len(policies), len(plays)), -1 if baseline is None else 0]
-        self._sums += np.concatenate([added, as_logged])[named]
+        group = self._group(cluster := self._cluster(logged))
+        self._sums += (scored := np.concatenate([added, as_logged])[named])
+        self._sums_by_group[:, group] += scored[:, FIRST_MOMENTS]
         paired = [np.append(each, earned)[named] for each in (weights * earned, robust)]
-        self._paired.add(np.concatenate(paired), self._cluster(logged), stands_for)
+        self._paired.add(np.concatenate(paired), cluster, stands_for)
         self._with_baseline += baseline is not None
         rows = [self._row(action_key(action)) for action in offer.actions]
-        self._constants[rows] += added[len(plays) :] - added[len(plays) - 1]
+        self._constants[rows] += (beyond_uniform := added[len(plays) :] - added[len(plays) - 1])
+        self._constants_by_group[rows, group] += beyond_uniform[:, FIRST_MOMENTS]
         self.count += 1
 
     def _row(self, action: str) -> int:

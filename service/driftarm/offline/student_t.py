@@ -1,8 +1,10 @@
 """Critical values of Student's t distribution, for a whole number of degrees of freedom."""
 
 import math
+from functools import cache
 
 
+@cache
 def critical_value(confidence: float, degrees: int) -> float:
     """The t for which P(|T| < t) equals `confidence`. For 0.95 and 4 degrees of freedom, it is 2.776."""
     # Writing t = sqrt(degrees) * tan(angle) gives a bounded range to bisect.

@@ -110,6 +110,37 @@ def test_a_difference_is_the_paired_t_interval_over_units(size):
     assert (reverse.value, reverse.margin) == approx((-ours.value, ours.margin))
 
 
+def test_each_estimate_has_the_t_interval_over_units():
+    rng = np.random.default_rng(0)
+    took_a, rewards = rng.random(40) < 0.5, rng.normal(1, 1, 40)
+    rewards += 5 * took_a
+    once = [GOOD | {"action": "ba"[int(took_a[i])], "reward": rewards[i], "unit": f"{i}"} for i in range(40)]
+    logged, _, _, baseline, constant = evaluated(once * 10).results()
+    for estimate, scores in [
+        *((each, rewards) for each in (logged.ips, logged.self_normalised, logged.doubly_robust)),
+        *((each.ips, 2 * took_a * rewards) for each in (baseline, constant)),
+    ]:
+        interval = stats.ttest_1samp(scores, 0).confidence_interval()
+        assert (estimate.value - estimate.margin, estimate.value + estimate.margin) == approx(interval)
+    # To repeat each unit's decision adds no evidence.
+    assert constant.self_normalised.margin == approx(evaluated(once).results()[3].self_normalised.margin)
+    assert constant.doubly_robust.margin == approx(baseline.doubly_robust.margin)
+
+
+def test_pooled_units_and_lone_decisions_keep_the_width_of_an_interval():
+    rewards = np.random.default_rng(0).normal(size=600)
+    events = [GOOD | {"reward": reward, "unit": f"{i}"} for i, reward in enumerate(rewards[:400])] * 4
+    events += [GOOD | {"reward": reward} for reward in rewards[400:]]
+    spread = (400 * 4**2 + 200) ** 0.5 / len(events)
+    assert evaluated(events).results()[0].ips.margin == approx(1.96 * spread, rel=0.15)
+
+
+def test_one_unit_alone_has_no_interval(tmp_path):
+    (path := tmp_path / "log.jsonl").write_text(f"{json.dumps(GOOD | {'unit': 'u'})}\n" * 5)
+    results = json.loads(succeed("evaluate", path, "--json").stdout)["results"]
+    assert results[0]["ips"] == {"value": 1, "margin": None}
+
+
 def test_intervals_cover_with_uneven_units_beyond_the_limit(monkeypatch):
     monkeypatch.setattr(differences, "MAX_UNITS", 40)
     rng, covered = np.random.default_rng(0), 0
