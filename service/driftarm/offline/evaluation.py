@@ -235,6 +235,13 @@ def _caveats(config: BanditConfig) -> Iterator[str]:
         yield "it is `frozen`, so it learns nothing from the log, and plays as a new bandit does."
     if config.rollout.max_loss is not None:
         yield f"`max_loss` acts on live results, so it is scored at its full share, {config.rollout.share:g}."
+    if names := ", ".join(map(repr, config.rollout.guardrails)):
+        yield (
+            f"its guardrails on {names} act on live results, and are not replayed, so it is scored at its "
+            f"full share, {config.rollout.share:g}."
+        )
+    if config.rewards != BanditConfig().rewards:
+        yield "its `rewards` rules are not replayed: each decision keeps the reward that was logged."
 
 
 def _as_seen_by(config: BanditConfig, offer: Offer) -> Offer:

@@ -170,6 +170,17 @@ def test_configurations_with_a_rollout_or_frozen():
         evaluated([GOOD | {"baseline": None}], half=half)
 
 
+def test_it_says_what_it_does_not_replay():
+    guarded = {
+        "rewards": {"events": {"signup": {}}},
+        "rollout": {"guardrails": {"signup": {"max_fall": 0.1}}},
+    }
+    events = [GOOD | {"action": action} for action in "ab" * 100]
+    _, plain, limited, *_ = evaluated(events, plain={}, guarded=guarded).results()
+    guardrails, rules = limited.warnings
+    assert "guardrails on 'signup'" in guardrails and "`rewards`" in rules and not plain.warnings
+
+
 def test_a_simulated_ramp_has_repeat_visitors_and_a_fixed_old_price():
     rounds = list(WORLDS["prices"].rounds(0, 1_500))
     fields = list(visits(rounds, 0))
