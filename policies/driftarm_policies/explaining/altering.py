@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from driftarm_policies.api.explanations import Kind, Side
 from driftarm_policies.arrays import Array
+from driftarm_policies.model.features.text import is_free_text
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.offers.forms import Named, Vectors
 from driftarm_policies.offers.offer import Offer
@@ -99,5 +100,5 @@ def _column(key: Key) -> int:
 
 def _kind(value: object) -> Kind:
     if isinstance(value, str):
-        return "text" if " " in value else "category"
+        return "text" if is_free_text(value) else "category"
     return "embedding" if isinstance(value, bytes) else "number"

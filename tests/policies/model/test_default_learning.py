@@ -95,7 +95,42 @@ def product(rng):
     return clicks(rng, {"x": x, "y": y}, AB, x * y > 0)
 
 
+def number_as_text(rng):
+    price = rng.uniform(10, 200)
+    return clicks(rng, {"price": f"{price:.2f}"}, AB, price > 80)
+
+
+STORES = np.random.default_rng(0).integers(2, size=80)
+
+
+def code_as_number(rng):
+    store = int(rng.integers(len(STORES)))
+    return clicks(rng, {"store": 1000 + store}, AB, STORES[store])
+
+
+def japanese_titles(rng):
+    """No title comes twice, and none has a space."""
+
+    def title(cue):
+        kanji = [chr(0x4E00 + i) for i in rng.integers(300, size=8)]
+        return "".join([*kanji[:4], cue, *kanji[4:]])
+
+    best = rng.integers(2)
+    actions = [
+        {"id": "ab"[i], "features": {"title": title("無料" if i == best else "規約")}} for i in range(2)
+    ]
+    return clicks(rng, {}, actions, best)
+
+
+def matched_tags(rng):
+    """There are too many tags to learn each pair, and the best action has the one that the reader likes."""
+    best, tags = rng.integers(2), [f"tag{i}" for i in rng.choice(5_000, 2, replace=False)]
+    actions = [{"id": "ab"[i], "features": {"tag": tags[i]}} for i in range(2)]
+    return clicks(rng, {"likes": tags[best]}, actions, best)
+
+
 SHAPES = [tags, titles, indicators, embedding, matched_embeddings, band, rule, product]
+SHAPES += [number_as_text, code_as_number, japanese_titles, matched_tags]
 
 
 @pytest.mark.parametrize("world", SHAPES)

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftarm_policies.model.features.keys import hash_terms, hash_texts
+from driftarm_policies.model.features.text import readable_texts, spelled_numbers
 
 # The lengths at which MessagePack changes a header's width.
 TEXTS = st.text(max_size=40) | st.sampled_from([31, 32, 255, 256, 70_000]).map(lambda length: "x" * length)
@@ -18,13 +19,19 @@ def test_terms_are_read_as_they_were_packed(lists):
     terms = [term for terms in lists for term in terms]
 
     assert ends.tolist() == [sum(map(len, lists[: i + 1])) for i in range(len(lists))]
-    assert is_plain == all(isinstance(value, float) or " " not in value for _, value in terms)
+    if is_plain:
+        assert not readable_texts(terms) and not any(spelled_numbers([term]) for term in terms)
     for (name, value), (name_key, value_key), number in zip(terms, keys, numbers, strict=True):
         assert name_key == hash_texts([name])[0]
         if isinstance(value, str):
             assert math.isnan(number) and value_key == hash_texts([value])[0]
         else:
             assert number == value
+
+
+@pytest.mark.parametrize("value", [1.5, "mobile", "sku-12", "München", "84.20", "a b", "a\tb", "新作映画"])
+def test_only_what_may_say_more_than_a_category_is_read_again(value):
+    assert hash_terms([[("x", value)]])[1] == (value in (1.5, "mobile", "sku-12", "München"))
 
 
 def test_similar_texts_have_different_keys_that_spread_evenly():

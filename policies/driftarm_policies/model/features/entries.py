@@ -8,7 +8,7 @@ import numpy as np
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled, inlined
 from driftarm_policies.model.features import quantiles
-from driftarm_policies.model.features.hashing import ABSENT, claim, combine, find
+from driftarm_policies.model.features.hashing import ABSENT, claim, combine, find, first_places
 from driftarm_policies.model.features.quantiles import COUNT, DISTINCT, SAMPLE_SIZE
 
 FEW_VALUES = 16  # distinct ones in a feature's sample
@@ -40,18 +40,26 @@ class Entries(NamedTuple):
 @compiled
 def scaled(index: Indices, rows: Array, raw: RawEntries, lists: int) -> tuple[Indices, Array, Indices]:
     """The `Entries` of the first `lists` of `raw`. Numbers that have never been learned from are left out."""
-    room = raw.ends[0] + len(raw.numbers) + raw.components.size
+    room, firsts = 2 * len(raw.numbers) + raw.components.size, first_places(raw.keys[:, 1].copy())
     keys, numbers, ends = np.empty((room, 3), np.int64), np.zeros((room, 2)), np.empty(lists, np.int64)
     count = embedding = 0
     for which in range(lists):
+        matched = matches = 0
         for i in range(raw.ends[which - 1] if which else 0, raw.ends[which]):
             feature, number = _feature(raw, i), raw.numbers[i]
             row = find(index, feature)
             if math.isnan(number):
+                if which and firsts[i] < raw.ends[0]:
+                    # The context has this value too, as when a reader likes a story's tag. Each further
+                    # match between the same two features is a category of its own.
+                    pair = combine(raw.keys[firsts[i], 0], feature)
+                    matched, matches = pair, matches + 1 if pair == matched else 1
+                    keys[count, FEATURE], keys[count, VALUE], keys[count, KIND] = pair, matches, MANY_VALUED
+                    count += 1
                 is_few = row != ABSENT and rows[row, DISTINCT] <= min(FEW_VALUES, rows[row, COUNT] / 2)
                 value, kind = raw.keys[i, 1], FEW_VALUED if is_few else MANY_VALUED
             elif row != ABSENT:
-                if which == 0 and quantiles.has_levels(rows[row]):
+                if quantiles.has_levels(rows[row], number) and (which == 0 or number % 1 == 0):
                     keys[count, FEATURE], keys[count, KIND] = combine(feature, LEVELS), MANY_VALUED
                     keys[count, VALUE] = np.float64(number).view(np.int64)
                     count += 1

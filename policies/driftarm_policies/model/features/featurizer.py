@@ -1,7 +1,7 @@
 """From named features to the entries that the reward model's members read."""
 
 import numpy as np
-from msgspec import field
+from msgspec import Struct, field
 from xxhash import xxh3_64_hexdigest
 
 from driftarm_policies.arrays import Array, Indices
@@ -10,8 +10,8 @@ from driftarm_policies.model.features.embeddings import COMPONENTS, Components
 from driftarm_policies.model.features.entries import Entries, RawEntries
 from driftarm_policies.model.features.hashing import HashTable
 from driftarm_policies.model.features.keys import hash_terms, hash_texts
-from driftarm_policies.model.features.quantiles import ROW_LENGTH, seldom_recurs
-from driftarm_policies.model.features.text import readable_texts, words
+from driftarm_policies.model.features.quantiles import ROW_LENGTH, recurs
+from driftarm_policies.model.features.text import readable_texts, spelled_numbers, words
 from driftarm_policies.offers.terms import Terms, unpacked
 from driftarm_policies.state import Stored
 
@@ -25,6 +25,19 @@ MIN_IDLE_ROUNDS = 10_000  # before an embedding gives way to another
 _NO_EMBEDDINGS = np.zeros((0, 2), np.int64), np.zeros((0, COMPONENTS))
 
 Embedded = tuple[int, str, bytes]  # the place of the list that it is in, its name, and its numbers
+
+
+class HashedTerms(Struct, array_like=True, gc=False):
+    """Lists of terms with no text left in them, before any scale is applied. Arrays are as their bytes."""
+
+    keys: bytes
+    numbers: bytes
+    ends: list[int]
+    embedded: list[Embedded]
+
+    @property
+    def size(self) -> int:
+        return len(self.keys) + len(self.numbers) + sum([len(values) for *_, values in self.embedded])
 
 
 class Featurizer(Stored):
@@ -42,6 +55,17 @@ class Featurizer(Stored):
         raw, _ = self._raw([context, *actions], learning=False)
         return Entries(*entries.scaled(*self.features.arrays(), raw, 1 + len(actions)))
 
+    def hashed(self, lists: list[Terms]) -> HashedTerms:
+        (keys, numbers, ends), embedded, _ = _hash(lists)
+        return HashedTerms(keys.tobytes(), numbers.tobytes(), ends.tolist(), embedded)
+
+    def scaled(self, hashed: HashedTerms) -> Entries:
+        """What `encode` would now give for those terms."""
+        keys, numbers = np.frombuffer(hashed.keys, np.int64).reshape(-1, 2), np.frombuffer(hashed.numbers)
+        reduced = self._reduce(hashed.embedded, learning=False)
+        raw = RawEntries(keys.copy(), numbers.copy(), np.array(hashed.ends), *reduced)
+        return Entries(*entries.scaled(*self.features.arrays(), raw, len(hashed.ends)))
+
     def learn(self, context: Terms, played: Terms, sample: Terms) -> Entries:
         """Update the scales, and return the entries of the context and the action played."""
         self.now += 1
@@ -52,8 +76,9 @@ class Featurizer(Stored):
         self.features.wrote(written, added)
         if self.now % REVIEW_ROUNDS == 0:
             names = [name for terms in lists for name, _ in terms]
-            for name, is_unique in zip(names, seldom_recurs(rows[written]).tolist(), strict=True):
-                if is_unique:
+            numbers = {name for terms in lists for name, value in terms if type(value) is float}
+            for name, row in zip(names, rows[written], strict=True):
+                if name not in numbers and not recurs(row):
                     self._note_left_out(name)
                 else:
                     self.left_out.pop(name, None)
@@ -69,15 +94,13 @@ class Featurizer(Stored):
 
     def _raw(self, lists: list[Terms], *, learning: bool) -> tuple[RawEntries, list[Terms]]:
         """The entries, and the term that each came from."""
-        hashed, is_plain = hash_terms(lists)
-        if is_plain:
-            return RawEntries(*hashed, *_NO_EMBEDDINGS), lists
-        lists, embedded = _derive(lists)
-        reduced = self._reduce(embedded, learning=learning) if embedded else _NO_EMBEDDINGS
-        return RawEntries(*hash_terms(lists)[0], *reduced), lists
+        hashed, embedded, lists = _hash(lists)
+        return RawEntries(*hashed, *self._reduce(embedded, learning=learning)), lists
 
     def _reduce(self, embedded: list[Embedded], *, learning: bool) -> tuple[Indices, Array]:
         """Each embedding's list and key, and its components. Those of one name are projected together."""
+        if not embedded:
+            return _NO_EMBEDDINGS
         places, names, values = zip(*embedded, strict=True)
         sides = ["action" if place else "context" for place in places]
         if self.coordinates:
@@ -113,8 +136,17 @@ class Featurizer(Stored):
         self.embeddings[key].observe(vector)
 
 
+def _hash(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], list[Embedded], list[Terms]]:
+    """The arrays of `hash_terms`, the embeddings, and the terms that were hashed."""
+    hashed, is_plain = hash_terms(lists)
+    if is_plain:
+        return hashed, [], lists
+    lists, embedded = _derive(lists)
+    return hash_terms(lists)[0], embedded, lists
+
+
 def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
-    """The lists with a term for each word of a text, and with the embeddings taken out."""
+    """The lists with a term for each word or number that a text spells, and without the embeddings."""
     derived: list[Terms] = [[] for _ in lists]
     embedded: list[Embedded] = []
     partners: dict[int, tuple[str, Array]] = {}  # the context's first embedding of each length
@@ -129,6 +161,7 @@ def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
             elif partner := partners.get(len(value)):
                 # Embeddings of one length often share a space, where this says how well they match.
                 kept.append((f"({partner[0]} . {name})", float(partner[1].dot(unpacked(value)))))
+        kept += spelled_numbers(terms)
         for name, text in readable_texts(terms, max(len(lists) - 1, 1) if place else 1):
             label = f"{_shortened(name)} (words)"
             kept += [(label, word) for word in words(text)]

@@ -19,7 +19,7 @@ from driftarm_policies.offers.terms import Terms
 
 # MessagePack's tags. Each wider kind has its length in the next 1, 2 or 4 bytes.
 SHORT_ARRAY, SHORT_TEXT, NIL, BYTES, DOUBLE, TEXT, ARRAY = 0x90, 0xA0, 0xC0, 0xC4, 0xCB, 0xD9, 0xDC
-SPACE = ord(" ")
+SPACE, NINE, WIDE = ord(" "), ord("9"), 0xE0  # in UTF-8, scripts without spaces begin with at least that
 
 _pack = msgspec.msgpack.Encoder().encode
 
@@ -33,7 +33,8 @@ def hash_texts(texts: Sequence[str]) -> Indices:
 def hash_terms(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], bool]:
     """The keys of each term's name and category, its number or else NaN, and where each list ends.
 
-    Also says whether the terms are plain, with no free text and no embedding. It stops at an embedding.
+    Also says whether the terms are plain, with no embedding and no text that may have words or spell a
+    number. It stops at an embedding.
     """
     count = sum(map(len, lists))
     result = np.empty((count, 2), np.int64), np.empty(count), np.empty(len(lists), np.int64)
@@ -57,8 +58,8 @@ def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> 
             if packed[at] == DOUBLE:
                 at, keys[i, 1], bits[i] = at + 9, 0, _big_endian(packed, at + 1, 8)
             elif SHORT_TEXT <= packed[at] < NIL or TEXT <= packed[at] < ARRAY:
-                at, keys[i, 1], has_space = _text(packed, at)
-                numbers[i], is_plain = math.nan, is_plain and not has_space
+                at, keys[i, 1], is_label = _text(packed, at)
+                numbers[i], is_plain = math.nan, is_plain and is_label
             elif BYTES <= packed[at] < BYTES + 3:
                 return False
             else:
@@ -70,12 +71,13 @@ def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> 
 
 @inlined
 def _text(packed: bytes, at: int) -> tuple[int, int, bool]:
-    """Where the text ends, its key (by FNV-1a, and then mixed), and whether it has a space."""
+    """Where the text ends, its key (by FNV-1a, and then mixed), and whether it can only be a label."""
     at, length = _header(packed, at)
-    key, has_space = 0x6C62272E07BB0142, False
+    key, is_word, has_letter = 0x6C62272E07BB0142, True, False
     for i in range(at, at + length):
-        key, has_space = (key ^ int(np.int64(packed[i]))) * 0x100000001B3, has_space or packed[i] == SPACE
-    return at + length, combine(key, length), has_space
+        key = (key ^ int(np.int64(packed[i]))) * 0x100000001B3
+        is_word, has_letter = is_word and SPACE < packed[i] < WIDE, has_letter or packed[i] > NINE
+    return at + length, combine(key, length), is_word and has_letter
 
 
 @inlined

@@ -7,7 +7,6 @@ as the sample changes, until the two clearly disagree. All of it is one row of n
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.jit.compiled import inlined, subroutine
@@ -19,7 +18,7 @@ SAMPLE_SIZE = 64
 KNOTS = 9  # quantiles, evenly spaced
 DISAGREEMENT = 0.25  # how far a quantile's rank in the sample may be from its own: four standard errors
 
-# `RECURRED` is the count at which a category was last found in the sample.
+# `RECURRED` is the count at which a value was last found in the sample.
 COUNT, DISTINCT, RECURRED, CENTRE, SCALE, FIRST_KNOT = range(6)
 FIRST_SAMPLE = FIRST_KNOT + KNOTS
 UNIT_STATE = FIRST_SAMPLE + SAMPLE_SIZE
@@ -35,7 +34,7 @@ def observe(row: Array, key: int, value: float, is_number: bool) -> None:
             row[i] *= factor
     row[COUNT] += 1
     count = int(row[COUNT])
-    if is_number or _count_below(row[FIRST_SAMPLE:UNIT_STATE], value)[1]:
+    if _count_below(row[FIRST_SAMPLE:UNIT_STATE], value)[1]:
         row[RECURRED] = count
     # Reservoir sampling, in which values older than the memory fade.
     place = count - 1 if count <= SAMPLE_SIZE else combine(key, count) % min(count, MEMORY)
@@ -71,14 +70,19 @@ def rank(row: Array, value: float) -> float:
 
 
 @inlined
-def has_levels(row: Array) -> bool:
-    """Whether a number takes a few recurring values, as an hour does, but more than the knots tell apart."""
-    return bool(KNOTS < row[DISTINCT] <= min(row[COUNT], SAMPLE_SIZE) / 2)
+def has_levels(row: Array, value: float) -> bool:
+    """Whether a number may be a category too: it takes more values than the knots tell apart, and they recur.
+
+    That is so of an hour. A whole number may also be a code, such as a store's, of which there are many.
+    """
+    are_few = row[DISTINCT] <= min(row[COUNT], SAMPLE_SIZE) / 2
+    return bool(row[DISTINCT] > KNOTS and (are_few or (value % 1 == 0 and recurs(row))))
 
 
-def seldom_recurs(rows: Array) -> NDArray[np.bool_]:
-    """Which of these features have values that are hardly ever seen twice, as a request's id is."""
-    return np.asarray(rows[:, COUNT] - rows[:, RECURRED] >= np.maximum(2 * SAMPLE_SIZE, rows[:, COUNT] / 2))
+@inlined
+def recurs(row: Array) -> bool:
+    """False if its values are hardly ever seen twice, as a request's id is."""
+    return bool(row[COUNT] - row[RECURRED] < max(2 * SAMPLE_SIZE, row[COUNT] / 2))
 
 
 @inlined
