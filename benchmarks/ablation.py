@@ -14,7 +14,7 @@ from driftarm_policies import Bandit
 from driftarm_policies.model import ensemble
 from driftarm_policies.model.ensemble import Ensemble
 from driftarm_policies.model.features import featurizer
-from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.model.hurdle import HurdleModel
 from driftarm_policies.simulation.play import play
 
 
@@ -30,13 +30,13 @@ def without_member(place):
 
 
 def without_hurdle():
-    learn = RewardModel.learn
+    learn = HurdleModel.learn
 
     def as_amount(self, *arguments, **options):
         self.hurdle = None
         return learn(self, *arguments, **options)
 
-    return [patch.object(RewardModel, "learn", as_amount)]
+    return [patch.object(HurdleModel, "learn", as_amount)]
 
 
 VARIANTS = {

@@ -56,8 +56,7 @@ class Adaptive(Policy[AdaptiveState]):
             return [Component(uniform(len(offer.actions)))]
         mean, exploration_std, noise = forecast.mean, forecast.exploration_std, forecast.noise
         if offer.payoffs is not None:
-            mean, exploration_std = mean * offer.payoffs, exploration_std * offer.payoffs
-            noise *= offer.payoffs[mean.argmax()]
+            mean, exploration_std, noise = np.array((mean, exploration_std, noise)) * offer.payoffs
         if given.costs is not None:
             mean = mean - given.costs
         if state.amended:
@@ -83,14 +82,14 @@ def _probabilities(
     exploration_std: Array,
     optimism: float,
     spread: float,
-    noise: float,
+    noise: Array,
     history: Array,
     ids: int,
 ) -> Array:
     idle_rounds, upside = history[0], history[1]
     count = len(mean)
     index, p = mean + optimism * exploration_std, np.empty(count)
-    best, reach = index.max(), REACH * max(noise, LEAST_NOISE * abs(mean.max())) + 1e-300
+    best, reach = index.max(), REACH * max(noise[mean.argmax()], LEAST_NOISE * abs(mean.max())) + 1e-300
     for a in range(count):
         gap = best - index[a]
         p[a] = (1 + (gap / (spread * exploration_std[a] + 1e-300)) ** 2) ** -2.0

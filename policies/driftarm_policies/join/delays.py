@@ -37,6 +37,7 @@ from driftarm_policies.arrays import Array
 from driftarm_policies.join.lesson import Arrival, Lesson
 from driftarm_policies.join.record import Record
 from driftarm_policies.join.refunds import Refunds
+from driftarm_policies.maths.golden import golden_fraction
 from driftarm_policies.state import Stored, Table
 
 # A decision is given a stratum of G, from 1 up, and no age. So it follows what is learned while it waits.
@@ -185,7 +186,7 @@ class Delays(Stored):
         """Take in the leading event's first reward, for a decision that was made at `time`."""
         self._note_gap(now := time + delay, window, traffic)
         self.seen, self.began = self.seen + 1, min(self.began, time) if self.seen else time
-        draw = self.seen * 0.6180339887 % 1
+        draw = golden_fraction(self.seen)
         if self.seen <= SAMPLE:
             row = self.seen - 1
             self.sample.grow(1 << row.bit_length())

@@ -46,7 +46,7 @@ class Offered(Inputs):
 
 
 class Played(Inputs):
-    choice: Choice
+    choice: Choice | None = None  # an example that is replayed has only its entries
 
 
 class Member(Protocol):

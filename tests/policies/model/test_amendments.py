@@ -10,7 +10,7 @@ from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.offers.forms import Named, Vectors
 
 RATES = np.array([0.05, 0.2, 0.5])
-OFFERS = {"named": Named(list("abc"), [("x", 1.0)], [[], [], []]), "vectors": Vectors(np.eye(3), 3)}
+OFFERS = {"named": Named(list("abc"), [("segment", "s")], [[], [], []]), "vectors": Vectors(np.eye(3), 3)}
 # From whether it converts and the order's value: the reward as it is first learned, and as it ends.
 STORIES = {
     "a late click": lambda converts, value: (0.0, float(converts)),
@@ -43,7 +43,7 @@ def test_the_reward_model(form, story):
             amended.learn(*owed.pop(0))
     found, expected = amended.forecast(offer), direct.forecast(offer)
     assert found.mean == approx(expected.mean, abs=0.1 * np.ptp(expected.mean))
-    assert found.noise == approx(expected.noise, rel=0.2)
+    assert found.noise == approx(expected.noise, abs=0.2 * expected.noise.max())
 
 
 def test_the_reward_model_takes_rewards_back():

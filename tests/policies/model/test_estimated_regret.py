@@ -35,9 +35,10 @@ def test_draws_have_the_mean_and_the_deviation_of_the_forecast(world):
     sum(play(bandit, rounds))
     offer = read_offer(from_python({"actions": last.actions, "context": last.context}, DecideRequest))
     model = snapshot_of(bandit).model
-    for ensemble in filter(None, (model.hurdle, model.amounts)):
+    for ensemble in model.parts[0].ensembles:
         ensemble.linear.bank.detector.weights = np.eye(12)[1] / 2 + np.eye(12)[4] / 2
     draws = np.concatenate([model.sample(offer.description, 10, 1.0, rng) for _ in range(2_000)])
     forecast = model.forecast(offer.description)
-    assert (abs(draws.mean(axis=0) - forecast.mean) < 0.1 * forecast.deviation).all()
+    # A forecast amount is raised to the lowest seen, and a draw is not.
+    assert (abs(draws.mean(axis=0) - forecast.mean) < 0.2 * forecast.deviation).all()
     assert draws.std(axis=0) == approx(forecast.deviation, rel=0.05)

@@ -115,7 +115,7 @@ def test_ids_beyond_the_budget_give_way_to_the_most_recent(monkeypatch):
     for t, name in enumerate(ids):
         context = {f"f{i}": rng.random() for i in range(t // 80)}  # the rows widen, so fewer fit
         bandit.reward(bandit.decide(actions=[{"id": name}], context=context).id, t % 2)
-    rows = snapshot_of(bandit).model.hurdle.per_action.bank.own.rows(hash_texts(ids[-6:]))
+    rows = snapshot_of(bandit).model.parts[0].hurdle.per_action.bank.own.rows(hash_texts(ids[-6:]))
     assert rows[0] == 0 and sorted(rows[1:]) == [1, 2, 3, 4, 5]
 
 
@@ -149,4 +149,4 @@ def test_the_first_amount_of_money_is_not_lost_though_it_has_no_scale_yet():
         bandit.reward(bandit.decide(actions=[{"id": name}]).id, reward)
     model = snapshot_of(bandit).model
     first, second = model.forecast(Named(["first", "second"], [], [[], []])).mean
-    assert model.amounts.seen == 2 and first > second
+    assert model.parts[0].amounts.seen == 2 and first > second

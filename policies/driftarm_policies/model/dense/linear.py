@@ -63,6 +63,7 @@ class LinearModel(Stored):
         return self.bank.sample(self._born(), design, normals, rng.random())
 
     def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
+        assert played.choice, "only named actions are replayed"
         design = self.encoder.learn(played.choice)
         row = DesignRow(design.columns, design.values[0])
         return self.bank.learn(self._born(), row, _NO_CONTEXT, _NO_IDS, target)

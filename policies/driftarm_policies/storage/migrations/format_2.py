@@ -45,11 +45,13 @@ def from_format_2(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
         if name != b"delays"
     }
     upgrade_scales(old["scaler"], old["restart_state"])
-    dense = {name: _upgrade_ensemble(old["model"][name], tables) for name in ("hurdle", "amounts")}
+    part = {name: old["model"].pop(name) for name in ("hurdle", "amounts", "scale", "has_zeros")}
+    old["model"] |= {"parts": [part], "replay": None}  # it kept no examples to learn again
+    dense = {name: _upgrade_ensemble(part[name], tables) for name in ("hurdle", "amounts")}
     snapshot = typed_snapshot(old, policy, tables)
     for name, model in dense.items():
         if model:
-            hand_over(model, getattr(snapshot.model, name), snapshot.model)
+            hand_over(model, getattr(snapshot.model.parts[0], name), snapshot.model)
     return snapshot
 
 

@@ -38,7 +38,7 @@ def from_format_1(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
     if "glimpses" in old["memory"]:
         old["memory"]["samples"] = old["memory"].pop("glimpses")
     upgrade_scales(old["scaler"], old["memory"])
-    counters = {name: old[name] for name in Counters.__struct_fields__ if name != "imported"}
+    counters = {name: old[name] for name in Counters.__struct_fields__ if name in old}
     fields = {"counters": counters, "state": old["state"], "restart_state": old["memory"]}
     snapshot = typed_snapshot(fields | {"scaler": old["scaler"]}, policy, [])
     snapshot.model.most_offered = snapshot.counters.most_actions
@@ -57,17 +57,18 @@ def _fill_model(model: RewardModel, old: Plain, rows: list[Any], width: int) -> 
         own[row, :, : values.shape[-1]] = values
         model.note_id(keys[row], upside, int(stamps[row, -1]))
 
+    [part], model.replay = model.parts, None  # it kept no examples to learn again
     if old["probit"]:
-        assert model.hurdle
-        ensemble, model.has_zeros = model.hurdle, old["varied"] or old["first"] == 0
+        assert part.hurdle
+        ensemble, part.has_zeros = part.hurdle, old["varied"] or old["first"] == 0
         ensemble.noise = 0.25  # the most that it can be. At 0, the first error would outweigh the prior.
         if origin:
-            model.scale = AmountScale(origin, count=filters["seen"], log_size=math.log(abs(origin)))
+            part.scale = AmountScale(origin, count=filters["seen"], log_size=math.log(abs(origin)))
     else:
-        ensemble, model.hurdle = model.amounts, None
+        ensemble, part.hurdle = part.amounts, None
         ensemble.noise = float(weights @ noise)
         reach = old["unit"] * (1 + 4 * math.sqrt(ensemble.noise))  # the range of the rewards was not kept
-        model.scale = AmountScale(origin, old["unit"], low=-reach, high=reach)
+        part.scale = AmountScale(origin, old["unit"], low=-reach, high=reach)
     ensemble.seen = filters["seen"]
     detector = ChangeDetector(
         weights, np.zeros(FILTERS), *(filters[k] for k in ("seen", "settled", "alarmed_at"))

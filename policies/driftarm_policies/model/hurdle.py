@@ -1,0 +1,177 @@
+"""A hurdle model (Cragg 1971): a reward is the chance that it is not zero, times its amount if it is not.
+
+An ensemble predicts each. So clicks, losses and long-tailed revenue are all one case, and no step depends on
+the rewards' units.
+"""
+
+import math
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+from msgspec import field
+
+from driftarm_policies.arrays import Array
+from driftarm_policies.jit.compiled import compiled
+from driftarm_policies.model.amounts import AmountScale
+from driftarm_policies.model.ensemble import Ensemble
+from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, Offered, Played, Target
+from driftarm_policies.state import Stored
+
+TRIAL = 64  # targets, after which an ensemble whose target has never varied is spared the work
+LEAST_ZEROS = 1 / 4  # of the rewards, for gains and losses to be taken as separate events
+LEAST_OF_EACH_SIGN = 3
+NOISE = 3  # the row of a forecast that has the deviation of one reward
+
+_NORMAL = NormalDist()
+
+
+class HurdleModel(Stored):
+    share: Literal["all", "gains", "losses"] = "all"  # of the rewards. The rest are zeros to it.
+    # Where rewards vary and are never zero at first, there is no hurdle, and a later zero is an amount.
+    hurdle: Ensemble | None = field(default_factory=lambda: Ensemble.new(probit=True))
+    amounts: Ensemble = field(default_factory=lambda: Ensemble.new(probit=False))
+    scale: AmountScale | None = None
+    has_zeros: bool = False
+
+    @property
+    def varied(self) -> bool:
+        """Whether two rewards have differed. Nothing has a scale before then."""
+        return self.scale is not None and (self.has_zeros or self.scale.unit > 0)
+
+    @property
+    def ensembles(self) -> list[Ensemble]:
+        return [self.hurdle, self.amounts] if self.hurdle else [self.amounts]
+
+    def forecast(self, offered: Offered) -> Array:
+        assert self.scale, "rewards have varied"
+        origin, unit = self.scale.origin, self.scale.unit
+        chance = self.hurdle.forecast(offered) if self.hurdle and self.has_zeros else None
+        amount = self.amounts.forecast(offered) if unit else None
+        low = self.scale.low if self.scale.count > TRIAL else -math.inf  # at first the range says little
+        return _product(chance, amount, origin, unit, low, self.amounts.noise)
+
+    def sample(self, offered: Offered, count: int, spread: float, rng: np.random.Generator) -> Array:
+        assert self.scale, "rewards have varied"
+        draws = np.array(self.scale.origin)
+        if self.scale.unit:
+            draws = draws + self.scale.unit * self.amounts.sample(offered, count, spread, rng)
+        if self.hurdle and self.has_zeros:
+            draws = draws * self.hurdle.sample(offered, count, spread, rng)
+        return draws
+
+    def learn(
+        self,
+        played: Played,
+        reward: float | None,
+        before: float | None,
+        evidence: list[float],
+        *,
+        expects_zeros: bool,
+    ) -> bool:
+        """Say whether the world has changed, and add to the `evidence` of the action's upside."""
+        reward, before, changed = self._share_of(reward), self._share_of(before), False
+        if self.hurdle:
+            changed |= self._learn_chance(self.hurdle, played, reward, before, evidence)
+            reward, before = reward or None, before or None  # zeros are no amounts
+        if before is not None and self.scale:
+            self._amend_amount(self.scale, played, reward, before)
+        elif reward is not None:
+            changed |= self._learn_amount(played, reward, evidence)
+        if (
+            self.hurdle
+            and self.hurdle.seen >= TRIAL
+            and self.varied
+            and not (self.has_zeros or expects_zeros)
+        ):
+            self.hurdle = None
+        return changed
+
+    def _share_of(self, reward: float | None) -> float | None:
+        if reward is None or self.share == "all":
+            return reward
+        return max(reward, 0.0) if self.share == "gains" else min(reward, 0.0)
+
+    def _learn_chance(
+        self,
+        hurdle: Ensemble,
+        played: Played,
+        reward: float | None,
+        before: float | None,
+        evidence: list[float],
+    ) -> bool:
+        target = Target(
+            math.nan if reward is None else float(reward != 0),
+            math.nan if before is None else float(before != 0),
+        )
+        if target.y == target.before:
+            return False
+        self.has_zeros |= reward == 0
+        chance, alarm = hurdle.learn(played, target)
+        if self.has_zeros and self.scale:
+            upside = _upside_of_chance(chance, target.y, self.scale.origin)
+            evidence.append(upside - _upside_of_chance(chance, target.before, self.scale.origin))
+        return bool(alarm and alarm.is_change)
+
+    def _amend_amount(self, scale: AmountScale, played: Played, amount: float | None, before: float) -> None:
+        y = math.nan if amount is None else scale.target(amount)
+        self.amounts.learn(played, Target(y, scale.recalled(before)))
+
+    def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
+        scale = self.scale = self.scale or AmountScale(amount)
+        y, expected, alarm = scale.target(amount), 0.0, None
+        if scale.unit or self.amounts.seen < TRIAL:
+            expected, alarm = self.amounts.learn(played, Target(y))
+        if self.amounts.noise:
+            evidence.append(min(max((y - expected) / math.sqrt(self.amounts.noise), -3), 3) - 0.5)
+        if not (
+            scale.has_new_unit(amount, scale.origin + scale.unit * expected) or (alarm and alarm.is_repeat)
+        ):
+            return bool(alarm and alarm.is_change)
+        # The amounts have moved far beyond what the priors allow, so they start again around this one.
+        self.scale, self.amounts = None, Ensemble.new(probit=False)
+        self._learn_amount(played, amount, [])
+        return True
+
+
+def models_for(rewards: list[float]) -> list[HurdleModel]:
+    """What makes a gain likely says little of a loss, such as a complaint. So each gets its own model."""
+    zeros, gains = rewards.count(0), sum([reward > 0 for reward in rewards])
+    losses = len(rewards) - zeros - gains
+    if zeros >= LEAST_ZEROS * len(rewards) and min(gains, losses) >= LEAST_OF_EACH_SIGN:
+        return [HurdleModel("gains", has_zeros=True), HurdleModel("losses", has_zeros=True)]
+    return [HurdleModel(has_zeros=zeros > 0)]
+
+
+def _upside_of_chance(chance: float, happened: float, amount: float) -> float:
+    """The log likelihood ratio for a probit score that is better by 1: higher, or lower for losses."""
+    if math.isnan(happened):
+        return 0.0
+    chance = min(max(chance, 1e-4), 1 - 1e-4)
+    better = _NORMAL.cdf(_NORMAL.inv_cdf(chance) + math.copysign(1, amount))
+    return math.log(better / chance if happened else (1 - better) / (1 - chance))
+
+
+@compiled
+def _product(
+    chance: Array | None, amount: Array | None, origin: float, unit: float, low: float, amount_noise: float
+) -> Array:
+    """The forecast of chance * (origin + unit * amount), with a row for the noise of each action's reward.
+
+    An amount is never forecast below the lowest seen, since an action that looks so bad is not tried again.
+    """
+    count = 0
+    if chance is not None:
+        count = chance.shape[1]
+    if amount is not None:
+        count = amount.shape[1]
+    result = np.empty((4, count))
+    for a in range(count):
+        p = 1.0 if chance is None else min(max(chance[MEAN, a], 0.0), 1.0)
+        size = origin if amount is None else origin + max(unit * amount[MEAN, a], low)
+        result[MEAN, a] = p * size
+        for row in (DEVIATION, EXPLORATION_STD):
+            of_chance = 0.0 if chance is None else size * chance[row, a]
+            result[row, a] = math.hypot(of_chance, 0.0 if amount is None else p * unit * amount[row, a])
+        result[NOISE, a] = math.hypot(size * math.sqrt(p * (1 - p)), unit * math.sqrt(p * amount_noise))
+    return result
