@@ -17,6 +17,7 @@ from driftarm_policies.engine.choosing import Override
 from driftarm_policies.engine.constraining import Given, Withheld, choose_eligible
 from driftarm_policies.engine.pages import fill_page
 from driftarm_policies.engine.snapshot import Snapshot
+from driftarm_policies.engine.unit_shares import short_hash
 from driftarm_policies.join.record import Record, Rules, Trial
 from driftarm_policies.join.ticket import Ticket
 from driftarm_policies.offers.catalogue import filled_in
@@ -118,6 +119,10 @@ class Decider(Struct, gc=False):
             if not stuck:
                 assignment.agreement, assignment.differs = each.agreement, differs
             ticket.assignment, draw.group = assignment, assignment.group
+
+        if request.unit is not None:
+            for ticket in tickets:
+                ticket.unit = short_hash(request.unit)
 
         record = Record(digest, self._rules(offer), draw, [*tickets], context, request.deferred, trial)
         if (delays := self.snapshot.delays).curve.write_offs and record.rules.default_reward is not None:

@@ -56,7 +56,9 @@ def take_lesson(
     snapshot.delays.take(lesson, config.rules.window, traffic)
     if lesson.trial_total is not None:
         reward, before = lesson.trial_total + lesson.change, lesson.trial_total
-    if learns and not config.frozen and reward != before:
+    if not learns or config.frozen or reward == before:
+        return
+    if snapshot.counters.units.admits(ticket.unit or 0, is_amendment=before is not None):
         learn(config.policy, snapshot, ticket, reward, progress, before)
 
 

@@ -9,6 +9,7 @@ from driftarm_policies.algorithms.linear.arms import ArmScaler
 from driftarm_policies.algorithms.restarts import AnyRestartState
 from driftarm_policies.algorithms.restarts.base import Block
 from driftarm_policies.api.messages import Standing
+from driftarm_policies.engine.unit_shares import UnitShares
 from driftarm_policies.join.delays import Curve, Delays
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.state import Stored
@@ -34,6 +35,7 @@ class Counters(Stored):
     vector_length: int = 0
     # The spans of time whose imports it has learned. A restart forgets them, and a rollback leaves a gap.
     imported: list[tuple[float, float]] = field(default_factory=lambda: [(0.0, 0.0)])
+    units: UnitShares = field(default_factory=UnitShares)
 
 
 class Snapshot(Stored, Generic[State]):

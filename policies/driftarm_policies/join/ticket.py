@@ -21,6 +21,7 @@ class Ticket(Stored, array_like=True, gc=False):
     expert_round: ExpertRound | None = None
     sampled_offer: SampledOffer | None = None
     assignment: Assignment | None = None  # if the request had a baseline
+    unit: int | None = None  # a hash that is too short to tell who it was
 
     def in_context(self, shared: Terms) -> "Ticket":
         """The ticket of a slot, with the context of its page."""

@@ -1,0 +1,35 @@
+"""One unit has little say in what is learned, unless the units are few."""
+
+import numpy as np
+import pytest
+
+from driftarm_policies import Bandit
+
+RATES = {"a": 0.3, "b": 0.2, "c": 0.1}
+ACTIONS = [{"id": name} for name in RATES]
+
+
+def visit(bandit, rng, unit, *, clicks=True):
+    """Returns the clicks that the choice is expected to lose."""
+    decision = bandit.decide(actions=ACTIONS, unit=unit)
+    bandit.reward(decision.id, float(clicks and rng.random() < RATES[decision.action]))
+    return max(RATES.values()) - RATES[decision.action]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_crawler_that_never_clicks_costs_few_clicks_afterwards(seed):
+    rng, bandit = np.random.default_rng(seed), Bandit(seed=seed)
+    for visitor in range(1_500):
+        visit(bandit, rng, visitor)
+    for _ in range(1_000):
+        visit(bandit, rng, "crawler", clicks=False)
+    assert sum(visit(bandit, rng, visitor) for visitor in range(1_000)) <= 15
+    assert (bandit.stats.learned, bandit.stats.restarts) == (3_500, 0)
+
+
+@pytest.mark.parametrize("units", [["only"], ["large"] * 99 + ["small"], [f"store{i}" for i in range(20)]])
+def test_units_that_are_few_or_alike_are_learned_in_full(units):
+    rng, bandit = np.random.default_rng(0), Bandit(seed=0)
+    for turn in range(500):
+        visit(bandit, rng, units[turn % len(units)])
+    assert bandit.decide(actions=ACTIONS).version == 500
