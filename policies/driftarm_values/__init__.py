@@ -39,8 +39,16 @@ def to_plain(value: Any, *, is_feature: bool = False) -> Any:
 
 def to_reward(value: Any) -> Any:
     """True is 1 as a reward, though as a feature it is a category."""
-    value = to_plain(value)
-    return float(value) if isinstance(value, bool) else value
+    plain = to_setting(value)
+    return float(plain) if isinstance(plain, bool) else plain
+
+
+def to_setting(value: Any) -> Any:
+    """For where null has a meaning, such as no limit. A NaN becomes text there, and so is refused."""
+    if isinstance(value, Mapping):
+        return {name: to_setting(item) for name, item in value.items()}
+    plain = to_plain(value)
+    return "NaN" if plain is None and value is not None else plain
 
 
 def _time(value: date, is_feature: bool) -> float | str:

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftarm.client import AsyncClient, Client
+from driftarm.client import AsyncClient, Client, Refused
 from driftarm_policies import Bandit
+from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.messages import DecideRequest, from_python
 from tests.support import AB, free_port
 
@@ -73,6 +74,17 @@ def test_through_a_client(kind, service, new_bandit):
     assert service.get(f"/bandits/{name}/decisions/{decision.id}").json()["context"] == PLAIN
     stored = service.get(f"/bandits/{name}/actions").json()["actions"]
     assert stored == [{"id": "a", "payoff": 2.5, "ends": "2099-01-31T00:00:00Z"}]
+
+
+@pytest.mark.parametrize("missing", [np.nan, Decimal("NaN"), pd.NA])
+def test_a_nan_is_refused_where_null_has_a_meaning(missing, service, new_bandit):
+    with pytest.raises(InvalidInput, match="max_loss"):
+        Bandit({"rollout": {"share": 0.5, "max_loss": missing}})
+    config = {"rewards": {"events": {"order": {}}}}  # with no `reward`, an event earns 1
+    with Client(service.url, bandit=new_bandit(config), timeout=20) as client:
+        for player, refusal in (Bandit(config), InvalidInput), (client, Refused):
+            with pytest.raises(refusal, match="reward"):
+                player.reward(player.decide(actions=AB).id, missing, event="order")
 
 
 def test_a_fallback_is_converted_too():

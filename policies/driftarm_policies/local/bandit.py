@@ -57,7 +57,7 @@ from driftarm_policies.rollout.observations import Visit
 from driftarm_policies.rollout.state import Rollout
 from driftarm_policies.storage.records import Held
 from driftarm_policies.storage.snapshots import dump_snapshot, load_snapshot
-from driftarm_values import to_plain, to_reward
+from driftarm_values import to_reward, to_setting
 
 
 class Bandit:
@@ -85,7 +85,7 @@ class Bandit:
         seed: int | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._config = BanditConfig.parse({} if config is None else to_plain(config))
+        self._config = BanditConfig.parse({} if config is None else to_setting(config))
         # A stream of its own, so that a simulation with the same seed is not correlated with the draws.
         [self._rng] = np.random.default_rng(seed).spawn(1)
         self._clock, self._time = clock, clock()
@@ -194,7 +194,7 @@ class Bandit:
 
     def configure(self, config: Mapping[str, Any], *, reset: bool = False) -> None:
         """Replace the whole configuration, as `PUT /bandits/{name}` does."""
-        new = BanditConfig.parse(to_plain(config))
+        new = BanditConfig.parse(to_setting(config))
         self._now()
         lost = new.incompatible_with(self._config)
         if lost and self._totals.decisions and not reset:
