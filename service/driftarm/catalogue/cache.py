@@ -30,6 +30,7 @@ class Found(NamedTuple):
     version: bytes
     expires: int  # see `Changes`
     is_whole: bool = True  # false if Redis could not be asked about some of them
+    was_read: bool = False  # whether some were not held, and came from Redis just now
 
     def lacks_any(self, offered: Sequence[str | Action]) -> bool:
         """Of those that are offered by their ids alone."""
@@ -97,7 +98,7 @@ class ActionCache:
         try:
             if known.answered or not may_guess:
                 await self._fetch(bandit, known, lacking, found)
-                return found
+                return found._replace(was_read=True)
         except Unavailable:
             if not may_guess:
                 raise

@@ -189,7 +189,18 @@ class Decisions:
         return Attempt(asked, grounds, decided, self._joiner.send(bandit, call), wanted)
 
     async def _fetch(self, asked: Asked) -> tuple[BanditCopy, Found | None]:
-        """The bandit, and the stored actions that are offered. Both are of one revision."""
+        """What the worker does not hold is waited for with no limit, which must not use up the deadline.
+
+        Or else a worker that has just started would leave decisions unrecorded, and draw sticky keys again.
+        """
+        began, is_held = self.stopwatch.now, asked.request.bandit in self._cache
+        copy, found = await self._bandit_and_actions(asked)
+        if not is_held or (found and found.was_read):
+            asked.deadline += self.stopwatch.now - began
+        return copy, found
+
+    async def _bandit_and_actions(self, asked: Asked) -> tuple[BanditCopy, Found | None]:
+        """The actions are the stored ones that are offered. Both are of one revision."""
         bandit, offered = asked.request.bandit, asked.request.actions
         copy, may_be_behind = await self._cache.current(bandit, asked.deadline), True
         while has_catalogue(revision := copy.revision) and offered:

@@ -187,3 +187,23 @@ def test_workers_that_only_serve_or_only_learn_and_a_drain_on_sigterm(tmp_path):
             eventually(lambda: server.call("INFO")["blocked_clients"])
             front.process.terminate()
             assert in_flight.result().json() == {"status": "accepted"}
+
+
+@pytest.mark.parametrize("unheld", ["bandit", "actions"])
+def test_a_slow_load_does_not_cost_a_sticky_key_its_action(server, service, unheld):
+    name, actions = f"unheld-{unheld}", [f"a{i}" for i in range(50)]
+    service.put(f"/bandits/{name}", json={}).raise_for_status()
+    service.put(f"/bandits/{name}/actions", json={"actions": [{"id": a} for a in actions]}).raise_for_status()
+    first = eventually(lambda: (made := service.decide(name, actions, sticky="s"))["recorded"] and made)
+    with (
+        serving("--redis-url", server.url, DRIFTARM_DECIDE_TIMEOUT_MS="1000") as new,
+        ThreadPoolExecutor() as pool,
+    ):
+        recorded(new)
+        if unheld == "actions":
+            new.decide(name, actions[:1])
+        with hung(server):
+            repeat = pool.submit(new.decide, name, actions, sticky="s")
+            for _ in range(2):  # each takes a whole timeout
+                assert new.decide("default")["recorded"] is False
+        assert (repeat.result()["recorded"], repeat.result()["action"]) == (True, first["action"])
