@@ -49,7 +49,7 @@ def create_app(worker: Worker) -> Gate:
     if worker.settings.role != "learn":
         router, direct_handlers = decision_routes(worker.decisions, worker.rewards, worker.finder)
         app.include_router(router)
-        adapter = Adapter(worker.decisions, worker.rewards, worker.finder, worker.cache, worker.joiner)
+        adapter = Adapter(worker.decisions, worker.rewards, worker.finder, worker.joiner)
         app.include_router(personalizer_routes(adapter))
     writes = Depends(Writes(worker.connection), scope="function")  # so that it ends before the reply is sent
     for routes in (bandit_routes, rollout_routes, action_routes, budget_routes, transfer_routes):

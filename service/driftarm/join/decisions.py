@@ -114,6 +114,15 @@ class Decisions:
             await self.admission.wait_for_turn(checked_name(from_json(body, _Addressed).bandit))
         return await self.finish(await self.start(Asked.read(body), self.deadline()))
 
+    async def load(self, bandit: str, deadline: float) -> tuple[BanditCopy, float]:
+        """What the worker does not hold is waited for with no limit, so that wait moves the deadline back.
+
+        Or else a worker that has just started would leave decisions unrecorded, and draw sticky keys again.
+        """
+        began, is_held = self.stopwatch.now, bandit in self._cache
+        copy = await self._cache.current(bandit, deadline)
+        return copy, deadline if is_held else deadline + self.stopwatch.now - began
+
     async def start(self, asked: Asked, deadline: float) -> Attempt:
         """The deadline moves back by the time spent computing here, which adds up in a batch."""
         asked.deadline = deadline
@@ -189,26 +198,20 @@ class Decisions:
         return Attempt(asked, grounds, decided, self._joiner.send(bandit, call), wanted)
 
     async def _fetch(self, asked: Asked) -> tuple[BanditCopy, Found | None]:
-        """What the worker does not hold is waited for with no limit, which must not use up the deadline.
-
-        Or else a worker that has just started would leave decisions unrecorded, and draw sticky keys again.
-        """
-        began, is_held = self.stopwatch.now, asked.request.bandit in self._cache
-        copy, found = await self._bandit_and_actions(asked)
-        if not is_held or (found and found.was_read):
-            asked.deadline += self.stopwatch.now - began
-        return copy, found
-
-    async def _bandit_and_actions(self, asked: Asked) -> tuple[BanditCopy, Found | None]:
-        """The actions are the stored ones that are offered. Both are of one revision."""
-        bandit, offered = asked.request.bandit, asked.request.actions
-        copy, may_be_behind = await self._cache.current(bandit, asked.deadline), True
+        """The bandit, and the stored actions that are offered. Both are of one revision."""
+        bandit, offered, may_be_behind = asked.request.bandit, asked.request.actions, True
+        copy, asked.deadline = await self.load(bandit, asked.deadline)
         while has_catalogue(revision := copy.revision) and offered:
+            began = self.stopwatch.now
             found = await self._actions.find(bandit, revision, offered, asked.deadline)
+            if found.was_read:
+                asked.deadline += self.stopwatch.now - began
             if may_be_behind and found.lacks_any(offered):  # another replica may just have stored it
                 self._actions.mark_stale(bandit)
                 may_be_behind = False
-            elif (copy := await self._cache.current(bandit, asked.deadline)).revision == revision:
+                continue
+            copy, asked.deadline = await self.load(bandit, asked.deadline)
+            if copy.revision == revision:
                 return copy, found
         return copy, None
 

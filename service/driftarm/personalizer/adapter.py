@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import msgspec
 
-from driftarm.bandits.cache import SnapshotCache
 from driftarm.join.by_key import Finder
 from driftarm.join.calls import ReadCall
 from driftarm.join.decisions import Asked, Decisions
@@ -27,10 +26,8 @@ from driftarm_policies.api.messages import Action, DecideRequest, Decision, Rewa
 
 
 class Adapter:
-    def __init__(
-        self, decisions: Decisions, rewards: Rewards, finder: Finder, cache: SnapshotCache, joiner: Joiner
-    ) -> None:
-        self._decisions, self._cache, self._joiner = decisions, cache, joiner
+    def __init__(self, decisions: Decisions, rewards: Rewards, finder: Finder, joiner: Joiner) -> None:
+        self._decisions, self._joiner = decisions, joiner
         self.activate, self.reward = rewards.report, finder.reward
 
     async def rank(self, bandit: str, asked: RankRequest) -> RankResponse:
@@ -92,14 +89,14 @@ class Adapter:
     async def _decide(self, request: DecideRequest, own_choice: str | list[str | float]) -> Decision:
         """Under a roll-out the caller's own choice is the baseline, as in Personalizer's apprentice mode."""
         await self._decisions.admission.admit(checked_name(request.bandit))
-        deadline = self._decisions.deadline()
+        copy, deadline = await self._decisions.load(request.bandit, self._decisions.deadline())
 
         async def ask(baseline: str | list[str | float] | None) -> Decision:
             asked = Asked.read(msgspec.json.encode(msgspec.structs.replace(request, baseline=baseline)))
             asked.has_baseline = True
             return await self._decisions.finish(await self._decisions.start(asked, deadline))
 
-        if (await self._cache.current(request.bandit, deadline)).config.rollout.needs_baseline:
+        if copy.config.rollout.needs_baseline:
             return await ask(own_choice)
         try:
             return await ask(None)
