@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.jit.compiled import compiled
-from driftarm_policies.offers.terms import Terms
+from driftarm_policies.offers.terms import Terms, spelled_numbers
 
 BASELINE, BASELINE_PLACE = "(baseline)", "(baseline's place in the interval)"
 
@@ -45,7 +45,7 @@ class Named(Struct, tag=0, array_like=True, gc=False):
 
     def choose(self, index: int, rng: np.random.Generator) -> NamedChoice:
         sample = self.features[int(rng.random() * len(self.ids))]
-        numbers = [term for term in sample if not isinstance(term[1], str)]
+        numbers = [term for term in sample if not isinstance(term[1], str)] + spelled_numbers(sample)
         return NamedChoice(self.ids[index], self.context, self.features[index], numbers)
 
     def among(self, kept: list[int]) -> "Named":

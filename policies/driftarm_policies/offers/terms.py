@@ -1,5 +1,7 @@
 """Flatten named features into terms: (name, number), (name, category) or (name, embedding)."""
 
+import re
+from collections import Counter
 from operator import itemgetter
 from struct import error as PackingError
 from struct import pack
@@ -34,6 +36,9 @@ HOW_EMBEDDINGS_COUNT = (
     f"an embedding counts as its length up to {LEAST_COUNTED}, "
     f"or as one for every {MIN_EMBEDDING_LENGTH} numbers if that is more"
 )
+_NUMBER = re.compile(
+    r" *[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,20})?|\.[0-9]{1,20}) *"
+)  # "007" is a code
 
 
 class Allowance:
@@ -211,3 +216,10 @@ def _too_large(name: str) -> InvalidInput:
 def _too_many_features(terms: Terms) -> InvalidInput:
     rule = f", where {HOW_EMBEDDINGS_COUNT}" if size_of(terms) > len(terms) else ""
     return InvalidInput(f"there are more than {MAX_FEATURES} features{rule}.")
+
+
+def spelled_numbers(terms: Terms) -> Terms:
+    """A term for each text that spells a number, such as "84.20". Those in a set of tags are codes."""
+    spelled = [(name, value) for name, value in terms if type(value) is str and _NUMBER.fullmatch(value)]
+    uses = Counter(name for name, _ in terms) if spelled else {}
+    return [(name, float(value)) for name, value in spelled if uses[name] == 1]

@@ -7,6 +7,7 @@ from pytest import approx
 from driftarm_policies import Bandit
 from driftarm_policies.model.features.entries import SCORE
 from driftarm_policies.model.features.featurizer import Featurizer
+from driftarm_policies.offers.forms import Named
 from driftarm_policies.simulation.play import play, uniform_regret
 from driftarm_policies.simulation.worlds import Round
 from tests.policies.kinds import saved
@@ -242,3 +243,20 @@ def test_each_hour_of_the_day_can_have_its_own_best_action():
     rng = np.random.default_rng(0)
     rounds = [clicks(rng, {"hour": hour}, AB, hour % 2) for hour in rng.integers(24, size=1_000).tolist()]
     assert late_regret(Bandit(seed=0), rounds, 300) < 0.1
+
+
+def test_an_actions_number_that_is_sent_as_text_keeps_following_its_scale():
+    rng, featurizer = np.random.default_rng(0), Featurizer()
+    for turn in range(600):
+        price = rng.uniform(1, 2) if turn < 20 else rng.uniform(10, 100)
+        choice = Named(["a"], [], [[("price", f"{price:.2f}")]]).choose(0, rng)
+        featurizer.learn(choice.context, choice.features, choice.sample)
+    assert featurizer.encode([], [[("price", "55.00")]]).numbers[-1, SCORE] == approx(0, abs=0.5)
+
+
+@pytest.mark.parametrize(("values", "entries"), [(5, 1), (80, 2), (20_000, 1)])
+def test_only_whole_numbers_that_recur_are_categories_too(values, entries):
+    rng, featurizer = np.random.default_rng(0), Featurizer()
+    for value in rng.integers(values, size=2_000).tolist():
+        featurizer.learn([("n", float(value))], [], [])
+    assert len(featurizer.encode([("n", 3.0)], []).keys) == entries

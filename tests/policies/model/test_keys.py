@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftarm_policies.model.features.keys import hash_terms, hash_texts
-from driftarm_policies.model.features.text import readable_texts, spelled_numbers
+from driftarm_policies.model.features.text import readable_texts
+from driftarm_policies.offers.terms import spelled_numbers
 
 # The lengths at which MessagePack changes a header's width.
 TEXTS = st.text(max_size=40) | st.sampled_from([31, 32, 255, 256, 70_000]).map(lambda length: "x" * length)
@@ -29,7 +30,9 @@ def test_terms_are_read_as_they_were_packed(lists):
             assert number == value
 
 
-@pytest.mark.parametrize("value", [1.5, "mobile", "sku-12", "München", "84.20", "a b", "a\tb", "新作映画"])
+@pytest.mark.parametrize(
+    "value", [1.5, "mobile", "sku-12", "München", "84.20", "a b", "a\tb", "a\xa0b", "新作映画"]
+)
 def test_only_what_may_say_more_than_a_category_is_read_again(value):
     assert hash_terms([[("x", value)]])[1] == (value in (1.5, "mobile", "sku-12", "München"))
 

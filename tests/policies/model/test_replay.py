@@ -33,15 +33,15 @@ def test_failures_that_follow_a_run_of_successes_are_not_blamed_on_the_first_act
 
 @pytest.mark.parametrize("lag", [3, 40])
 def test_amendments_count_once_before_a_pass_and_during_it(lag):
-    """Each success of the first action is learned as a failure at first."""
-    rng, model, owed = np.random.default_rng(0), RewardModel(), []
-    outcomes = rng.random(400) < 0.3
+    """Each success of the first action is learned as a failure at first, until the last pass is over."""
+    rng, model, owed = np.random.default_rng(0), RewardModel(), set()
+    outcomes = rng.random(500) < 0.3
     for turn, succeeds in enumerate(outcomes):
-        learn(model, turn % 2, float(succeeds and turn % 2))
-        owed += [turn + lag] * bool(succeeds and not turn % 2)
-        while owed and (owed[0] == turn or turn == len(outcomes) - 1):
+        if is_late := succeeds and not turn % 2 and turn < 400:
+            owed.add(turn + lag)
+        learn(model, turn % 2, float(succeeds and not is_late))
+        if turn in owed:
             learn(model, 0, 1.0, before=0.0)
-            owed.pop(0)
     assert model.replay is None
     assert model.forecast(OFFER).mean[:2] == approx(outcomes.reshape(-1, 2).mean(axis=0), abs=0.06)
 

@@ -10,9 +10,9 @@ from driftarm_policies.model.features.embeddings import COMPONENTS, Components
 from driftarm_policies.model.features.entries import Entries, RawEntries
 from driftarm_policies.model.features.hashing import HashTable
 from driftarm_policies.model.features.keys import hash_terms, hash_texts
-from driftarm_policies.model.features.quantiles import ROW_LENGTH, recurs
-from driftarm_policies.model.features.text import readable_texts, spelled_numbers, words
-from driftarm_policies.offers.terms import Terms, unpacked
+from driftarm_policies.model.features.quantiles import ROW_LENGTH, seldom_recurs
+from driftarm_policies.model.features.text import readable_texts, words
+from driftarm_policies.offers.terms import Terms, spelled_numbers, unpacked
 from driftarm_policies.state import Stored
 
 MAX_FEATURE_ROWS = 2**15
@@ -28,7 +28,7 @@ Embedded = tuple[int, str, bytes]  # the place of the list that it is in, its na
 
 
 class HashedTerms(Struct, array_like=True, gc=False):
-    """Lists of terms with no text left in them, before any scale is applied. Arrays are as their bytes."""
+    """Lists of terms with hashes for their text, before any scale is applied. Arrays are as their bytes."""
 
     keys: bytes
     numbers: bytes
@@ -77,8 +77,8 @@ class Featurizer(Stored):
         if self.now % REVIEW_ROUNDS == 0:
             names = [name for terms in lists for name, _ in terms]
             numbers = {name for terms in lists for name, value in terms if type(value) is float}
-            for name, row in zip(names, rows[written], strict=True):
-                if name not in numbers and not recurs(row):
+            for name, is_unique in zip(names, seldom_recurs(rows[written]).tolist(), strict=True):
+                if is_unique and name not in numbers:
                     self._note_left_out(name)
                 else:
                     self.left_out.pop(name, None)

@@ -19,7 +19,9 @@ from driftarm_policies.offers.terms import Terms
 
 # MessagePack's tags. Each wider kind has its length in the next 1, 2 or 4 bytes.
 SHORT_ARRAY, SHORT_TEXT, NIL, BYTES, DOUBLE, TEXT, ARRAY = 0x90, 0xA0, 0xC0, 0xC4, 0xCB, 0xD9, 0xDC
-SPACE, NINE, WIDE = ord(" "), ord("9"), 0xE0  # in UTF-8, scripts without spaces begin with at least that
+SPACE, NINE = ord(" "), ord("9")
+# The first bytes, in UTF-8, of a space that does not break; and at least, of scripts without spaces.
+SIGNS, WIDE = 0xC2, 0xE0
 
 _pack = msgspec.msgpack.Encoder().encode
 
@@ -76,7 +78,8 @@ def _text(packed: bytes, at: int) -> tuple[int, int, bool]:
     key, is_word, has_letter = 0x6C62272E07BB0142, True, False
     for i in range(at, at + length):
         key = (key ^ int(np.int64(packed[i]))) * 0x100000001B3
-        is_word, has_letter = is_word and SPACE < packed[i] < WIDE, has_letter or packed[i] > NINE
+        is_word = is_word and SPACE < packed[i] < WIDE and packed[i] != SIGNS
+        has_letter = has_letter or packed[i] > NINE
     return at + length, combine(key, length), is_word and has_letter
 
 

@@ -7,6 +7,7 @@ as the sample changes, until the two clearly disagree. All of it is one row of n
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.jit.compiled import inlined, subroutine
@@ -17,8 +18,11 @@ from driftarm_policies.model.features.units import UNIT_STATE_LENGTH, unit_chang
 SAMPLE_SIZE = 64
 KNOTS = 9  # quantiles, evenly spaced
 DISAGREEMENT = 0.25  # how far a quantile's rank in the sample may be from its own: four standard errors
+# The most of a sample that may be distinct values, for a number to be a category too. Up to about 700 equally
+# likely codes pass. Wider ranges, such as of cents, would fill the model with weights that are used once.
+DISTINCT_LEVELS, DISTINCT_CODES = 0.5, 0.96
 
-# `RECURRED` is the count at which a value was last found in the sample.
+# `RECURRED` is the count at which a category was last found in the sample.
 COUNT, DISTINCT, RECURRED, CENTRE, SCALE, FIRST_KNOT = range(6)
 FIRST_SAMPLE = FIRST_KNOT + KNOTS
 UNIT_STATE = FIRST_SAMPLE + SAMPLE_SIZE
@@ -34,7 +38,7 @@ def observe(row: Array, key: int, value: float, is_number: bool) -> None:
             row[i] *= factor
     row[COUNT] += 1
     count = int(row[COUNT])
-    if _count_below(row[FIRST_SAMPLE:UNIT_STATE], value)[1]:
+    if is_number or _count_below(row[FIRST_SAMPLE:UNIT_STATE], value)[1]:
         row[RECURRED] = count
     # Reservoir sampling, in which values older than the memory fade.
     place = count - 1 if count <= SAMPLE_SIZE else combine(key, count) % min(count, MEMORY)
@@ -75,14 +79,13 @@ def has_levels(row: Array, value: float) -> bool:
 
     That is so of an hour. A whole number may also be a code, such as a store's, of which there are many.
     """
-    are_few = row[DISTINCT] <= min(row[COUNT], SAMPLE_SIZE) / 2
-    return bool(row[DISTINCT] > KNOTS and (are_few or (value % 1 == 0 and recurs(row))))
+    most = DISTINCT_CODES if value % 1 == 0 else DISTINCT_LEVELS
+    return bool(KNOTS < row[DISTINCT] <= most * min(row[COUNT], SAMPLE_SIZE))
 
 
-@inlined
-def recurs(row: Array) -> bool:
-    """False if its values are hardly ever seen twice, as a request's id is."""
-    return bool(row[COUNT] - row[RECURRED] < max(2 * SAMPLE_SIZE, row[COUNT] / 2))
+def seldom_recurs(rows: Array) -> NDArray[np.bool_]:
+    """For each feature, whether it is a category that is hardly ever seen twice, such as a request's id."""
+    return np.asarray(rows[:, COUNT] - rows[:, RECURRED] >= np.maximum(2 * SAMPLE_SIZE, rows[:, COUNT] / 2))
 
 
 @inlined

@@ -1,7 +1,6 @@
-"""What a text says besides being a category: its words, or the number that it spells."""
+"""Free text is read as its words."""
 
 import re
-from collections import Counter
 
 from driftarm_policies.offers.terms import Terms
 
@@ -14,9 +13,6 @@ _UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\
 _FREE_TEXT = re.compile(rf"\s|{_UNSPACED}{{4}}")
 _WORD = re.compile(r"\w+")
 _BIGRAM = re.compile(f"(?=({_UNSPACED}{{2}}))")
-_NUMBER = re.compile(
-    r" *[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,20})?|\.[0-9]{1,20}) *"
-)  # "007" is a code
 
 
 def is_free_text(text: str) -> bool:
@@ -43,13 +39,6 @@ def words(text: str) -> list[str]:
         return []
     found = _WORD.findall(text.casefold()) + ([] if text.isascii() else _BIGRAM.findall(text))
     return list(dict.fromkeys(found))[:MAX_WORDS]
-
-
-def spelled_numbers(terms: Terms) -> Terms:
-    """A term for each text that spells a number, such as "84.20". Those in a set of tags are codes."""
-    spelled = [(name, value) for name, value in terms if type(value) is str and _NUMBER.fullmatch(value)]
-    uses = Counter(name for name, _ in terms) if spelled else {}
-    return [(name, float(value)) for name, value in spelled if uses[name] == 1]
 
 
 def _cut(text: str, length: int) -> str:
