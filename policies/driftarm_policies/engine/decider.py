@@ -121,8 +121,9 @@ class Decider(Struct, gc=False):
             ticket.assignment, draw.group = assignment, assignment.group
 
         if request.unit is not None:
+            unit = short_hash(request.unit, self.rollout.salt)
             for ticket in tickets:
-                ticket.unit = short_hash(request.unit)
+                ticket.unit = unit
 
         record = Record(digest, self._rules(offer), draw, [*tickets], context, request.deferred, trial)
         if (delays := self.snapshot.delays).curve.write_offs and record.rules.default_reward is not None:

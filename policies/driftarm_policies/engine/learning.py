@@ -28,6 +28,7 @@ class Progress(Struct):
     explored: float = 0.0  # those of them that went to an action not thought best
     late: int = 0  # rewards that came after their block had ended
     set_aside: int = 0
+    thinned: int = 0  # rewards that were counted and not learned, since their unit had had its say
     restarts: dict[RestartReason, int] = field(
         default_factory=lambda: dict.fromkeys(get_args(RestartReason), 0)
     )
@@ -58,8 +59,11 @@ def take_lesson(
         reward, before = lesson.trial_total + lesson.change, lesson.trial_total
     if not learns or config.frozen or reward == before:
         return
-    if snapshot.counters.units.admits(ticket.unit or 0, is_amendment=before is not None):
+    units, unit = snapshot.counters.units, ticket.unit or 0
+    if units.admits(unit) if before is None else units.admits_amendment(unit):
         learn(config.policy, snapshot, ticket, reward, progress, before)
+    else:
+        progress.thinned += 1
 
 
 def learn(

@@ -70,6 +70,7 @@ APPRAISED = Counter("driftarm_appraised", "Decisions covered by the regret estim
 EXPLORED = Counter("driftarm_explored", "Of those appraised, the ones that explored.", ["bandit"])
 LATE = Counter("driftarm_late_rewards", "Rewards learned after their block had ended.", ["bandit"])
 SET_ASIDE = Counter("driftarm_set_aside", "Rewards that could not be learned.", ["bandit"])
+THINNED = Counter("driftarm_thinned", "Rewards of very busy units that were not learned.", ["bandit"])
 RESTARTS = Counter("driftarm_restarts", "Restarts of the policy.", ["bandit", "reason"])
 
 REQUEST_SECONDS = Histogram(
@@ -154,6 +155,7 @@ def count_learning(bandit: str, progress: Progress) -> None:
         EXPLORED: progress.explored,
         LATE: progress.late,
         SET_ASIDE: progress.set_aside,
+        THINNED: progress.thinned,
     }
     for counter, amount in amounts.items():
         counter.labels(bandit).inc(amount)

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from pytest import approx
 
 from driftarm_policies import Bandit
+from driftarm_policies.engine.unit_shares import UnitShares
 
 RATES = {"a": 0.3, "b": 0.2, "c": 0.1}
 ACTIONS = [{"id": name} for name in RATES]
@@ -33,3 +35,14 @@ def test_units_that_are_few_or_alike_are_learned_in_full(units):
     for turn in range(500):
         visit(bandit, rng, units[turn % len(units)])
     assert bandit.decide(actions=ACTIONS).version == 500
+
+
+def test_a_busy_units_late_rewards_are_thinned_as_its_first_were():
+    shares = UnitShares()
+    for visitor in range(2, 300):
+        shares.admits(visitor)
+    learned = [turn for turn in range(2_000) if shares.admits(1)]
+    for visitor in range(2, 300):
+        shares.admits(visitor)
+    assert sum(shares.admits_amendment(1) for _ in range(1_000)) == approx(len(learned) / 2, abs=2)
+    assert {turn % 4 for turn in learned[-20:]} == {0, 1, 2, 3}  # every slot of its pages

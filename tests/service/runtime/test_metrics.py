@@ -102,3 +102,13 @@ def test_the_gauges_of_a_roll_out_leave_out_what_is_not_known():
         ("group_decisions", "new", "baseline"): 5,
         ("lift_warnings", "new"): 0,
     }
+
+
+def test_the_rewards_of_a_very_busy_unit_are_counted_as_thinned(service, replica, new_bandit):
+    name = new_bandit()
+    for unit in [*range(20), *["crawler"] * 30]:
+        service.reward(name, service.decide(name, unit=unit)["id"], 0)
+    assert service.settled(name)["learned"] == 50
+    eventually(
+        lambda: sum(each.metric("driftarm_thinned_total", bandit=name) for each in (service, replica)) == 13
+    )
