@@ -52,10 +52,13 @@ def drop_replies(system, history, rng):
 
 
 def delay_replies(system, history, rng):
+    """A worker's reply may be held for longer than the watcher's, so all of this counts as unhealthy."""
+    began = time.monotonic()
     system.proxy.delay_seconds = rng.choice([0.2, 2.2])  # past the timeout of /decide, or of any call
     time.sleep(0.6)
     system.proxy.delay_seconds, left = 0, system.proxy.delay_seconds
     time.sleep(left)
+    history.unhealthy.append((began, time.monotonic() + 0.1))
 
 
 def flush_scripts(system, history, rng):
