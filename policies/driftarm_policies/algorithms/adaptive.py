@@ -10,8 +10,7 @@ again once it has rested, in case it has improved unseen, and harder while it ke
 
 Where rewards come late, one snapshot makes many decisions, and optimism would spend them all on one action.
 So as the rewards still to come grow in proportion to those learned, spread takes the place of optimism, and
-the policy comes to act like Thompson sampling. And where rewards come after their decisions were written off,
-the model has counted failures that are not yet sure. So exploration_std grows by the share of such rewards.
+the policy comes to act like Thompson sampling.
 """
 
 import math
@@ -37,8 +36,6 @@ class AdaptiveState(Stored):
     """All else that this policy knows is in the reward model."""
 
     delay: float = 0.0  # the mean number of rewards that are learned between a decision and its own
-    rewards: int = 0  # that were not zero
-    amended: float = 0.0  # the share of those that were amendments
 
 
 class Adaptive(Policy[AdaptiveState]):
@@ -59,8 +56,6 @@ class Adaptive(Policy[AdaptiveState]):
             mean, exploration_std, noise = np.array((mean, exploration_std, noise)) * offer.payoffs
         if given.costs is not None:
             mean = mean - given.costs
-        if state.amended:
-            exploration_std = exploration_std * (1 + state.amended)
         staleness = math.sqrt(min(state.delay / (given.block.learned + 1), 1))
         optimism, spread = OPTIMISM * (1 - staleness), SPREAD + staleness
         ids = max(len(mean), forecast.known_ids)
@@ -69,9 +64,6 @@ class Adaptive(Policy[AdaptiveState]):
         ]
 
     def learn(self, state: AdaptiveState, feedback: Feedback) -> None:
-        if feedback.earned:
-            state.rewards += 1
-            state.amended += (feedback.is_amendment - state.amended) / min(state.rewards, DELAY_MEMORY)
         if not feedback.is_amendment:
             state.delay += (feedback.delay - state.delay) / min(feedback.block.learned + 1, DELAY_MEMORY)
 
