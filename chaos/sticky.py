@@ -9,6 +9,7 @@ from typing import NamedTuple
 import redis
 
 ACTIONS = [{"id": f"{i}"} for i in range(20)]
+PULSE_SECONDS = 0.005
 SLOW_SECONDS = 0.025  # for one write. A sticky repeat takes up to three calls, within 100 ms.
 
 
@@ -27,19 +28,25 @@ def question(rng):
 
 @contextmanager
 def watching(proxy, history):
-    """Note each time that a write to Redis fails or is slow, by the same way as the replicas'."""
+    """Note each time that a write to Redis fails or is slow, by the same way as the replicas'.
+
+    The pauses between writes are timed too. The proxy is in this process, so when that stalls, as it does to
+    encode a large request, the replicas cannot reach Redis.
+    """
     stop = threading.Event()
 
     def watch():
         with redis.from_url(proxy.url, socket_timeout=1, retry=None, protocol=2) as client:
-            while not stop.wait(0.005):
-                began = time.monotonic()
+            began = time.monotonic()
+            while not stop.wait(PULSE_SECONDS):
                 try:
-                    is_well = client.incr("pulse") and time.monotonic() < began + SLOW_SECONDS
+                    is_well = client.incr("pulse") and time.monotonic() < began + PULSE_SECONDS + SLOW_SECONDS
                 except redis.RedisError:
                     is_well = False
+                ended = time.monotonic()
                 if not is_well:
-                    history.unhealthy.append((began - 0.1, time.monotonic() + 0.1))
+                    history.unhealthy.append((began - 0.1, ended + 0.1))
+                began = ended
 
     threading.Thread(target=watch if proxy else None).start()
     try:
