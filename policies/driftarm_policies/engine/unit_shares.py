@@ -33,7 +33,8 @@ class UnitShares(Stored):
         is_limited = bool(unit) and self._has_had_its_say(unit)
         is_admitted = not is_limited or self._draw() < TRICKLE
         if is_limited or unit in self.limited:
-            had, learned = self.limited.pop(unit, None) or (self.recent.count(unit),) * 2
+            own = self.recent.count(unit)
+            had, learned = self.limited.pop(unit, (own, own))
             self.limited[unit] = had + 1, learned + is_admitted
             if len(self.limited) > MAX_LIMITED:
                 del self.limited[next(iter(self.limited))]
