@@ -110,8 +110,10 @@ class RewardModel(Stored):
         played, evidence, changed = self._played(choice), list[float](), False
         for part in self.parts:
             changed |= part.learn(played, reward, before, evidence, expects_zeros=expects_zeros)
-        # Learning in another order would undo what has been learned of a change.
-        if self.replay and isinstance(choice, NamedChoice) and choice.id and not changed:
+        # Learning in another order would undo what has been learned of a change. Rewards that are never zero
+        # gain nothing by it, and if they have no noise it leads to false alarms.
+        may_replay = not changed and self.parts[0].hurdle is not None
+        if self.replay and may_replay and isinstance(choice, NamedChoice) and choice.id:
             example = Example(
                 int(played.ids[0]), self.featurizer.hashed([choice.context, choice.features]), reward
             )
