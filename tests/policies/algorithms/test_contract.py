@@ -209,7 +209,7 @@ def test_units_do_not_matter(kind):
     def useless(t):
         return {"time": 1.7e9 + t, "again": 1.7e9 + t, "constant": 7}
 
-    dollars = {seed: regret(1, lambda t: {}, seed) for seed in range(4)}  # one seed's varies twofold
+    dollars = {seed: regret(1, lambda t: {}, seed) for seed in range(10)}  # one seed's varies fourfold
     assert regret(128, lambda t: {}, 0) == approx(dollars[0], rel=0.01)
     assert sum(regret(1, useless, seed) for seed in dollars) < 1.5 * sum(dollars.values())
 
