@@ -26,6 +26,7 @@ from driftarm_policies.budgets.periods import HOUR, period_at
 from driftarm_policies.budgets.traffic import DailyPattern
 from driftarm_policies.join.delays import Delays
 from driftarm_policies.join.record import Rules
+from driftarm_policies.maths.golden import golden_fraction
 
 STEP = 0.1
 LEAST_LEFT = 0.05  # of the amount, which bounds the step
@@ -85,7 +86,7 @@ class Quote(Struct, gc=False):
         It moves by the golden ratio each period, so that a share of under one use is had in some periods.
         """
         periods = self.start / (self.end - self.start) if self.budget.period else 0.0
-        return (xxh32_intdigest(self.budget.id.encode()) / 2**32 + 0.6180339887 * periods) % 1
+        return (xxh32_intdigest(self.budget.id.encode()) / 2**32 + golden_fraction(periods)) % 1
 
     @property
     def has_lost_event(self) -> bool:
