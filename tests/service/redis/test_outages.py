@@ -196,7 +196,7 @@ def test_a_slow_load_does_not_cost_a_sticky_key_its_action(server, service, unhe
     service.put(f"/bandits/{name}/actions", json={"actions": [{"id": a} for a in actions]}).raise_for_status()
     first = eventually(lambda: (made := service.decide(name, actions, sticky="s"))["recorded"] and made)
     with (
-        serving("--redis-url", server.url, DRIFTARM_DECIDE_TIMEOUT_MS="1000") as new,
+        serving("--redis-url", server.url, DRIFTARM_DECIDE_TIMEOUT_MS="500") as new,
         ThreadPoolExecutor() as pool,
     ):
         recorded(new)
