@@ -8,8 +8,10 @@ Procrustes), so that the weights that a model has learned for the components kee
 from typing import Self
 
 import numpy as np
+from msgspec import field
 
 from driftarm_policies.arrays import Array
+from driftarm_policies.model.features.units import UNIT_STATE_LENGTH, unit_change
 from driftarm_policies.state import Stored, Table
 
 COMPONENTS = 64
@@ -18,7 +20,6 @@ FIRST_BATCH, LARGEST_BATCH = 32, 128  # vectors; batches double from the one to 
 MEMORY = 1_024  # vectors; after this many, older ones fade
 THINNING = 16  # and only one vector in this many is taken
 CLIP = 6.0  # on a component's score, whose typical size is at most 1
-NEW_UNIT = 4.0  # a batch whose spread differs from the past's by this factor replaces the past
 
 
 class Components(Stored):
@@ -30,6 +31,7 @@ class Components(Stored):
     fitted: int = 0  # vectors in the sketch
     seen: int = 0
     score_scale: float = 0.0  # which gives the leading components a mean variance of 1
+    unit_state: Array = field(default_factory=lambda: np.zeros(UNIT_STATE_LENGTH))
 
     @classmethod
     def of_length(cls, length: int) -> Self:
@@ -49,6 +51,8 @@ class Components(Stored):
         return np.minimum(np.maximum(scores, -CLIP, out=scores), CLIP, out=scores)
 
     def observe(self, vector: Array) -> None:
+        if unit_change(self.unit_state, vector.max()) != 1:  # the next batch then replaces the past
+            self.waiting = self.fitted = self.seen = 0
         self.seen += 1
         if self.seen > MEMORY and self.seen % THINNING:
             return
@@ -66,8 +70,6 @@ class Components(Stored):
         table, ordered = self.coordinates, np.sort(batch, axis=0)
         batch = batch.clip(ordered[1], ordered[-2])  # so that one odd value has no effect
         old_std, std = _inverse(table["inverse_std"]), batch.std(axis=0)
-        if not np.median(old_std) / NEW_UNIT <= np.median(std) <= np.median(old_std) * NEW_UNIT:
-            self.fitted = 0
         rate, shift = len(batch) / (self.fitted + len(batch)), batch.mean(axis=0) - table["mean"]
         between = np.sqrt(rate * (1 - rate)) * shift
         within = np.sqrt(rate / len(batch)) * (batch - batch.mean(axis=0))
