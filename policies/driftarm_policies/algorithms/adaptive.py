@@ -2,8 +2,11 @@
 
 This is our own design, and no regret bound is proved for it. With gap = the best index less an action's own,
 
-    index = mean + optimism * exploration_std
+    index = mean + optimism * sqrt(1 + 2 ln(1 + idle / (PATIENCE * ids))) * exploration_std
     p  ~  (1 + (gap / (spread * exploration_std))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
+
+A fixed optimism would now and then give up on a good action for ever. So it grows with the rewards that have
+come since an id last had one. That stands for the t / n in the index of Lai (1987), and needs no counts.
 
 The first term shares traffic among actions that may be best, and the second is a thin tail that tries an id
 again once it has rested, in case it has improved unseen, and harder while it keeps beating its forecast.
@@ -25,6 +28,7 @@ from driftarm_policies.state import Stored
 
 OPTIMISM = 1.1
 SPREAD = 0.12
+PATIENCE = 5.0
 DELAY_MEMORY = 1_000  # rewards
 LEAST_NOISE = 0.05  # as a share of the best mean, so that the tail has some reach even with no noise
 RETRY = 0.03  # the tail's mass over all actions, before their gaps thin it
@@ -80,7 +84,11 @@ def _probabilities(
 ) -> Array:
     idle_rounds, upside = history[0], history[1]
     count = len(mean)
-    index, p = mean + optimism * exploration_std, np.empty(count)
+    bonus, p = optimism * exploration_std, np.empty(count)
+    for a in range(len(idle_rounds)):
+        if idle_rounds[a] < math.inf:
+            bonus[a] *= math.sqrt(1 + 2 * math.log1p(idle_rounds[a] / (PATIENCE * ids)))
+    index = mean + bonus
     best, reach = index.max(), REACH * max(noise[mean.argmax()], LEAST_NOISE * abs(mean.max())) + 1e-300
     for a in range(count):
         gap = best - index[a]

@@ -21,7 +21,7 @@ class ActionHistory(Stored, omit_defaults=True):
     first_offered: list[int] = field(default_factory=list)  # the ids offered, kept only while it is young
 
     def recall(self, ids: Indices) -> Array:
-        """Two rows: the rounds since each id's last reward, and its upside."""
+        """Two rows: the rounds since each id's last reward (infinite, if it has had none), and its upside."""
         return _recall(*self.ids.arrays(), ids, self.now)
 
     def note(self, key: int, evidence: float, when: int) -> bool:
@@ -48,6 +48,6 @@ def _recall(index: Indices, upsides: Array, ids: Indices, now: int) -> Array:
     history = np.zeros((2, len(ids)))
     for i, key in enumerate(ids):
         row = find(index, key)
-        history[0, i] = now if row == ABSENT else now - index[row, LAST_USED]
+        history[0, i] = np.inf if row == ABSENT else now - index[row, LAST_USED]
         history[1, i] = 0.0 if row == ABSENT else upsides[row, 0]
     return history
