@@ -86,7 +86,9 @@ def learn(
 
     def example() -> Example:
         if before is None:
-            return snapshot.scaler.learn(ticket.choice, reward, raw=policy.theory)
+            return snapshot.scaler.learn(
+                ticket.choice, reward, raw=policy.theory, spells=snapshot.model.spells
+            )
         return snapshot.scaler.amend(ticket.choice, reward, before, raw=policy.theory)
 
     earned, block = ticket.earned(reward - (before or 0.0)), counters.block
@@ -121,7 +123,14 @@ def learn(
     block.learned += 1
     factor = policy.block_factor(counters.most_actions, counters.dimension)
     signal = RestartSignal(
-        earned, changed, None if late else estimate, counters.dimension, factor, policy.theory, counters.seed
+        earned,
+        changed,
+        snapshot.model.spells,
+        None if late else estimate,
+        counters.dimension,
+        factor,
+        policy.theory,
+        counters.seed,
     )
     rule: Restart[Any] = policy.restart
     if type(fresh := rule.start()) is not type(snapshot.restart_state):  # the configuration has changed

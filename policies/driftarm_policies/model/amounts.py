@@ -11,11 +11,7 @@ from driftarm_policies.state import Stored
 REACH = 2.0  # how far beyond the range an amount may lie unclipped, as a multiple of the range
 NARROWING = 1e-4  # the rate at which the range forgets
 LARGEST_TARGET = 1e9
-
-# A change of unit is declared by Page's CUSUM on the logarithm of an amount's size.
-MAX_LOG_RATIO = 2.5
-NEW_UNIT_EVIDENCE = 12.0
-SIZE_MEMORY = 256  # amounts
+MULTIPLE = 4.0  # amounts that differ by less are nearly linear in their logarithms
 
 
 class AmountScale(Stored):
@@ -24,9 +20,6 @@ class AmountScale(Stored):
     low: float = 0.0  # the range, less `origin`
     high: float = 0.0
     count: int = 0
-    log_size: float = 0.0  # the usual logarithm of an amount's size
-    growth: float = 0.0  # the evidence that the amounts have become several times larger
-    shrinkage: float = 0.0
 
     def target(self, amount: float) -> float:
         self.count += 1
@@ -44,16 +37,7 @@ class AmountScale(Stored):
         offset = min(max(amount - self.origin, self.low), self.high)
         return min(max(offset / self.unit, -LARGEST_TARGET), LARGEST_TARGET) if self.unit else 0.0
 
-    def has_new_unit(self, amount: float, forecast: float) -> bool:
-        """Say whether the latest amounts are of another size than usual, and than was forecast for them."""
-        if not amount:
-            return False
-        if self.count == 1:
-            self.log_size = math.log(abs(amount))
-        unusual = min(max(math.log(abs(amount)) - self.log_size, -MAX_LOG_RATIO), MAX_LOG_RATIO)
-        self.log_size += unusual / min(self.count + 8, SIZE_MEMORY)
-        unexpected = math.log(abs(amount)) - math.log(abs(forecast) or abs(amount))
-        ratio = sorted((unusual, unexpected, 0.0))[1]  # the smaller of the two, if they agree in sign
-        self.growth = max(self.growth + ratio - MAX_LOG_RATIO * 0.6, 0)
-        self.shrinkage = max(self.shrinkage - ratio - MAX_LOG_RATIO * 0.6, 0)
-        return max(self.growth, self.shrinkage) > NEW_UNIT_EVIDENCE
+    @property
+    def spans_multiples(self) -> bool:
+        """Whether the amounts are all gains, and the largest is several times the smallest."""
+        return 0 < MULTIPLE * (self.origin + self.low) < self.origin + self.high

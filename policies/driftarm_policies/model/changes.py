@@ -15,8 +15,8 @@ from driftarm_policies.arrays import Array, uniform
 from driftarm_policies.jit.compiled import compiled
 from driftarm_policies.state import Stored
 
-SHARE = 3e-4
-ALARM = 14.0
+SHARE = 3e-4  # so the best predictor is expected to change about once in 3,000 rewards
+ALARM = 14.0  # a false one in a million rewards
 NEGLIGIBLE = 0.05  # of the best predictor's weight; lighter ones are left out of a forecast
 MAX_EVIDENCE = 5.0  # from one reward, so that an outlier is not a change
 WARM_UP = 30  # rewards before there can be an alarm

@@ -17,11 +17,15 @@ from driftarm_policies.model.dense.linear import LinearModel
 from driftarm_policies.model.dense.per_action import PerActionModel
 from driftarm_policies.model.links import NOISE_RATE, mean_square
 from driftarm_policies.model.local import LocalModel
+from driftarm_policies.model.log_normal import LogNormalModel
 from driftarm_policies.model.members import DEVIATION, MEAN, Member, Offered, Played, Target
 from driftarm_policies.model.sparse.model import SparseModel
 from driftarm_policies.state import Stored
 
-LINEAR, SPARSE, PER_ACTION, LOCAL = range(MEMBERS := 4)
+LINEAR, SPARSE, PER_ACTION, LOCAL, LOG_NORMAL = range(MEMBERS := 5)
+# The weights are drawn towards these at first. Squared errors of long-tailed amounts take many rewards to
+# tell the members apart, so the log-normal one, where there is one, begins well ahead.
+FIRST_WEIGHTS = np.array([1 / 3, 1 / 3, 1 / 3, 0, 3])
 MEMORY = 2_000  # rewards
 PRIOR_STRENGTH = 4.0  # the first weights count as this many squared errors of typical size
 NEGLIGIBLE = 0.1  # a member with less weight is left out of a forecast, which saves its time
@@ -36,10 +40,11 @@ class Ensemble(Stored):
     error_products: Array  # for each pair of members, a fading sum of the products of their errors
     noise: float = 0.0  # the mean squared error of the average
     seen: int = 0
+    log_normal: LogNormalModel | None = None  # once the amounts prove to differ by multiples
 
     @classmethod
     def new(cls, *, probit: bool) -> Self:
-        weights = np.array([1, 1, 1, 0]) / 3
+        weights = FIRST_WEIGHTS.copy()
         others = SparseModel(probit), PerActionModel(KalmanBank(probit)), LocalModel(probit)
         return cls(LinearModel.new(probit=probit), *others, weights, PRIOR_STRENGTH * pull_towards(weights))
 
@@ -91,6 +96,8 @@ class Ensemble(Stored):
             members[PER_ACTION] = self.per_action
         if self.local and len(given.ids) and given.has_numbers:
             members[LOCAL] = self.local
+        if self.log_normal and given.entries:
+            members[LOG_NORMAL] = self.log_normal
         return members
 
     def _leading(self, offered: Offered) -> list[tuple[Member, float]]:
@@ -113,7 +120,9 @@ def _restack(
 ) -> tuple[float, float]:
     """Take in each member's forecast of `y`, or NaN if it made none. Returns their average, and the noise.
 
-    One sweep then moves weight between each pair of those members, as far as that lowers the error.
+    A member that made none counts as having forecast the average (as a specialist does in Freund et al.
+    1997), a little worse. So it can join later, and then has to earn its weight. One sweep then moves weight
+    between each pair of the others, as far as that lowers the error.
     """
     total = expected = 0.0
     for i in range(MEMBERS):
@@ -123,9 +132,12 @@ def _restack(
     noise = mean_square(noise, max(1 / seen, NOISE_RATE), y - expected, before - expected)
     for i in range(MEMBERS):
         weights[i] /= total
+        products[i, i] += PRIOR_STRENGTH / MEMORY if math.isnan(means[i]) else 0.0
         for j in range(MEMBERS):
-            product = (y - means[i]) * (y - means[j]) / (noise + 1e-300)
-            replaced = (before - means[i]) * (before - means[j]) / (noise + 1e-300)
+            first = expected if math.isnan(means[i]) else means[i]
+            second = expected if math.isnan(means[j]) else means[j]
+            product = (y - first) * (y - second) / (noise + 1e-300)
+            replaced = (before - first) * (before - second) / (noise + 1e-300)
             if not math.isnan(product):
                 products[i, j] += product - (products[i, j] / MEMORY if math.isnan(before) else replaced)
     for i in range(MEMBERS):

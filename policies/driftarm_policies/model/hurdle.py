@@ -13,14 +13,15 @@ from msgspec import field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.jit.compiled import compiled
+from driftarm_policies.model.amount_units import UnitDetector
 from driftarm_policies.model.amounts import AmountScale
 from driftarm_policies.model.ensemble import Ensemble
+from driftarm_policies.model.log_normal import LogNormalModel
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, Offered, Played, Target
+from driftarm_policies.model.signs import Signs
 from driftarm_policies.state import Stored
 
 TRIAL = 64  # targets, after which an ensemble whose target has never varied is spared the work
-LEAST_ZEROS = 1 / 4  # of the rewards, for gains and losses to be taken as separate events
-LEAST_OF_EACH_SIGN = 3
 NOISE = 3  # the row of a forecast that has the deviation of one reward
 
 _NORMAL = NormalDist()
@@ -28,11 +29,12 @@ _NORMAL = NormalDist()
 
 class HurdleModel(Stored):
     share: Literal["all", "gains", "losses"] = "all"  # of the rewards. The rest are zeros to it.
-    # Where rewards vary and are never zero at first, there is no hurdle, and a later zero is an amount.
+    # Where rewards vary and are never zero at first, there is no hurdle until zeros become common.
     hurdle: Ensemble | None = field(default_factory=lambda: Ensemble.new(probit=True))
     amounts: Ensemble = field(default_factory=lambda: Ensemble.new(probit=False))
     scale: AmountScale | None = None
     has_zeros: bool = False
+    units: UnitDetector = field(default_factory=UnitDetector)
 
     @property
     def varied(self) -> bool:
@@ -120,27 +122,36 @@ class HurdleModel(Stored):
     def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
         scale = self.scale = self.scale or AmountScale(amount)
         y, expected, alarm = scale.target(amount), 0.0, None
+        if not self.amounts.log_normal and scale.spans_multiples:
+            self.amounts.log_normal = LogNormalModel(-scale.origin / scale.unit)
         if scale.unit or self.amounts.seen < TRIAL:
             expected, alarm = self.amounts.learn(played, Target(y))
         if self.amounts.noise:
             evidence.append(min(max((y - expected) / math.sqrt(self.amounts.noise), -3), 3) - 0.5)
-        if not (
-            scale.has_new_unit(amount, scale.origin + scale.unit * expected) or (alarm and alarm.is_repeat)
-        ):
+        has_new_unit = self.units.observe(amount, scale.origin + scale.unit * expected)
+        if not (has_new_unit or (alarm and alarm.is_repeat)):
             return bool(alarm and alarm.is_change)
         # The amounts have moved far beyond what the priors allow, so they start again around this one.
         self.scale, self.amounts = None, Ensemble.new(probit=False)
+        self.units.start_again(amount)
         self._learn_amount(played, amount, [])
         return True
 
 
-def models_for(rewards: list[float]) -> list[HurdleModel]:
-    """What makes a gain likely says little of a loss, such as a complaint. So each gets its own model."""
-    zeros, gains = rewards.count(0), sum([reward > 0 for reward in rewards])
-    losses = len(rewards) - zeros - gains
-    if zeros >= LEAST_ZEROS * len(rewards) and min(gains, losses) >= LEAST_OF_EACH_SIGN:
-        return [HurdleModel("gains", has_zeros=True), HurdleModel("losses", has_zeros=True)]
-    return [HurdleModel(has_zeros=zeros > 0)]
+def reshaped(parts: list[HurdleModel], signs: Signs) -> list[HurdleModel]:
+    """The models that such rewards call for. Those that there are keep what they have learned.
+
+    What makes a gain likely says little of a loss, such as a complaint. So each may get its own model.
+    """
+    whole = parts[0]
+    if whole.share != "all" or not signs.has_many_zeros:
+        return parts
+    if not whole.hurdle:
+        whole.hurdle, whole.has_zeros = Ensemble.new(probit=True), True
+    if not signs.has_gains_and_losses:
+        return parts
+    whole.share = "gains" if signs.is_mostly_gains else "losses"
+    return [whole, HurdleModel("losses" if signs.is_mostly_gains else "gains", has_zeros=True)]
 
 
 def _upside_of_chance(chance: float, happened: float, amount: float) -> float:

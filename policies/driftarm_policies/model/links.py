@@ -6,6 +6,7 @@ from driftarm_policies.jit.compiled import subroutine
 
 TAIL = 10.0  # degrees of freedom of the Student-t by which Gaussian forecasts are scored
 NOISE_RATE = 0.003  # at which an estimate of the noise forgets
+MOST_EXPLORED = 0.1
 
 # In deviations, of a target that is taken back. Or else each of a run of amendments would enlarge the next.
 MOST_SURPRISE = 2.0
@@ -66,10 +67,15 @@ def _gaussian_step(mean: float, spread: float, unit: float, y: float) -> Step:
 
 
 @subroutine
-def probability(mean: float, variance: float) -> tuple[float, float]:
-    """The mean of Phi(w) for a normal w, and a close approximation to its variance."""
+def probability(mean: float, variance: float) -> tuple[float, float, float]:
+    """The mean of Phi(w) for a normal w, a close approximation to its variance, and one to explore by.
+
+    A score is very unsure where many weights are, and one more reward then teaches little about any of them.
+    So for exploring, its variance counts only up to about `MOST_EXPLORED`.
+    """
     z, rho = mean / math.sqrt(1 + variance), variance / (1 + variance)
-    return normal_cdf(z), math.asin(rho) / (2 * math.pi) * math.exp(-z * z / (1 + rho / 2))
+    spread = math.asin(rho) / (2 * math.pi) * math.exp(-z * z / (1 + rho / 2))
+    return normal_cdf(z), spread, spread / (1 + variance / MOST_EXPLORED)
 
 
 @subroutine

@@ -12,7 +12,7 @@ from msgspec import field
 
 from driftarm_policies.maths.golden import golden_fraction
 from driftarm_policies.model.features.featurizer import HashedTerms
-from driftarm_policies.model.hurdle import HurdleModel, models_for
+from driftarm_policies.model.hurdle import HurdleModel
 from driftarm_policies.state import Stored
 
 PASSES = 64, 256  # the rewards at which one starts. A third, at 1,024, earned nothing.
@@ -36,11 +36,13 @@ class Replay(Stored):
     def is_over(self) -> bool:
         return (len(self.examples) >= PASSES[-1] and not self.successors) or self.size > MAX_BYTES
 
-    def take(self, example: Example, before: float | None) -> list[tuple[Example, float | None]]:
-        """Keep a reward. Returns what the successors are to learn, each with any reward that it amends."""
+    def take(
+        self, example: Example, before: float | None, parts: list[HurdleModel]
+    ) -> list[tuple[Example, float | None]]:
+        """Keep a reward. Returns what the successors of `parts` are to learn, each with what it amends."""
         lessons: list[tuple[Example, float | None]] = []
         if before is None:
-            self._add(example)
+            self._add(example, parts)
         elif (amended := Example(example.id, example.features, before)) in self.examples:
             place = self.examples.index(amended)
             self.examples[place] = example
@@ -59,10 +61,10 @@ class Replay(Stored):
         ready, self.successors = self.successors, []
         return ready
 
-    def _add(self, example: Example) -> None:
+    def _add(self, example: Example, parts: list[HurdleModel]) -> None:
         self.examples.append(example)
         self.size += example.features.size
         if len(self.examples) in PASSES:
             mixed = sorted(range(len(self.examples)), key=lambda place: golden_fraction(place + 1))
             self.examples, self.replayed = [self.examples[place] for place in mixed], 0
-            self.successors = models_for([each.reward for each in self.examples if each.reward is not None])
+            self.successors = [HurdleModel(part.share, has_zeros=part.has_zeros) for part in parts]

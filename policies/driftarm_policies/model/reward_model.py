@@ -15,10 +15,11 @@ from driftarm_policies.model.features.featurizer import Featurizer
 from driftarm_policies.model.features.hashing import HashTable
 from driftarm_policies.model.features.keys import hash_texts
 from driftarm_policies.model.features.projection import Projection
-from driftarm_policies.model.hurdle import NOISE, HurdleModel
+from driftarm_policies.model.hurdle import NOISE, TRIAL, HurdleModel, reshaped
 from driftarm_policies.model.local import MAX_IDS
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, Inputs, Offered, Played
 from driftarm_policies.model.replay import Example, Replay
+from driftarm_policies.model.signs import Signs
 from driftarm_policies.offers.forms import Choice, Description, NamedChoice
 from driftarm_policies.state import Stored
 
@@ -50,6 +51,7 @@ class Forecast(Struct, gc=False):
 class RewardModel(Stored):
     featurizer: Featurizer = field(default_factory=Featurizer)
     parts: list[HurdleModel] = field(default_factory=lambda: [HurdleModel()])  # whose forecasts add up
+    signs: Signs = field(default_factory=Signs)
     replay: Replay | None = field(default_factory=Replay)  # while it is young
     projection: Projection | None = field(default_factory=Projection)  # until the ids prove too many
     most_offered: int = 1
@@ -60,6 +62,11 @@ class RewardModel(Stored):
     def varied(self) -> bool:
         """Whether two rewards have differed. Nothing has a scale before then."""
         return any(part.varied for part in self.parts)
+
+    @property
+    def spells(self) -> int:
+        """How often rewards have been far too large for a while."""
+        return sum([part.units.spells for part in self.parts])
 
     @property
     def counts_offered_ids(self) -> bool:
@@ -110,6 +117,9 @@ class RewardModel(Stored):
         played, evidence, changed = self._played(choice), list[float](), False
         for part in self.parts:
             changed |= part.learn(played, reward, before, evidence, expects_zeros=expects_zeros)
+        self.signs.take(reward, before)
+        if now >= TRIAL:
+            self.parts = reshaped(self.parts, self.signs)
         # Learning in another order would undo what has been learned of a change. Rewards that are never zero
         # gain nothing by it, and if they have no noise it leads to false alarms.
         may_replay = not changed and self.parts[0].hurdle is not None
@@ -136,7 +146,7 @@ class RewardModel(Stored):
 
     def forget(self) -> None:
         """Start again, keeping only the features' scales."""
-        self.parts, self.replay = [HurdleModel()], Replay()
+        self.parts, self.signs, self.replay = [HurdleModel()], Signs(), Replay()
         self.history, self.changed_at = ActionHistory(), -SAME_CHANGE
         self.projection = self.projection or Projection()
 
@@ -148,6 +158,7 @@ class RewardModel(Stored):
     def hash_tables(self) -> list[HashTable]:
         """Those that grow with the features."""
         members = [ensemble.sparse for part in self.parts for ensemble in part.ensembles]
+        members += [part.amounts.log_normal.logs for part in self.parts if part.amounts.log_normal]
         return [
             self.featurizer.features,
             *(table for member in members for table in (member.weights, member.groups)),
@@ -162,7 +173,7 @@ class RewardModel(Stored):
             ensemble.per_action = ensemble.local = None
 
     def _replay(self, replay: Replay, newest: Example, before: float | None, *, expects_zeros: bool) -> None:
-        for example, amended in replay.take(newest, before):
+        for example, amended in replay.take(newest, before, self.parts):
             played = Played(few_ids=self.projection is not None)
             self._read(played, np.array([example.id]), self.featurizer.scaled(example.features))
             for part in replay.successors:

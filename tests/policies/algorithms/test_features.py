@@ -117,28 +117,21 @@ def test_the_frame_follows_the_usual_interval(intervals, expected):
 
 def test_rewards_are_believed_from_their_fourth_time_at_any_size_within_reason():
     scale = RewardScale()
-    believed = [scale.believe(100.0 if t % 500 == 499 else t % 2)[0] for t in range(3000)]
+    believed = [scale.believe(100.0 if t % 500 == 499 else t % 2, 0)[0] for t in range(3000)]
     assert believed[499] < 5 and believed[1999::500] == [100] * 3
 
 
 def test_the_first_rewards_are_all_believed_and_one_that_stood_alone_is_then_forgotten():
     scale, rewards = RewardScale(), [1e12] + [1 + t % 5 / 100 for t in range(99)]
-    believed, mistaken = zip(*map(scale.believe, rewards), strict=True)
+    believed, mistaken = zip(*(scale.believe(reward, 0) for reward in rewards), strict=True)
     assert list(believed) == rewards and sum(mistaken) == 1 and scale.deviation < 0.02
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_end_of_a_spell_is_noticed_once(sign):
-    rng, scale = np.random.default_rng(0), RewardScale()
-    rewards = sign * rng.lognormal(size=6000) * (rng.random(6000) < 0.2)
-    rewards[2000:3000] *= 100
-    [end] = [t for t, reward in enumerate(rewards.tolist()) if scale.believe(reward)[1] and t > 100]
-    assert 3000 < end < 3200 and scale.deviation == approx(rewards[3000:].std(), rel=0.2)
-
-
-def test_losses_that_shrink_as_a_policy_learns_are_no_spell():
-    scale = RewardScale()
-    assert not any(scale.believe(-(1 + t % 2) * (1 if t < 200 else 0.01))[1] for t in range(400))
+def test_the_scale_starts_again_when_a_spell_has_ended():
+    rewards, scale = np.random.default_rng(0).lognormal(size=3000), RewardScale()
+    rewards[500:1000] *= 100
+    mistaken = [t for t, reward in enumerate(rewards.tolist()) if scale.believe(reward, int(t >= 1020))[1]]
+    assert mistaken == [1020] and scale.deviation == approx(rewards[1000:].std(), rel=0.2)
 
 
 def learn(scaler, action, context, reward, features=None):

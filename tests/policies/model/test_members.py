@@ -7,8 +7,10 @@ from scipy import optimize, special, stats
 from scipy.spatial.distance import cdist
 
 from driftarm_policies.model import ensemble, local
+from driftarm_policies.model.amount_units import UnitDetector
 from driftarm_policies.model.amounts import REACH, AmountScale
 from driftarm_policies.model.features.entries import MANY_VALUED, Entries
+from driftarm_policies.model.log_normal import LogNormalModel
 from driftarm_policies.model.members import DEVIATION, MEAN, Offered, Played, Target
 from driftarm_policies.model.sparse import priors, weights
 from driftarm_policies.model.sparse.model import SparseModel
@@ -78,7 +80,7 @@ def test_a_groups_variance_is_the_mean_of_its_posterior_on_the_grid(deviation):
             priors.add_evidence(groups, 0, (seen / 20, values[:seen].sum() / 20), (1 / 20, value / 20))
     priors.settle(groups, 0)
     fits = [stats.multivariate_normal(cov=20 * np.eye(40) + s).logpdf(measured).sum() for s in priors.GRID]
-    posterior = special.softmax(fits + np.log(np.minimum(priors.BUDGET / 10 / priors.GRID, 1)))
+    posterior = special.softmax(fits + np.log(np.minimum(10**-priors.SPARSITY / priors.GRID, 1)))
     assert groups[0, priors.PRIOR_VARIANCE] == approx(posterior @ priors.GRID, rel=0.01)
 
 
@@ -142,8 +144,43 @@ def test_the_local_member_keeps_a_bounded_number_of_ids_and_a_new_one_inherits_n
     teach_local(model, 0, [point], [1.0])
     teach_local(model, 999, [point], [0.0])
     kept, dropped, new = model.forecast(Offered(None, ids=np.array([0, 1, 999]), point=point))[MEAN]
-    assert kept > 0.5 and dropped == new == 0
+    assert new < dropped == approx(model.mean) and dropped < kept
     assert len(model.examples) == local.MAX_IDS * local.EXAMPLES
+
+
+def test_where_actions_are_exclusive_a_rivals_success_counts_as_a_failure():
+    rng, model = np.random.default_rng(0), local.LocalModel(probit=True)
+    points, point = rng.normal(size=(9, 3)), rng.normal(size=3)
+    teach_local(model, 7, points[:4], [1.0, 0.0, 1.0, 1.0])
+    teach_local(model, 8, points[4:], [1.0, 1.0, 1.0, 0.0, 0.0])
+    model.errors = 1 - np.eye(len(model.errors))[len(local.KERNELS)]
+    forecast = model.forecast(Offered(None, ids=np.array([7]), point=point, spread=4.0))
+    mean, _ = gaussian_process(points[:7] / 2, [1, 0, 1, 1, 0, 0, 0], point / 2, local.KERNELS[0])
+    assert forecast[MEAN] == approx([mean], abs=1e-4)
+
+
+@pytest.mark.parametrize("are_exclusive", [True, False])
+def test_the_data_says_whether_actions_are_exclusive(are_exclusive):
+    rng, model = np.random.default_rng(0), local.LocalModel(probit=True)
+    directions = rng.normal(size=(4, 4))
+    for point, key in zip(rng.normal(size=(600, 4)), rng.integers(4, size=600), strict=True):
+        scores = directions @ point
+        teach_local(
+            model, key, [point], [float(scores.argmax() == key if are_exclusive else scores[key] > 0)]
+        )
+    assert (model.errors.argmin() >= len(local.KERNELS)) == are_exclusive
+
+
+def test_the_log_normal_member_forecasts_the_mean_of_a_log_normal():
+    rng, origin, unit, centres = np.random.default_rng(0), 30.0, 7.0, np.array([0.0, 1.5])
+    model, ids = LogNormalModel(zero=-origin / unit), np.array([50, 51])
+    for action in rng.integers(2, size=3000):
+        target = Target((origin * rng.lognormal(centres[action], 0.8) - origin) / unit)
+        model.learn(Played(None, ids=ids[action:][:1], entries=categories([0], [])), target)
+    forecast = model.forecast(Offered(None, ids=ids, entries=categories([0], [], [])))
+    assert origin + unit * forecast[MEAN] == approx(
+        origin * stats.lognorm(0.8, 0, np.exp(centres)).mean(), rel=0.1
+    )
 
 
 def stack(forecasts, targets):
@@ -154,21 +191,28 @@ def stack(forecasts, targets):
     return shares
 
 
-@pytest.mark.parametrize("errors", [[1, 1, 1, 1], [2, 0.5, 1, 3], [3, 3, 3, 0.1]])
-@pytest.mark.parametrize("absent", [[], [0]])
+@pytest.mark.parametrize("errors", [[1, 1, 1, 1, 1], [2, 0.5, 1, 3, 1], [3, 3, 3, 0.1, 3]])
+@pytest.mark.parametrize("absent", [[], [0], [4]])
 def test_stacking_finds_the_weights_of_least_squared_error(errors, absent):
     rng = np.random.default_rng(0)
     truth = rng.normal(size=1500)
-    forecasts, targets = truth[:, None] + rng.normal(0, errors, (1500, 4)), rng.normal(truth, 1)
+    forecasts, targets = truth[:, None] + rng.normal(0, errors, (1500, 5)), rng.normal(truth, 1)
     best = optimize.minimize(
         lambda shares: np.mean((forecasts @ shares - targets) ** 2),
-        np.full(4, 0.25),
-        bounds=[(0, int(member not in absent)) for member in range(4)],
-        constraints=optimize.LinearConstraint(np.ones(4), 1, 1),
+        np.full(5, 0.2),
+        bounds=[(0, int(member not in absent)) for member in range(5)],
+        constraints=optimize.LinearConstraint(np.ones(5), 1, 1),
     )
     forecasts[:, absent] = np.nan
     shares = stack(forecasts, targets)
     assert shares == approx(best.x, abs=0.03) and shares.min() >= 0 and shares.sum() == approx(1)
+
+
+def test_a_member_that_joins_late_has_to_earn_its_weight():
+    rng = np.random.default_rng(0)
+    forecasts, targets = rng.normal(0, [0.3, 0.3, 0.3, 0.3, 2], (5050, 5)), rng.normal(size=5050)
+    forecasts[:5000, 4] = np.nan
+    assert max(stack(forecasts[:end], targets[:end])[4] for end in (5001, 5002, 5005, 5050)) < 0.4
 
 
 def scale_after(amounts):
@@ -203,12 +247,32 @@ def test_a_large_amount_that_recurs_is_soon_believed_in_full():
     [(100, False, True), (0.01, False, True), (2, False, False), (100, True, False)],
 )
 def test_a_new_unit_is_amounts_of_another_size_that_were_not_forecast(factor, is_forecast, is_new):
-    scale = AmountScale(usual_amounts()[0])
+    detector = UnitDetector()
+    assert not any(detector.observe(each, 40) for each in [*usual_amounts(), 1e12, *usual_amounts(20)])
+    forecast = 40 * factor**is_forecast
+    assert any(detector.observe(factor * each, forecast) for each in usual_amounts(20)) == is_new
 
-    def alarms(amounts, forecast):
-        for amount in amounts:
-            scale.target(amount)
-            yield scale.has_new_unit(amount, forecast)
 
-    assert not any(alarms([*usual_amounts(), 1e12, *usual_amounts(20)], 40))
-    assert any(alarms(factor * np.array(usual_amounts(20)), 40 * factor**is_forecast)) == is_new
+def spells_in(factors):
+    """Where each ends, if the forecast is of the unit that the detector last found."""
+    detector, forecast, ends = UnitDetector(), factors[0], []
+    for t, factor in enumerate(factors):
+        before = detector.spells
+        if detector.observe(factor * (1 + t % 2), forecast):
+            detector.start_again(factor)
+            forecast = factor
+        ends += [t] * (detector.spells - before)
+    return ends
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_end_of_a_spell_is_noticed_once(sign):
+    assert spells_in(sign * np.repeat([1, 100, 1], 300)) == [approx(615, abs=5)]
+
+
+def test_losses_that_shrink_as_a_policy_learns_are_no_spell():
+    assert spells_in(np.repeat([-100, -1], 300)) == []
+
+
+def test_spells_that_keep_coming_become_part_of_the_world():
+    assert max(spells_in(np.repeat([1, 100] * 50, 100))) < 2000

@@ -84,13 +84,14 @@ class ArmScaler(Stored):
             None if costs is None else costs / largest,
         )
 
-    def learn(self, choice: Choice, reward: float, *, raw: bool) -> Example:
+    def learn(self, choice: Choice, reward: float, *, raw: bool, spells: int = 0) -> Example:
+        """`spells` is the reward model's count of them."""
         if raw and choice.raw_row is not None:
             return Example(_unscaled(choice.raw_row), reward, reward)
         if raw:
             self.encoder.power_size = 1.0
         design = self.encoder.learn(choice)
-        believed, mistaken = self.rewards.believe(reward)
+        believed, mistaken = self.rewards.believe(reward, spells)
         if mistaken and not raw:
             self.encoder.renew(slice(None))
         self.encoder.select(design, (believed - self.rewards.mean) / (self.rewards.deviation or 1))
@@ -107,7 +108,7 @@ class ArmScaler(Stored):
     def amend(self, choice: Choice, reward: float, before: float, *, raw: bool) -> Example:
         """The scale takes the new reward in too, since it may have seen nothing but zeros."""
         earlier = before if raw else self.rewards.recall(before)
-        example = self.learn(choice, reward, raw=raw)
+        example = self.learn(choice, reward, raw=raw, spells=self.rewards.spells)
         return Example(example.arm, example.reward - earlier, 0.0, is_amendment=True)
 
     def _unit(self, design: Design) -> Design:

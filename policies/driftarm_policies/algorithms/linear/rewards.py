@@ -4,8 +4,8 @@ A reward counts only as far as a fence around the mean, as a feature does in `sc
 reward may be all that matters, so each one that passes the usual fence moves the fence further out, for a
 while. One huge reward then does nothing, and a large reward that recurs is soon believed whole.
 
-So a spell of wrong rewards, such as cents sent for dollars, is believed too. It is known by its end, when all
-rewards suddenly shrink. A regression would never outweigh it, and must start again.
+So a spell of wrong rewards, such as cents sent for dollars, is believed too. The reward model knows it by its
+end, when all rewards suddenly shrink. A regression would never outweigh it, and must start again.
 """
 
 import math
@@ -15,40 +15,10 @@ from msgspec import field
 
 from driftarm_policies.maths.moments import CLIP, MEMORY, Moments
 from driftarm_policies.model.design.scales import FAR, FIRST_RUNS
-from driftarm_policies.state import Stored
 
 FIRST_REWARDS = 32  # before there is a fence
 REACH_GROWTH = 4.0  # the fence moves out to this many times the largest reward believed
 REACH_HALF_LIFE = 2_000  # rewards
-WINDOW, MAX_WINDOW = 24, 1_536  # rewards other than zero
-MIN_FACTOR = 4.0  # by which all but an eighth of one window must exceed all but an eighth of the other
-
-
-class SpellDetector(Stored):
-    """Compares the sizes of the rewards in the latest two windows."""
-
-    recent: list[float] = field(default_factory=list)
-    window: int = WINDOW
-    losses_grew: bool = False
-
-    def has_ended(self, reward: float) -> bool:
-        recent, window = self.recent, self.window
-        if not reward:
-            return False
-        recent.append(reward)
-        del recent[: -2 * window]
-        if len(recent) < 2 * window or 1 / MIN_FACTOR < abs(reward / recent[-1 - window]) < MIN_FACTOR:
-            return False
-        old, new = sorted(recent[:window], key=abs), sorted(recent[window:], key=abs)
-        low, high = window // 8, -1 - window // 8
-        if abs(new[low]) > MIN_FACTOR * abs(old[high]):
-            self.losses_grew = sum(new) < 0
-        # Losses also shrink as a policy learns. They were a spell only if they had first grown as suddenly.
-        elif abs(old[low]) > MIN_FACTOR * abs(new[high]) and (sum(old) > 0 or self.losses_grew):
-            # Spells that keep coming are part of the world, so each must be longer than the last.
-            self.recent, self.window, self.losses_grew = [], min(2 * window, MAX_WINDOW), False
-            return True
-        return False
 
 
 class RewardScale(Moments, array_like=True, gc=False):
@@ -60,11 +30,11 @@ class RewardScale(Moments, array_like=True, gc=False):
     last: float = 0.0
     step: float = 0.0  # the usual size of such a difference
     reach: float = 0.0  # how far out large rewards have moved the fence
-    spells: SpellDetector = field(default_factory=SpellDetector)
+    spells: int = 0  # those that had ended when it last looked
 
-    def believe(self, reward: float) -> tuple[float, bool]:
+    def believe(self, reward: float, spells: int) -> tuple[float, bool]:
         """Take in one reward. Returns as much of it as is believed, and whether earlier ones were wrong."""
-        mistaken = self.spells.has_ended(reward)
+        mistaken, self.spells = spells > self.spells and self.count > 0, spells
         if mistaken:
             self._start_again(reach=0.0)
         elif not self.has_fence and self.count >= FIRST_REWARDS:

@@ -50,7 +50,7 @@ class BanditOverBandit(Restart[Episodes]):
             self._plan(state, signal)
             self._begin_episode(state, block, signal)
         state.learned += 1
-        believed, _ = state.rewards.believe(signal.earned)
+        believed, _ = state.rewards.believe(signal.earned, signal.spells)
         state.earned += signal.earned if signal.theory else believed
         if state.learned < state.lengths[-1]:
             return block.is_over

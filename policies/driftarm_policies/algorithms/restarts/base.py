@@ -33,6 +33,7 @@ class Block(Stored):
 class RestartSignal:
     earned: float
     changed: bool  # the reward model has detected a change
+    spells: int  # of rewards that were far too large, which it has counted so far
     estimate: RegretEstimate | None  # if this decision was sampled, and made in the current block
     dimension: int
     block_factor: float

@@ -41,7 +41,6 @@ from driftarm_policies.model.dense.priors import (
 from driftarm_policies.model.links import NOISE_RATE
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
 
-VARIANCE_DAMPING = 0.5  # for exploring, a probit filter's variance is divided by 1 + its prior / this
 MAX_WORK = 1e8  # actions times terms squared; past this, only the filter of most weight forecasts
 
 # A stamp has each filter's clock when the weights last learned, and then that round.
@@ -97,13 +96,16 @@ def forecast(
         for a in range(count):
             mean, variance = project(centre, covariance, terms[a])
             mean, variance = mean + own_means[a], variance + own_variances[a] + size * novelty[a]
-            mean, variance = links.probability(mean, variance) if probit else (mean, variance * bank.noise[m])
+            if probit:
+                mean, variance, to_explore = links.probability(mean, variance)
+            else:
+                variance = to_explore = variance * bank.noise[m]
             # A weighted form of Welford's update: the filters' disagreement counts as uncertainty too.
             gap = mean - sums[0, a]
             sums[0, a] += gap * weight / total
             sums[1, a] += weight * gap**2 * max(1 - weight / total, 0.0)
             sums[2, a] += weight * variance
-            sums[3, a] += weight * variance / (1 + size / VARIANCE_DAMPING if probit else 1)
+            sums[3, a] += weight * to_explore
     result = np.empty((3, count))
     for a in range(count):
         result[MEAN, a] = sums[0, a]

@@ -21,29 +21,27 @@ _INTERCEPT = DesignRow(np.zeros(1, np.int64), np.full(1, ACTION_CONSTANT))  # al
 
 class PerActionModel(Stored):
     bank: KalmanBank
+    power: float = -0.5  # points are scaled by this power of their total variance, which makes that 1
 
     def forecast(self, offered: Offered) -> Array:
         width = self.bank.own.width - 1
         return self.bank.forecast(
-            _born(width), _design(len(offered.ids)), _context(offered, width), offered.ids
+            _born(width), _design(len(offered.ids)), self._context(offered, width), offered.ids
         )
 
     def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
         width = len(played.point) + 1
-        return self.bank.learn(_born(width), _INTERCEPT, _context(played, width), played.ids, target)
+        return self.bank.learn(_born(width), _INTERCEPT, self._context(played, width), played.ids, target)
 
     def age(self) -> None:
         self.bank.age()
 
+    def scale(self, spread: float) -> float:
+        return float(max(spread, 1.0) ** self.power)
 
-def context_scale(spread: float) -> float:
-    """With many features, each should matter less, but all together more."""
-    return float(max(spread, 1.0) ** -0.25)
-
-
-def _context(given: Offered | Played, width: int) -> DesignRow:
-    """A constant, and the point."""
-    return DesignRow(_indices(width), _after_constant(given.point, width, context_scale(given.spread)))
+    def _context(self, given: Offered | Played, width: int) -> DesignRow:
+        """A constant, and the point."""
+        return DesignRow(_indices(width), _after_constant(given.point, width, self.scale(given.spread)))
 
 
 @compiled

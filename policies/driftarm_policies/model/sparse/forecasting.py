@@ -39,8 +39,8 @@ MAX_PRODUCTS = 1_000_000  # in one forecast
 
 
 @compiled
-def forecast(state: SparseState, terms: SparseTerms, damping: float, result: Array) -> None:
-    """Fill in `result`, which is zeros. The deviation to explore by is `damping` times the posterior's."""
+def forecast(state: SparseState, terms: SparseTerms, result: Array) -> None:
+    """Fill in `result`, which is zeros."""
     first, shares, sums = terms.ends[0], _shares(state.filter_weights), np.empty(2 * FILTERS)
     places, effects = _effects(state, terms)
     for action in range(len(terms.ends) - 1):
@@ -56,11 +56,12 @@ def forecast(state: SparseState, terms: SparseTerms, damping: float, result: Arr
                 mean, variance = sums[MEANS + m], sums[VARIANCES + m]
                 # What the context does to every action alike is no reason to try one of them.
                 own = max(1 - effects[0, VARIANCES + m] / variance, 0.0)
+                to_explore = variance
                 if state.probit:
-                    mean, variance = links.probability(mean, variance)
+                    mean, variance, to_explore = links.probability(mean, variance)
                 result[MEAN, action] += shares[m] * mean
                 result[DEVIATION, action] += shares[m] * math.sqrt(variance * own)
-        result[EXPLORATION_STD, action] = damping * result[DEVIATION, action]
+                result[EXPLORATION_STD, action] += shares[m] * math.sqrt(to_explore * own)
 
 
 @subroutine

@@ -34,19 +34,13 @@ class SparseModel(Stored):
     mean: float = 0.0  # of the targets
     variance: float = 1.0
     scale: float = 1.0  # the highest that `variance` has lately been
-    signal: float = 0.0  # the mean prior variance of a score, less the intercept's
     now: int = 0
     changed_at: int = 0
 
     def forecast(self, offered: Offered) -> Array:
         terms = self._terms(offered)
-        # Where the features decide the outcome, scores are large, and the probit link overstates how much
-        # is left to find by exploring.
-        damping, result = (
-            (1 + self.signal) ** -0.5 if self.probit else 1.0,
-            np.zeros((3, len(terms.ends) - 1)),
-        )
-        forecasting.forecast(self._state(), terms, damping, result)
+        result = np.zeros((3, len(terms.ends) - 1))
+        forecasting.forecast(self._state(), terms, result)
         return result
 
     def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
@@ -56,12 +50,9 @@ class SparseModel(Stored):
         self.weights.reserve(count)
         self.groups.reserve(count)
         update = Update(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(FILTERS))
-        expected, noise, signal, new_weights, new_groups = weights.learn(
-            self._state(), terms, *target, update
-        )
+        expected, noise, new_weights, new_groups = weights.learn(self._state(), terms, *target, update)
         self.weights.wrote(update.rows, new_weights)
         self.groups.wrote(update.group_rows, new_groups)
-        self.signal += max(1 / self.now, NOISE_RATE) * (signal - self.signal)
         if not self.probit:
             self._follow_scale(*target, noise)
         if target.is_amendment:

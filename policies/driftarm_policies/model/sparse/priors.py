@@ -14,7 +14,9 @@ from driftarm_policies.jit.compiled import inlined
 
 POINTS = 8
 GRID = 6.0 ** (1 - np.arange(POINTS))
-BUDGET = 1.0  # about the variance that a set of like groups is expected to explain together
+# Among n like groups, each is expected to have a variance of up to n^-SPARSITY. At 1 they would explain as
+# much together however many they were. It is more, since the more features are sent, the more are useless.
+SPARSITY = 1.4
 MAX_EVIDENCE = 16.0  # against any variance, so that a group can still change with the world
 
 PRIOR_VARIANCE = POINTS
@@ -23,19 +25,20 @@ GROUP_LENGTH = POINTS + 1
 
 @inlined
 def start(groups: Array, row: int, peers: float) -> None:
-    """Among n like groups, a variance above BUDGET / n is the less likely the larger it is."""
+    """Among n like groups, a variance above n^-SPARSITY is the less likely the larger it is."""
+    expected = peers**-SPARSITY
     for point in range(POINTS):
-        groups[row, point] = min(math.log(BUDGET / peers / GRID[point]), 0.0)
+        groups[row, point] = min(math.log(expected / GRID[point]), 0.0)
     settle(groups, row)
 
 
 @inlined
 def first_variance(peers: float) -> float:
     """The prior variance that `start` gives."""
-    total = mean = 0.0
+    expected, total, mean = peers**-SPARSITY, 0.0, 0.0
     for point in range(POINTS):
         variance = GRID[point]
-        mass = min(BUDGET / peers / variance, 1.0)
+        mass = min(expected / variance, 1.0)
         total, mean = total + mass, mean + mass * variance
     return mean / total
 

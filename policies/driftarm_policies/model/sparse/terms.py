@@ -4,6 +4,7 @@
     a category
     a number: its standard score, and hat functions of its rank, which let a response bend
     a pair of numbers or few-valued categories from one side, which finds rules such as "30 to 45, on mobile"
+    the product of two numbers' ranks, which finds smooth interactions sooner
     a component of an embedding
 
 Each term has a cost, and two terms are multiplied only if their costs add up to at most `MAX_COST`. So every
@@ -64,7 +65,7 @@ def expand(
     """The fields of `SparseTerms`."""
     room, start = 1, 0
     for end in entries.ends:
-        room, start = room + 2 + 3 * (end - start) + 2 * min(end - start, MAX_PAIRED) ** 2, end
+        room, start = room + 2 + 3 * (end - start) + 3 * min(end - start, MAX_PAIRED) ** 2, end
     ends = np.empty(len(entries.ends), np.int64)
     terms = SparseTerms(
         np.empty((room, 4), np.int64), np.empty((room, 2)), ends, np.zeros(MAX_COST + 1, np.int64)
@@ -183,7 +184,7 @@ def _add_pairs(terms: SparseTerms, count: int, entries: Entries, order: Indices)
     for i in order:
         if found < MAX_PAIRED and (keys[i, KIND] == NUMBER or keys[i, KIND] == FEW_VALUED):
             paired[found], found = i, found + 1
-    peers = found * (found + 1.0)
+    peers, ranks = found * (found + 1.0), entries.numbers[:, RANK]
     for i in paired[:found]:
         for j in paired[:found]:
             if keys[i, FEATURE] < keys[j, FEATURE]:
@@ -193,6 +194,9 @@ def _add_pairs(terms: SparseTerms, count: int, entries: Entries, order: Indices)
                     second, second_size = _hat(entries, j, sides % 2, PAIR_HATS)
                     key, size = combine(first, second), first_size * second_size
                     count = _add(terms, count, key, group, MAX_COST, size, peers, PAIR)
+                if keys[i, KIND] == keys[j, KIND] == NUMBER:
+                    size = 12 * (ranks[i] - 0.5) * (ranks[j] - 0.5)  # a rank has a variance of 1/12
+                    count = _add(terms, count, group, combine(group, NUMBER), MAX_COST, size, peers, PLAIN)
     return count
 
 

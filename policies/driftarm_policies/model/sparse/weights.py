@@ -85,20 +85,16 @@ def count_products(terms: SparseTerms) -> int:
 @compiled
 def learn(
     state: SparseState, terms: SparseTerms, y: float, before: float, update: Update
-) -> tuple[float, float, float, int, int]:
-    """Returns the mean that was forecast, the variance of the noise, the prior variance of the score less the
-    intercept's, and how many weights and groups are new.
-    """
+) -> tuple[float, float, int, int]:
+    """Returns the mean that was forecast, the noise's variance, and how many weights and groups are new."""
     count = len(update.rows)
     sizes, variances = np.empty(count), np.empty(count)
     new_weights, new_groups = _gather(state, terms, update, sizes, variances)
     expected, noise = _filter(state, update, sizes, variances, y, before)
-    signal = 0.0
     for i in range(count):
-        signal += sizes[i] ** 2 * variances[i] * (i > 0)
         if i + 1 == count or update.group_rows[i] != update.group_rows[i + 1]:
             priors.settle(state.groups, update.group_rows[i])
-    return expected, noise, signal / state.scale, new_weights, new_groups
+    return expected, noise, new_weights, new_groups
 
 
 @inlined

@@ -11,6 +11,7 @@ from driftarm_policies.model.design.scales import FIRST, FIRST_RUNS, LAST, RUNS,
 from driftarm_policies.model.design.vocabulary import ESSENTIAL, PRESENT, UNKNOWN, is_essential
 from driftarm_policies.storage.migrations.plain import Plain, array
 
+OLD_SPELLS = 9  # the place in a scale of rewards at which it had a detector of its own
 OLD_CURVE, OLD_PRESENT = 2, 3  # the keys of a number's bounded square, and of its indicator
 
 
@@ -25,6 +26,8 @@ def upgrade_scales(scaler: Plain, restart_state: Plain) -> None:
         count, mean, deviation, *rest = holder.get("rewards", [0, 0, 0])
         if count and not (rest and rest[0]):  # format 1 kept only the moments
             holder["rewards"] = [count, mean, deviation, [mean], deviation > 0, FIRST_RUNS, mean, deviation]
+        elif "rewards" in holder:
+            del holder["rewards"][OLD_SPELLS:]
 
 
 def upgrade_encoder(old: Plain) -> Plain:

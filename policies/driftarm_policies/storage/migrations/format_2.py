@@ -12,6 +12,7 @@ from driftarm_policies.algorithms.base import Policy
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.model.changes import ChangeDetector
 from driftarm_policies.model.dense.action_weights import ActionWeights
+from driftarm_policies.model.ensemble import PRIOR_STRENGTH
 from driftarm_policies.state import Table
 from driftarm_policies.storage.migrations.encoders import upgrade_encoder, upgrade_scales
 from driftarm_policies.storage.migrations.format_1.dense_model import (
@@ -19,7 +20,7 @@ from driftarm_policies.storage.migrations.format_1.dense_model import (
     PROBIT_PRIORS,
     DenseModel,
 )
-from driftarm_policies.storage.migrations.format_1.handing_over import hand_over
+from driftarm_policies.storage.migrations.format_1.handing_over import OLD_POWER, hand_over
 from driftarm_policies.storage.migrations.plain import Plain, array, typed, typed_snapshot
 from driftarm_policies.storage.snapshots import (
     FIELDS,
@@ -46,6 +47,9 @@ def from_format_2(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
     }
     upgrade_scales(old["scaler"], old["restart_state"])
     part = {name: old["model"].pop(name) for name in ("hurdle", "amounts", "scale", "has_zeros")}
+    if scale := part["scale"]:
+        evidence = {name: scale.pop(name) for name in ("log_size", "growth", "shrinkage")}
+        part["units"] = evidence | {"count": scale["count"]}
     old["model"] |= {"parts": [part], "replay": None}  # it kept no examples to learn again
     dense = {name: _upgrade_ensemble(part[name], tables) for name in ("hurdle", "amounts")}
     snapshot = typed_snapshot(old, policy, tables)
@@ -59,6 +63,7 @@ def _upgrade_ensemble(ensemble: Plain | None, tables: list[Table]) -> DenseModel
     """Returns its linear member, if that is the dense model of format 1."""
     if not ensemble:
         return None
+    _upgrade_members(ensemble)
     linear, dense = ensemble["linear"], None
     bank, reads_names = linear["bank"], ensemble.pop("linear_reads_names")
     priors = bank["priors"]
@@ -79,3 +84,17 @@ def _upgrade_ensemble(ensemble: Plain | None, tables: list[Table]) -> DenseModel
     for member in filter(None, (linear, ensemble["per_action"])):
         member["bank"]["probit"] = member["bank"].pop("priors")["probit"]
     return dense
+
+
+def _upgrade_members(ensemble: Plain) -> None:
+    """The log-normal member has been absent so far, and exclusive actions have yet to prove likelier."""
+    weights = array(ensemble["weights"])
+    mixes = np.vstack([np.eye(len(weights)), weights])
+    ensemble["weights"] = np.append(weights, 0)
+    ensemble["error_products"] = mixes @ array(ensemble["error_products"]) @ mixes.T
+    ensemble["error_products"][-1, -1] += PRIOR_STRENGTH
+    del ensemble["sparse"]["signal"]
+    if per_action := ensemble["per_action"]:
+        per_action["power"] = OLD_POWER
+    if local := ensemble["local"]:
+        local["errors"] = np.tile(array(local["errors"]), 2)

@@ -11,7 +11,7 @@ from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.model.dense.bank import KalmanBank
 from driftarm_policies.model.dense.kalman import ROUND
 from driftarm_policies.model.dense.linear import ACTION_CONSTANT, LinearModel
-from driftarm_policies.model.dense.per_action import context_scale
+from driftarm_policies.model.dense.per_action import PerActionModel
 from driftarm_policies.model.dense.priors import DRIFT, FILTERS, OFFSET_DRIFT, VARIANCE
 from driftarm_policies.model.ensemble import LINEAR, MEMORY, PRIOR_STRENGTH, SPARSE, Ensemble, pull_towards
 from driftarm_policies.model.features.featurizer import Featurizer
@@ -22,6 +22,8 @@ from driftarm_policies.model.sparse import weights as sparse_weights
 from driftarm_policies.storage.migrations.format_1.dense_model import DenseModel, knowledge
 from driftarm_policies.storage.migrations.format_1.old_terms import Knowledge, made_up_contexts, show
 from driftarm_policies.storage.migrations.format_1.sparse_member import sparse_member
+
+OLD_POWER = -0.25  # by which formats 1 and 2 scaled a context
 
 
 def hand_over(dense: DenseModel, ensemble: Ensemble, model: RewardModel) -> None:
@@ -42,7 +44,7 @@ def hand_over(dense: DenseModel, ensemble: Ensemble, model: RewardModel) -> None
         likeness = _likeness(sparse_weights.DRIFT, _drifts(dense.priors))
         ensemble.sparse.detector.weights = _shares(dense, likeness).sum(axis=1)
         if ensemble.per_action and model.projection and not known.action:
-            ensemble.per_action.bank = _per_action_bank(dense, known, model.featurizer, model.projection)
+            ensemble.per_action = _per_action_member(dense, known, model.featurizer, model.projection)
     bequest, weights[LINEAR] = weights[LINEAR], 0
     weights[heirs] += bequest / len(heirs)
     if not is_overtaken:
@@ -65,20 +67,21 @@ def _linear_bank(dense: DenseModel) -> KalmanBank:
     return bank
 
 
-def _per_action_bank(
+def _per_action_member(
     dense: DenseModel, known: Knowledge, featurizer: Featurizer, projection: Projection
-) -> KalmanBank:
+) -> PerActionModel:
     """The old terms and the projection's are fitted to each other, over made-up contexts."""
+    member = PerActionModel(_empty_bank(dense)[0], OLD_POWER)
     contexts, old = made_up_contexts(known)
     points = np.array([projection.point(featurizer.encode(terms, []))[0] for terms in contexts])
-    new = np.c_[np.ones(len(points)), points * context_scale(projection.variance)]
+    new = np.c_[np.ones(len(points)), points * member.scale(projection.variance)]
     shared, intercept = known.means[0].copy(), known.means[0, :1] / ACTION_CONSTANT
     shared[0] = 0
     means = (known.means[-len(known.ids) :] + shared) @ (np.linalg.pinv(new.T @ new, 1e-9) @ new.T @ old).T
     new_from_old = np.linalg.pinv(old.T @ old, 1e-9) @ old.T @ new
     precisions = known.noise * new_from_old.T @ known.own_precisions @ new_from_old
 
-    bank, identity = _empty_bank(dense)[0], np.eye(new.shape[1])
+    bank, identity = member.bank, np.eye(new.shape[1])
     prior, precision = bank.priors.intercept, known.noise * known.precisions[0, 0] * ACTION_CONSTANT**2
     bank.shared[:] = _packed(intercept, np.array([[prior - 1 / (1 / prior + precision)]]))
     bank.own.widen(len(identity) + 1)
@@ -88,7 +91,7 @@ def _per_action_bank(
         for m, prior in enumerate(bank.priors.filters[:, VARIANCE]):
             explained = prior * identity - np.linalg.inv(precisions[i] + identity / prior)
             bank.own.table["weights"][row, m] = _packed(means[i], explained)
-    return bank
+    return member
 
 
 def _empty_bank(dense: DenseModel) -> tuple[KalmanBank, Indices]:

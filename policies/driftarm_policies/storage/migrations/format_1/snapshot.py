@@ -63,7 +63,7 @@ def _fill_model(model: RewardModel, old: Plain, rows: list[Any], width: int) -> 
         ensemble, part.has_zeros = part.hurdle, old["varied"] or old["first"] == 0
         ensemble.noise = 0.25  # the most that it can be. At 0, the first error would outweigh the prior.
         if origin:
-            part.scale = AmountScale(origin, count=filters["seen"], log_size=math.log(abs(origin)))
+            part.scale = AmountScale(origin, count=filters["seen"])
     else:
         ensemble, part.hurdle = part.amounts, None
         ensemble.noise = float(weights @ noise)

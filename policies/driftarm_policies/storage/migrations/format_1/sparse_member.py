@@ -15,7 +15,7 @@ from driftarm_policies.model.ensemble import MEMORY
 from driftarm_policies.model.features.featurizer import Featurizer
 from driftarm_policies.model.features.hashing import HashTable, combine
 from driftarm_policies.model.sparse.model import SparseModel
-from driftarm_policies.model.sparse.priors import BUDGET, GRID, MAX_EVIDENCE, first_variance
+from driftarm_policies.model.sparse.priors import GRID, MAX_EVIDENCE, SPARSITY, first_variance
 from driftarm_policies.model.sparse.terms import COST, GROUP, HAT, ID, KEY, MAX_COST, PAIR, SHAPE
 from driftarm_policies.model.sparse.weights import FILTERS, INTERCEPT_PRIOR
 from driftarm_policies.state import Table
@@ -72,7 +72,6 @@ def _fill(model: SparseModel, known: Knowledge, context: Translation, action: Tr
     values = np.repeat(np.column_stack([precision, shift]), FILTERS, axis=1).astype(np.float32)
     model.weights = _table(_combine(left[:, KEY], right[:, KEY]), values, model.weights.limit, model.now)
     model.groups = _table(groups, rows, model.groups.limit, model.now)
-    model.signal = float(prior[1:] @ precision[1:] / (known.precisions[0, 0] or 1))
 
 
 def _group_rows(group: Indices, peers: Array, mean: Array, precision: Array) -> Array:
@@ -83,7 +82,7 @@ def _group_rows(group: Indices, peers: Array, mean: Array, precision: Array) -> 
     """
     ratios = GRID[:, None] * precision
     costs = np.column_stack([np.bincount(group, each) for each in np.log1p(ratios)])
-    start = np.minimum(np.log(BUDGET / peers[:, None] / GRID), 0) - costs / 2
+    start = np.minimum(np.log(peers[:, None] ** -SPARSITY / GRID), 0) - costs / 2
     gains = GRID[:, None] * mean**2 / (1 + ratios) / 2
     # The evidence is a quadratic in 1 / prior, so each group needs only three sums.
     sums = np.array(

@@ -1,0 +1,46 @@
+"""The model takes its shape from the latest rewards, whatever the first ones were."""
+
+import numpy as np
+from pytest import approx
+
+from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.offers.forms import Named
+
+OFFER = Named(["a", "b"], [], [[], []])
+
+
+def teach(model, rng, count, reward_of):
+    for action in rng.integers(2, size=count).tolist():
+        model.learn(OFFER.choose(action, rng), float(reward_of(action)), 2)
+
+
+def test_zeros_that_come_late_get_a_hurdle():
+    rng, model = np.random.default_rng(0), RewardModel()
+    teach(model, rng, 300, lambda action: rng.normal(10, 1))
+    teach(model, rng, 300, lambda action: rng.normal(10, 1) * (rng.random() < 0.99))
+    assert model.parts[0].hurdle is None
+    teach(model, rng, 2000, lambda action: rng.normal(10, 1) * (rng.random() < [0.1, 0.3][action]))
+    assert model.parts[0].hurdle and model.forecast(OFFER).mean == approx([1, 3], abs=0.5)
+
+
+def test_losses_that_come_late_get_their_own_model_and_the_gains_keep_theirs():
+    rng, model = np.random.default_rng(0), RewardModel()
+    teach(model, rng, 600, lambda action: rng.random() < 0.3)
+    [gains] = model.parts
+    teach(
+        model,
+        rng,
+        2000,
+        lambda action: rng.choice([1, -5, 0], p=[[0.3, 0.01, 0.69], [0.3, 0.1, 0.6]][action]),
+    )
+    assert [part.share for part in model.parts] == ["gains", "losses"] and model.parts[0] is gains
+    assert model.forecast(OFFER).mean == approx([0.25, -0.2], abs=0.12)
+
+
+def test_a_rare_prize_is_believed_though_logarithms_hide_it():
+    """The first action has the larger logarithms, and the second the larger mean."""
+    rng, model = np.random.default_rng(0), RewardModel()
+    teach(
+        model, rng, 3000, lambda action: rng.uniform(3, 5) if action == 0 else 1 + 199 * (rng.random() < 0.05)
+    )
+    assert model.parts[0].amounts.log_normal and model.forecast(OFFER).mean == approx([4, 11], rel=0.35)
