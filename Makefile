@@ -84,6 +84,7 @@ benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.regret still rotate jumps fixed_jumps --plot docs/images/regret.png
 	$(BIN)/python -m benchmarks.production --retime
 	$(BIN)/python -m benchmarks.ablation
+	$(BIN)/python -m benchmarks.sensitivity
 	$(BIN)/python -m benchmarks.delays
 	$(BIN)/python -m benchmarks.budgets
 	$(BIN)/python -m benchmarks.robustness
