@@ -63,9 +63,8 @@ class Adaptive(Policy[AdaptiveState]):
         staleness = math.sqrt(min(state.delay / (given.block.learned + 1), 1))
         optimism, spread = OPTIMISM * (1 - staleness), SPREAD + staleness
         ids = max(len(mean), forecast.known_ids)
-        return [
-            Component(_probabilities(mean, exploration_std, optimism, spread, noise, forecast.history, ids))
-        ]
+        masses = _probabilities(mean, exploration_std, optimism, spread, noise, forecast.history, ids)
+        return [Component(masses, worth=mean)]
 
     def learn(self, state: AdaptiveState, feedback: Feedback) -> None:
         if not feedback.is_amendment:

@@ -42,6 +42,7 @@ class Component(Struct, gc=False):
     distribution: Distribution
     weight: float = 1.0
     attribution: Attribution | None = NO_ATTRIBUTION
+    worth: Array | None = None  # what the policy expects of each action, if it knows
 
 
 class ExpertRound(Struct, array_like=True, gc=False):

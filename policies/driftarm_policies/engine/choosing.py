@@ -69,6 +69,7 @@ def choose(
     """In the estimate of regret, the offer `stands_for` this many decisions."""
     shortlist = shortlist or Shortlist(offer)
     components, kept = _mixture(config, snapshot, shortlist), shortlist.kept
+    worth = components[0].worth
     if kept:
         components = [shortlist.spread(each, len(offer.actions)) for each in components]
     if offer.region:
@@ -82,10 +83,12 @@ def choose(
         listed, masses = offer, play.tolist()
         draw = Draw(offer.actions[index], masses[index], masses, snapshot.counters.version)
         draw.support = None if offer.form == "list" else list(offer.actions)
+        if worth is not None:
+            draw.exploring = bool(worth[kept.index(index) if kept else index] < worth[worth.argmax()])
     if override:
         fixed = _mix_in(override, draw, offer, components)
         if override.applies:
-            attribution, (listed, index) = None, fixed
+            attribution, (listed, index), draw.exploring = None, fixed, False
 
     ticket = _ticket(config, snapshot, offer, listed, index, draw.probability, rng)
     ticket.attribution, ticket.version = attribution, draw.version
@@ -187,7 +190,7 @@ def _mixture(config: BanditConfig, snapshot: Snapshot[Any], shortlist: Shortlist
     floor = min(1.0, config.min_probability * len(offer.actions))
     if not (floor := max(floor, policy.uniform_share(offer, snapshot.counters.version))):
         return components
-    scaled = [Component(c.distribution, c.weight * (1 - floor), c.attribution) for c in components]
+    scaled = [Component(c.distribution, c.weight * (1 - floor), c.attribution, c.worth) for c in components]
     return [*scaled, Component(uniform(len(offer.actions)), floor, attribution=None)]
 
 

@@ -42,6 +42,7 @@ class Draw(Struct, array_like=True, gc=False):
     slots: list[FilledSlot] | None = None
     ineligible: list[dict[str, Ineligible]] = []  # for each of those, if any action has conditions
     all_slots: list[str] = []  # their ids, if some are empty
+    exploring: bool | None = None  # whether the action was not thought best, if the policy says which is
 
     @property
     def actions(self) -> list[ActionValue]:
