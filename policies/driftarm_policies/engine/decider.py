@@ -27,7 +27,7 @@ from driftarm_policies.offers.offer import Offer
 from driftarm_policies.offers.reading import FlatAction, read_offer
 from driftarm_policies.offers.slots import Page
 from driftarm_policies.offers.terms import Terms
-from driftarm_policies.rollout.groups import Assignment, assign
+from driftarm_policies.rollout.groups import Assignment, assign, place_of, salted
 from driftarm_policies.rollout.state import Rollout
 
 
@@ -41,6 +41,7 @@ class Stuck(Struct, array_like=True, gc=False):
     trial: Trial | None = None
     tickets: list[Ticket] = []
     context: Terms = []
+    unit: int | None = None  # its place, so that erasing it finds this
 
 
 class Decided(Struct, gc=False):
@@ -136,6 +137,8 @@ class Decider(Struct, gc=False):
         firsts = [replace(each, sampled_offer=None, assignment=None) for each in tickets]
         probabilities = [each.probability for each in tickets]
         stuck = Stuck(draw.actions, probabilities, assignments, trial, firsts, context)
+        if request.unit is not None:
+            stuck.unit = place_of(salted(request.unit, self.rollout.salt))
         return Decided(offer, record, stuck, eligibility)
 
     def _has_stopped(self, stuck: Stuck) -> bool:

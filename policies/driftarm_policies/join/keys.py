@@ -18,6 +18,10 @@ def keys_of(request: DecideRequest | RewardRequest, salt: bytes) -> list[bytes]:
     return [_digest(salt, kind, str(name)) for kind, name in named if name is not None]
 
 
+def unit_key(unit: str | int, salt: bytes) -> bytes:
+    return _digest(salt, "unit", str(unit))
+
+
 def retry_key(request: RewardRequest, salt: bytes) -> bytes | None:
     """A decision that takes a reward gains this key. So a retry finds it, even behind a newer one."""
     if request.reward_id is None:

@@ -29,6 +29,7 @@ from driftarm_policies.api.messages import (
     Stats,
     from_python,
 )
+from driftarm_policies.api.units import Erased
 from driftarm_policies.api.values import ActionValue, date_of
 from driftarm_policies.budgets.eligibility import Ledger
 from driftarm_policies.config import BanditConfig, reset_required
@@ -38,7 +39,7 @@ from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.explaining import reasons
 from driftarm_policies.explaining.importance import Importances
 from driftarm_policies.join.delays import Traffic
-from driftarm_policies.join.keys import keys_of
+from driftarm_policies.join.keys import keys_of, unit_key
 from driftarm_policies.join.record import Draw, Record
 from driftarm_policies.join.reducer import Reduction
 from driftarm_policies.local.budgets import Books, Budgets
@@ -52,7 +53,7 @@ from driftarm_policies.local.sticky import Expiring
 from driftarm_policies.offers.conditions import read_conditions
 from driftarm_policies.offers.fingerprints import fingerprint
 from driftarm_policies.offers.offer import check_vector_length
-from driftarm_policies.rollout.groups import salted
+from driftarm_policies.rollout.groups import place_of, salted
 from driftarm_policies.rollout.observations import Visit
 from driftarm_policies.rollout.state import Rollout
 from driftarm_policies.storage.records import Held
@@ -186,6 +187,17 @@ class Bandit:
 
     def delete_budget(self, id: str) -> None:
         self._budgets.delete(id)
+
+    def erase_unit(self, unit: str | int) -> Erased:
+        """Forget its decisions, sticky keys and caps, as `DELETE /bandits/{name}/units/{unit}` does."""
+        place = place_of(digest := salted(unit, self._rollout.salt))
+        keys = [key for key, (_, stuck) in self._sticky.held.items() if stuck.unit == place]
+        for key in keys:
+            del self._sticky.held[key]
+        self._lift.measurement.units.known.pop(place, None)
+        self._recent = RecentOffers([])  # they do not say whose they are
+        decisions = self._join.erase(unit_key(unit, self._rollout.salt))
+        return Erased(decisions, len(keys), self._budgets.erase(digest))
 
     def restart(self) -> None:
         """Start the policy afresh. Open decisions still take their rewards."""

@@ -70,6 +70,10 @@ class Budgets:
                 quotes[budget_id] = known[0]
         return Ledger(conditions, now, quotes, (self._exposures.get(unit, now) or []) if unit else [])
 
+    def erase(self, unit: bytes) -> int:
+        """Returns how many exposures it had."""
+        return len(self._exposures.held.pop(unit, (0, []))[1])
+
     def count_visit(self, ledger: Ledger) -> None:
         if ledger.quotes:
             visits, hour = self.books.visits, hour_of(ledger.now)

@@ -84,6 +84,14 @@ class Join:
         for held in self.held.values():
             held.learns = False
 
+    def erase(self, key: bytes) -> int:
+        """Forget the decisions that have this key, and say how many there were."""
+        ids = set(self._by_key.get(key, ()))
+        for decision_id in ids:
+            self._forget(decision_id)
+        self._timers.cancel(ids)
+        return len(ids)
+
     def _find(self, request: RewardRequest, salt: bytes, now: float) -> str | None:
         [key] = keys_of(request, salt)
         for decision_id in islice(reversed(self._by_key.get(key, {})), MAX_SEARCHED_DECISIONS):

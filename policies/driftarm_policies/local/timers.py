@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from heapq import heappop, heappush
 
 from driftarm_policies.join.delays import LAST_STRATUM
@@ -20,6 +20,9 @@ class Timers:
     def set(self, decision_id: str, time: float, stratum: int) -> None:
         heappush(self._heaps[stratum], (time, next(self._numbers), decision_id))
         self._next = min(self._next, time - self._leads[stratum])
+
+    def cancel(self, ids: Container[str]) -> None:
+        self._heaps = [sorted(timer for timer in heap if timer[2] not in ids) for heap in self._heaps]
 
     def lead_by(self, leads: Sequence[float]) -> None:
         self._leads, self._next = [0.0, *leads], -math.inf

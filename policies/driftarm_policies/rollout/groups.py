@@ -38,6 +38,11 @@ def salted(name: str | int, salt: bytes) -> bytes:
     return blake2b(str(name).encode(), key=salt, digest_size=12).digest()
 
 
+def place_of(digest: bytes) -> int:
+    """Of a unit, among the `PLACES`. It is also what the measurement of lift knows it by."""
+    return int.from_bytes(digest[:6])
+
+
 def assign(
     request: DecideRequest, salt: bytes, share: float, epoch: int, rng: np.random.Generator
 ) -> Assignment:
@@ -49,6 +54,6 @@ def assign(
         place, bucket = int(rng.random() * PLACES), int(rng.random() * BUCKETS)
     else:
         digest = salted(request.unit, salt)
-        place, bucket = int.from_bytes(digest[:6]), digest[-1] % BUCKETS
+        place, bucket = place_of(digest), digest[-1] % BUCKETS
     unit = 0 if request.unit is request.sticky is None else place
     return Assignment("policy" if place < share * PLACES else "baseline", share, bucket, epoch, unit=unit)
