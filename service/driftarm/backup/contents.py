@@ -63,7 +63,7 @@ KEYS = {
 }
 LEFT_OUT = {
     *("changes", "history", "lease", "pins", "receipts", "restarts"),
-    *("log", "followers", "recent", "timeline", "action_changes", "old_actions"),
+    *("log", "unit_log", "unit_heads", "followers", "recent", "timeline", "action_changes", "old_actions"),
 }
 
 # Of the meta hash and the partition's.
@@ -104,6 +104,11 @@ class Checker:
         self._held: dict[str, dict[bytes, bytes]] = {name: {} for name in KEYS}
         self.upgrade, self._action_bytes = Upgrade(), 0
         self._complaint: InvalidInput | None = None
+
+    @property
+    def snapshot(self) -> Parts:
+        """Once it has finished."""
+        return self._held["snapshot"]
 
     def add(self, name: str, entry: list[bytes]) -> list[KeyEntry]:
         """Returns what is to be restored of it, unless that has to wait for `finish`."""

@@ -17,7 +17,7 @@ if revision == '' or is_staged or (old_generation and old_generation ~= generati
   local keeps_log = is_staged and redis.call('TYPE', LOG).ok == 'stream' and redis.call('XLEN', LOG) > 0
   -- What has been spent stays spent. So only a bandit with no budgets takes those of a backup.
   local keeps_budgets = revision ~= '' and redis.call('TYPE', BUDGETS).ok == 'hash'
-  local kept = {[LOG] = keeps_log, [FOLLOWERS] = keeps_log,
+  local kept = {[LOG] = keeps_log, [UNIT_LOG] = keeps_log, [UNIT_HEADS] = keeps_log, [FOLLOWERS] = keeps_log,
     [BUDGETS] = keeps_budgets, [ACCOUNTS] = keeps_budgets, [REVIEWS] = keeps_budgets, [VISITS] = keeps_budgets}
   for i = 1, own do
     local key, staged = KEYS[i], KEYS[own + i]

@@ -25,7 +25,7 @@ KEY_TYPES: dict[str, KeyType] = {
         ["closing", "expiring", "by_key", "sticky_ends", "dictionary_ends", "action_ids"], "zset"
     ),
     **dict.fromkeys(["budgets", "accounts", "reviews", "visits"], "hash"),
-    "imports": "zset",
+    **dict.fromkeys(["imports", "unit_log", "unit_heads"], "zset"),
     "stream": "lessons",
     "log": "stream",
 }

@@ -17,3 +17,11 @@ local function find(key, tag, most)
   end
   return ids
 end
+
+-- So that erasing a unit finds its sticky keys, which may outlast its decisions. This goes when the key does.
+local function index_sticky(unit, key)
+  local member, ends = unit .. key .. ' ', redis.call('ZSCORE', STICKY_ENDS, key)
+  if not ends then return end
+  redis.call('ZADD', BY_KEY, 0, member)
+  redis.call('ZADD', STICKY_ENDS, ends, member)
+end

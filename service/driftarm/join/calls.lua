@@ -116,10 +116,11 @@ function handle.decide(call, record, attachments)
     redis.call('HSET', STICKY, sticky.key, new_stuck)
     redis.call('ZADD', STICKY_ENDS, integer(NOW + sticky.microseconds), sticky.key)
   end
+  if call.unit and sticky then index_sticky(call.unit, sticky.key) end
   if overloaded then return 'overloaded' end
   if call.premises then draw_on_ledger(call.premises, unpack(attachments, 8)) end
   local dictionary_id = string.sub(dictionary, 1, 8)
-  redis.call('HSET', RECORDS, call.id, struct.pack(HEAD, NOW, log_decision(call.id, draw, request), dictionary_id) .. new_record)
+  redis.call('HSET', RECORDS, call.id, struct.pack(HEAD, NOW, log_decision(call.id, draw, request, call.unit), dictionary_id) .. new_record)
   keep_dictionary(dictionary_id, dictionary, NOW + call.expires)
   set_timer(call, NOW)
   for _, key in ipairs(call.keys or {}) do index(call.id, key, call.tags) end

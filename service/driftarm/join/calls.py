@@ -81,6 +81,7 @@ class DecideCall(AnswerCall, tag="decide", kw_only=True):
     stratum: int = 0
     deferred: bool = False
     has_baseline: bool = False
+    unit: str | None = None  # its hash
     keys: list[str] = []
     tags: str = ""
 

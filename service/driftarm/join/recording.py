@@ -47,11 +47,15 @@ def decide_call(
     has_baseline: bool,
 ) -> Attached:
     bandit, found, record, salt = grounds.bandit, grounds.found, decided.record, grounds.bandit.rollout.salt
-    dictionary = dictionaries_of(request.bandit).for_next(packed := encoder.encode(record))
+    unit = None if request.unit is None else salted(request.unit, salt).hex()
+    packed, dictionary = (
+        encoder.encode(record),
+        dictionaries_of(request.bandit).for_next(record, unit is not None),
+    )
     new_stuck = encoder.encode(decided.stuck) if decided.stuck else b""
     attachments = [grounds.stuck, new_stuck, compress(packed, dictionary), dictionary, b"", b""]
     if bandit.config.log_megabytes:
-        logged = _without_identities(request, body, salt)
+        logged = _without_identities(request, body, unit)
         uses_stored = found and any(found.actions.values())
         attachments[4] = encoder.encode(record.draw)
         attachments[5] = logged_request(logged, found.version) if found and uses_stored else logged
@@ -65,6 +69,7 @@ def decide_call(
         stratum=bandit.snapshot.delays.stratum(decision_id, record),
         deferred=record.deferred,
         has_baseline=has_baseline,
+        unit=unit,
         visit=None if record.deferred else record.visit(),
     )
     if keys := keys_of(request, salt):
@@ -93,9 +98,8 @@ def _resting_on(
     return call, attachments
 
 
-def _without_identities(request: DecideRequest, body: bytes, salt: bytes) -> bytes:
+def _without_identities(request: DecideRequest, body: bytes, unit: str | None) -> bytes:
     """The body as the log keeps it. The unit's hash is there so that an analysis can group its decisions."""
     if request.unit is None and request.sticky is None:
         return body
-    unit = None if request.unit is None else salted(request.unit, salt).hex()
     return msgspec.json.encode(replace(request, unit=unit, sticky=None))

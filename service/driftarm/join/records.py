@@ -15,6 +15,10 @@ from xxhash import xxh3_64_digest
 
 from driftarm_policies.join.record import Outcome, Record
 from driftarm_policies.join.reducer import Reduction, reduce
+from driftarm_policies.join.ticket import Ticket
+from driftarm_policies.offers.forms import NamedChoice
+from driftarm_policies.offers.terms import Terms
+from driftarm_policies.storage.codec import encoder
 from driftarm_policies.storage.records import load_outcomes, load_record
 
 HEAD = struct.Struct(">dd8s")  # its time, its offset in the log or -1, and the first bytes of its dictionary
@@ -55,12 +59,30 @@ class Dictionaries:
     def __init__(self) -> None:
         self._current, self._records = b"", 0
 
-    def for_next(self, packed: bytes) -> bytes:
-        """A bandit's first requests are often trials by hand, so the first dictionaries are soon replaced."""
+    def for_next(self, record: Record, has_unit: bool) -> bytes:
+        """A bandit's first requests are often trials by hand, so the first dictionaries are soon replaced.
+
+        A dictionary outlasts its record, so it must hold nothing that erasing a unit is to remove.
+        """
         if self._records % RECORDS_PER_DICTIONARY == 0 or self._records in (16, 128):
-            self._current = xxh3_64_digest(packed[:DICTIONARY_BYTES]) + packed[:DICTIONARY_BYTES]
+            packed = encoder.encode(_without_values(record) if has_unit else record)[:DICTIONARY_BYTES]
+            self._current = xxh3_64_digest(packed) + packed
         self._records += 1
         return self._current
+
+
+def _without_values(record: Record) -> Record:
+    """What is left is the rules, the ids of actions, and the names of features."""
+
+    def names(terms: Terms) -> Terms:
+        return [(name, 0.0 if isinstance(value, float) else "") for name, value in terms]
+
+    tickets: list[Ticket | None] = []
+    for ticket in record.tickets:
+        if ticket and isinstance(choice := ticket.choice, NamedChoice):
+            blank = NamedChoice(choice.id, *map(names, (choice.context, choice.features, choice.sample)))
+            tickets.append(Ticket(blank, ticket.probability, ticket.offered, ticket.block, ticket.version))
+    return Record(None, record.rules, record.draw, tickets, names(record.context), record.deferred)
 
 
 @lru_cache(maxsize=1_024)

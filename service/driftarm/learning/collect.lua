@@ -69,6 +69,7 @@ for ends, hash in pairs({[STICKY_ENDS] = STICKY, [DICTIONARY_ENDS] = DICTIONARIE
   if #expired > 0 then
     redis.call('HDEL', hash, unpack(expired))
     redis.call('ZREM', ends, unpack(expired))
+    if hash == STICKY then redis.call('ZREM', BY_KEY, unpack(expired)) end
   end
 end
 for _, key in ipairs({EXPIRING, STICKY_ENDS, DICTIONARY_ENDS}) do wait_until(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) end

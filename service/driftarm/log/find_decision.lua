@@ -9,6 +9,7 @@ local entries = redis.call('XREVRANGE', LOG, ARGV[3], integer(math.max(ARGV[3] -
 if #entries == 0 then entries = redis.call('XREVRANGE', LOG, ARGV[3], '-', 'COUNT', 1) end  -- a large one
 if #entries == 0 then return {-1} end
 for _, entry in ipairs(entries) do
-  if is_decision(entry) and select(2, values_of(entry)) == ARGV[2] then return {offset_of(entry), values_of(entry)} end
+  local decision = select(2, values_of(entry)) == ARGV[2] and decision_in(entry)
+  if decision then return {offset_of(entry), unpack(decision)} end
 end
 return {offset_of(entries[#entries]) - 1}

@@ -18,9 +18,10 @@ local start = first and offset_of(first) or log_end
 local cursor, bytes, listed, is_sent = start, 0, {}, {}
 
 local function sent(decision)
-  if not decision then return {} end
+  local values = decision_in(decision)
+  if not values then return {} end
   is_sent[offset_of(decision)], bytes = true, bytes + end_of(decision) - offset_of(decision)
-  return {offset_of(decision), values_of(decision)}
+  return {offset_of(decision), unpack(values)}
 end
 
 for _, entry in ipairs(redis.call('XRANGE', LOG, integer(start), integer(start + MAX_BYTES), 'COUNT', MAX_ENTRIES)) do

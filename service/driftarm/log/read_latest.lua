@@ -9,6 +9,6 @@ if not newest then return {-1, {}} end
 local start, decisions = integer(math.max(offset_of(newest) - MAX_BYTES, 0)), {}
 local entries = redis.call('XREVRANGE', LOG, newest[1], start, 'COUNT', MAX_ENTRIES)
 for _, entry in ipairs(entries) do
-  if is_decision(entry) then decisions[#decisions + 1] = {values_of(entry)} end
+  decisions[#decisions + 1] = decision_in(entry)
 end
 return {offset_of(entries[#entries]) - 1, decisions}

@@ -14,12 +14,24 @@ local function log(size, ...)
   return offset
 end
 
-local function log_decision(id, draw, request)
-  return log(48 + #id + #draw + #request, 'time', integer(NOW), 'id', id, 'draw', draw, 'request', request)
+local function log_decision(id, draw, request, unit)
+  local UNIT_BYTES = 200  -- about what the two sorted sets add
+  local size = 48 + #id + #draw + #request + (unit and UNIT_BYTES or 0)
+  local offset = log(size, 'time', integer(NOW), 'id', id, 'draw', draw, 'request', unit and '' or request)
+  if unit and offset >= 0 then
+    local previous = tonumber(redis.call('ZSCORE', UNIT_HEADS, unit)) or -1
+    redis.call('ZADD', UNIT_LOG, integer(offset), string.format('%dd%d ', offset, previous) .. request)
+    redis.call('ZADD', UNIT_HEADS, integer(offset), unit)
+  end
+  return offset
 end
 
 local function log_reward(offset, slot, reward, events)
-  return log(48 + #events, 'of', integer(offset), 'slot', slot, 'reward', string.format('%.17g', reward), 'events', events)
+  local of, value = integer(offset), string.format('%.17g', reward)
+  log(48 + #events, 'of', of, 'slot', slot, 'reward', value, 'events', events)
+  if redis.call('ZCOUNT', UNIT_LOG, of, of) > 0 then
+    redis.call('ZADD', UNIT_LOG, of, string.format('%sr%d %s ', of, slot, value) .. events)
+  end
 end
 
 local function close_log()

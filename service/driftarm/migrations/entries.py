@@ -7,7 +7,6 @@ records and the entries of the streams, and wrote false for a value that was abs
 import json
 from typing import Any
 
-import msgpack  # type: ignore[import-untyped]
 import msgspec
 
 from driftarm.bandits.checkpoints import parts_by_checkpoint
@@ -16,6 +15,8 @@ from driftarm.bandits.formats import FORMAT
 from driftarm.bandits.staging import KeyEntry, entries
 from driftarm.join.records import HEAD, compress
 from driftarm.lift.stored import Write, dump_cohorts, summarise
+from driftarm.migrations.log import LogUpgrade
+from driftarm.migrations.packing import pack, unpack
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.decider import Stuck
 from driftarm_policies.join.lesson import Lesson
@@ -52,6 +53,7 @@ class Upgrade:
     def __init__(self) -> None:
         self._held: dict[str, dict[bytes, bytes]] = {"meta": {}, "snapshot": {}, "checkpoints": {}}
         self._meta, self._queued = self._held["meta"], 0
+        self._log = LogUpgrade()
         self._latest = 0  # the time of the last decision, after which no reward may have been heard
         self._visits: list[
             Visit | None
@@ -84,7 +86,7 @@ class Upgrade:
                     entry[0], self._visits, is_undone=self._queued <= int(self._meta.get(b"undone", 0))
                 )
             case "log":
-                return [(name, [_log_entry(entry[0])])]
+                return self._log.convert(entry[0])
             case "timeline":
                 return _period(*entry)
         return [(name, entry)]
@@ -128,14 +130,14 @@ class Upgrade:
         new[b"config"] = json.dumps(upgrade_config(json.loads(old[b"config"]))).encode()
         new[b"restored_from"] = b"%d" % self._latest
         if b"groups" in old:
-            new[b"epoch"] = b"%d" % _unpack(old[b"groups"])[0][0]
+            new[b"epoch"] = b"%d" % unpack(old[b"groups"])[0][0]
         if b"undone" in old:
             new[b"rolled_back_at"] = b"1"  # only the lessons that `_lesson` dates 0 came before it
         return {field: value for field, value in new.items() if field not in _DROPPED}
 
 
 def _record(decision_id: bytes, packed: bytes, visits: list[Visit | None]) -> list[KeyEntry]:
-    old = dict(zip(_RECORD_FIELDS, _unpack(packed), strict=False))
+    old = dict(zip(_RECORD_FIELDS, unpack(packed), strict=False))
     extra = old.get(b"extra") or {}
     slots, context = list[OldSlot](), Terms()
     for slot in extra.get(b"slots", [old]):
@@ -173,7 +175,7 @@ def _forgotten_draw(old: dict[bytes, Any], extra: dict[bytes, Any]) -> Draw:
 
 
 def _lesson(packed: bytes, visits: list[Visit | None], *, is_undone: bool) -> list[KeyEntry]:
-    [items] = _unpack(packed)
+    [items] = unpack(packed)
     items = items[len(items) % 2 :]  # an entry that is read from Redis begins with its id
     fields = dict(zip(items[::2], items[1::2], strict=True))
     if b"restart" in fields:
@@ -188,33 +190,13 @@ def _lesson(packed: bytes, visits: list[Visit | None], *, is_undone: bool) -> li
     return [("stream", [encoder.encode(lesson)])]
 
 
-def _log_entry(packed: bytes) -> bytes:
-    [[entry_id, kind, value, _, request]] = _unpack(packed)
-    if kind == b"decision":
-        time, decision_id, draw = _unpack(value)
-        fields = [b"time", b"%d" % time, b"id", decision_id, b"draw", _pack(draw), b"request", request]
-    else:
-        logged_at, reward, slot = [*_unpack(value), 0][:3]
-        fields = [
-            b"of",
-            b"%d" % logged_at,
-            b"slot",
-            b"%d" % slot,
-            b"reward",
-            repr(reward).encode(),
-            b"events",
-            b"",
-        ]
-    return _pack([entry_id, *fields])
-
-
 def _period(field: bytes, packed: bytes) -> list[KeyEntry]:
     """Format 1 counted only how often each action was chosen. The next swap used to read `breakdown`."""
     if field[:1].isdigit():
-        [period] = _unpack(packed)
+        [period] = unpack(packed)
         for action, count in dict(period.pop(b"actions", ())).items():
             period.setdefault(b"tallies", {}).setdefault(action, [0, 0, 0, 0])[0] += count
-        packed = _pack(period)
+        packed = pack(period)
     return [] if field == b"breakdown" else [("timeline", [field, packed])]
 
 
@@ -227,17 +209,3 @@ def _with_version(described: bytes) -> bytes:
 
 def _known(status: bytes | str) -> dict[str, Any]:
     return {name: value for name, value in json.loads(status).items() if (name, value) != ("version", None)}
-
-
-def _unpack(packed: bytes) -> list[Any]:
-    """The values that are packed one after another. Lua's strings may be any bytes, and so stay bytes."""
-    unpacker = msgpack.Unpacker(raw=True, max_buffer_size=len(packed) + 1)
-    unpacker.feed(packed)
-    values = list(unpacker)
-    if unpacker.tell() < len(packed):
-        raise ValueError("A value is cut short")
-    return values
-
-
-def _pack(value: object) -> bytes:
-    return bytes(msgpack.packb(value, use_bin_type=False))

@@ -35,11 +35,14 @@ Its **partition**, `driftarm:{name:0}:`, has the join, and may be on another nod
     stream       stream  the lessons and visits that wait for the learner
     pins         zset    backup -> until when the stream keeps what has been learned, for its sake
     log          stream  the latest whole requests, and their rewards
+    unit_log     zset    the requests that had a unit, and their rewards -> their decision's offset in the log
+    unit_heads   zset    a unit's hash -> the offset of its latest decision
     recent       list    the latest actions chosen, until they are added to the timeline
     followers    hash    an export's name -> its offset in the log, and until when the log waits for it
     imports      zset    the id of a warm start's batch -> the millisecond in which it was queued
     restarts     list    as `receipts`, for restarts
-    by_key       zset    in order, for each key of a decision: that, its time, tags of its actions, and its id
+    by_key       zset    in order, for each key of a decision: that, its time, its actions' tags, and its id;
+                         and each unit with each of its sticky keys
     keys_of      hash    decision id -> its members of `by_key`, without the id
 
     sticky           hash  a sticky key's hash -> what it got; trial/slot -> what that has earned;
@@ -63,6 +66,7 @@ The **registry**, `driftarm:{*}:`, is shared by all bandits:
     listening  string  when a worker that takes rewards last said so
     outages    hash    a bandit, or nothing for all of them -> the latest times when rewards went unheard
     stages     zset    a bandit and the name of its staged keys -> when those are abandoned
+    audit      zset    in order: a bandit, or * for all; the time of a change; and who made which
 
 Only the lease, the reporter and the heartbeat have an expiry, since Redis may evict any key that has one.
 """
@@ -94,13 +98,13 @@ PARTITION = KeySet(
     "{}:0",
     (
         *("partition", "records", "outcomes", "closing", "expiring", "stream", "pins"),
-        *("log", "followers", "recent", "imports", "restarts", "by_key", "keys_of"),
+        *("log", "unit_log", "unit_heads", "followers", "recent", "imports", "restarts", "by_key", "keys_of"),
         *("sticky", "sticky_ends", "dictionaries", "dictionary_ends"),
         *("budgets", "accounts", "reviews", "visits"),
     ),
 )
 REGISTRY = KeySet(
-    "*", ("names", "schedule", "reporter", "deleted", "heartbeat", "listening", "outages", "stages")
+    "*", ("names", "schedule", "reporter", "deleted", "heartbeat", "listening", "outages", "stages", "audit")
 )
 REGISTRY_KEYS = tuple(f"driftarm:{{*}}:{name}".encode() for name in REGISTRY.names)
 
