@@ -1,25 +1,31 @@
 """Looking up one decision: in its record while it has one, and after that in the log."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from driftarm.bandits.cache import SnapshotCache
+from driftarm.bandits.copies import BanditCopy
 from driftarm.bandits.partition import run_on_partition
 from driftarm.catalogue.versions import VersionGone
 from driftarm.join.records import Seen
-from driftarm.log.pages import LogEntry, fill_in, time_of
-from driftarm.log.search import search_log
+from driftarm.log.pages import LogEntry, fill_in, read_events, time_of
+from driftarm.log.search import LoggedReward, search_log
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import PARTITION
 from driftarm.redis.scripts import Script
 from driftarm_policies.api.action_sets import ActionSet
 from driftarm_policies.api.budgets import Ineligible
-from driftarm_policies.api.errors import NotFound
+from driftarm_policies.api.errors import InvalidInput, NotFound
+from driftarm_policies.api.explanations import Reason
 from driftarm_policies.api.messages import Action, Group
+from driftarm_policies.explaining.reasons import explain
 from driftarm_policies.join.record import Draw
 from driftarm_policies.join.reducer import Reduction, SlotState
+from driftarm_policies.offers.catalogue import offered_ids
 
 LOOK_UP = Script("join/look_up", PARTITION)
 
@@ -40,6 +46,30 @@ class FoundSlot(Struct, kw_only=True, omit_defaults=True):
     events: dict[str, float] = {}
     features: dict[str, Any] | None = None
     exclude: list[str] = []
+
+
+class ExplainedAction(Struct):
+    """The reward that was forecast, before any payoff; the deviation of that; and the chance that it had."""
+
+    action: str | float | list[float]
+    mean: float | None
+    std: float | None
+    probability: float | None
+
+
+class Why(Struct):
+    """Why that action was chosen, or that of a page's first slot.
+
+    `model` says whether the forecasts and reasons are those of the model that decided, or of the one that has
+    learned since, whose `version` this is. `exploring` and each `probability` are as they were at the time.
+    """
+
+    model: Literal["then", "now"]
+    version: int
+    exploring: bool | None
+    forecasts: list[ExplainedAction]
+    reasons: list[Reason]
+    note: str | None
 
 
 class FoundDecision(Struct, kw_only=True, omit_defaults=True):
@@ -70,19 +100,34 @@ class FoundDecision(Struct, kw_only=True, omit_defaults=True):
     unit: str | None = None
     deferred: bool = False
     missing: Literal["request", "stored_actions"] | None = None
+    why: Why | None = None
 
 
-async def look_up(connection: Connection, bandit: str, decision_id: str) -> FoundDecision:
-    """The latest decision with this id, since an id is free again once its record has gone."""
-    now, *held = await run_on_partition(connection, bandit, LOOK_UP, decision_id)
+async def look_up(
+    connection: Connection,
+    bandit: str,
+    decision_id: str,
+    *,
+    offset: int | None = None,
+    explained_by: SnapshotCache | None = None,
+) -> FoundDecision:
+    """The latest decision with this id, since an id is free again once its record has gone.
+
+    Or else the one at this `offset` of the log, which must have had a unit.
+    """
+    place = "" if offset is None else offset
+    now, held, values, kept = await run_on_partition(connection, bandit, LOOK_UP, decision_id, place)
+    entry = LogEntry.read(*values) if values else None
+    rewards = {int(slot): LoggedReward(float(value), read_events(events)) for slot, value, events in kept}
+    if not held and offset is None:
+        entry, rewards = await search_log(connection, bandit, decision_id) or (None, {})
     if held:
-        seen, entry = Seen.read(*held[0]), LogEntry.read(*held[1]) if held[1] else None
+        seen = Seen.read(*held)
         reduction = seen.reduced(now)
         results = [_result(reduction, slot) for slot in reduction.slots]
         found = _described(decision_id, seen.time / 1e6, entry.draw if entry else seen.record.draw, results)
         events = [slot.totals(seen.record.rules.events) for slot in reduction.slots]
-    elif logged := await search_log(connection, bandit, decision_id):
-        entry, rewards = logged
+    elif entry:
         slots = range(len(entry.draw.actions))
         results = [("rewarded", rewards[i].reward) if i in rewards else ("closed", None) for i in slots]
         found = _described(decision_id, entry.time, entry.draw, results)
@@ -96,7 +141,26 @@ async def look_up(connection: Connection, bandit: str, decision_id: str) -> Foun
         await _add_request(connection, bandit, entry, found)
     else:
         found.missing = "request"
+    if entry and explained_by and not found.missing:
+        with suppress(InvalidInput):  # an earlier release may have logged it under other limits
+            found.why = _why(await explained_by.get(bandit), entry)
     return found
+
+
+def _why(copy: BanditCopy, entry: LogEntry) -> Why:
+    draw, version = entry.draw, copy.snapshot.counters.version
+    explained, is_then = (
+        explain(copy.config, copy.snapshot, entry.request, None, draw),
+        version == draw.version,
+    )
+    actions: Sequence[Any] = draw.support or offered_ids(entry.request.actions) or [draw.action]
+    chances: Sequence[float | None] = draw.probabilities or [None] * len(actions)
+    forecasts = [
+        ExplainedAction(action, forecast.mean, forecast.std, chance)
+        for action, forecast, chance in zip(actions, explained.forecasts, chances, strict=True)
+    ]
+    exploring = explained.exploring if is_then and draw.exploring is None else draw.exploring
+    return Why("then" if is_then else "now", version, exploring, forecasts, explained.reasons, explained.note)
 
 
 def _result(reduction: Reduction, slot: SlotState) -> tuple[DecisionStatus, float | None]:

@@ -1,0 +1,39 @@
+"""Why a decision was made, asked after the fact."""
+
+import numpy as np
+from pytest import approx
+
+from driftarm_policies.simulation.worlds import Round
+from tests.support import AB
+
+
+def test_it_gives_the_reasons_and_says_which_model_they_are_from(service, new_bandit):
+    name, paid = new_bandit(), {"phone": np.array([1.0, 0]), "desk": np.array([0, 1.0])}
+    service.teach(name, [Round({"device": each}, AB, paid[each], paid[each]) for each in [*paid] * 100])
+    made = service.decide(name, context={"device": "phone"}, explain=True)
+
+    def why():
+        return service.get(f"/bandits/{name}/decisions/{made['id']}?explain=true").json()["why"]
+
+    then = why()
+    assert (then["model"], then["version"]) == ("then", made["version"])
+    assert then["reasons"] == made["explanation"]["reasons"] and ["device"] in [
+        each["features"] for each in then["reasons"]
+    ]
+    assert [(each["action"], each["probability"]) for each in then["forecasts"]] == [
+        *zip("ab", made["probabilities"], strict=True)
+    ]
+    assert [each["mean"] for each in then["forecasts"]] == approx([1, 0], abs=0.2)
+    service.reward(name, made["id"], 1)
+    service.settled(name)
+    assert (why()["model"], why()["exploring"]) == ("now", then["exploring"])
+
+
+def test_whether_it_was_exploring_is_as_it_was_then(service, new_bandit):
+    name, paid = new_bandit({"min_probability": 0.5}), np.array([1.0, 0])
+    service.teach(name, [Round({}, AB, paid, paid)] * 50)
+    made = {each["action"]: each["id"] for each in (service.decide(name) for _ in range(30))}
+    service.teach(name, [Round({}, AB, paid[::-1], paid[::-1])] * 200)
+    whys = [service.get(f"/bandits/{name}/decisions/{made[a]}?explain=true").json()["why"] for a in "ab"]
+    assert [why["exploring"] for why in whys] == [False, True]
+    assert whys[0]["forecasts"][0]["mean"] < whys[0]["forecasts"][1]["mean"]
