@@ -1,0 +1,1 @@
+"""What is held about one unit, and erasing it."""
