@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from driftarm.audit.trail import note_change
 from driftarm.bandits import configs
 from driftarm.bandits.checkpoints import Checkpoints
 from driftarm.bandits.describing import Condition, Fields, condition_of, read_fields
+from driftarm.bandits.differences import differences
 from driftarm.bandits.formats import FORMAT, Unreadable
 from driftarm.bandits.partition import run_on_partition, sync
 from driftarm.bandits.preconditions import Precondition
@@ -45,7 +47,7 @@ class Bandits:
 
     async def create(self, name: str, config: BanditConfig) -> bool:
         """Create the bandit unless it exists, and say whether it was created."""
-        return await self._write(name, config, b"", Once())
+        return await self._write(name, config, {}, Once())
 
     async def put(self, name: str, config: BanditConfig, options: Options) -> bool:
         """Create the bandit or replace its configuration, and say whether it was created."""
@@ -73,6 +75,8 @@ class Bandits:
             await self._registry.mark_deleted(name)
             seen = [fields["revision"]] if "revision" in fields else []  # a damaged bandit may have none
             deleted = await self._connection.run_on(name, DELETE, *seen)
+        if deleted:
+            await note_change(self._connection, name, "deleted it")
         await self.delist(name)
         if not deleted:
             raise unknown_bandit(name)
@@ -87,6 +91,7 @@ class Bandits:
 
     async def restart(self, name: str, once: Once) -> None:
         unless_reused(await run_on_partition(self._connection, name, RESTART, *once))
+        await note_change(self._connection, name, "restarted its policy", once.key)
 
     async def _replace(self, name: str, config: BanditConfig, fields: Fields, options: Options) -> bool:
         """Returns False, and changes nothing, if the bandit has been changed since `fields` were read."""
@@ -94,9 +99,8 @@ class Bandits:
             await sync(self._connection, name)
             return True
         options.precondition.check(name, fields)
-        seen = fields.get("revision", b"")
         if options.reset or not fields:
-            return await self._write(name, config, seen, options.once)
+            return await self._write(name, config, fields, options.once)
         if not (old := (condition := condition_of(name, fields)).config):
             raise Unreadable(name, condition.info.damage)
         if config.rollout.needs_baseline and not (old.rollout.needs_baseline or options.force):
@@ -104,15 +108,14 @@ class Bandits:
         if lost := config.incompatible_with(old):
             if condition.info.in_use:
                 raise reset_required(lost, repr(name), "Add ?reset=true")
-            return await self._write(name, config, seen, options.once)
-        before, after = condition.info.config, config.model_dump(mode="json")
-        if before == after:
+            return await self._write(name, config, fields, options.once)
+        if condition.info.config == config.model_dump(mode="json"):
             # Callers may put their configuration each time they start. A new revision would make Redis
             # refuse the decisions in flight.
             await self._registry.add(name)
             await self._has_receipt(name, options.once, gives_one=True)
             return True
-        if done := await self._write(name, config, seen, options.once, dump_changes(before, after)):
+        if done := await self._write(name, config, fields, options.once, keeps_learning=True):
             await Checkpoints(self._connection, name).thin()
         return done
 
@@ -122,18 +125,29 @@ class Bandits:
         )
 
     async def _write(
-        self, name: str, config: BanditConfig, seen: bytes, once: Once, changes: bytes = b""
+        self, name: str, config: BanditConfig, fields: Fields, once: Once, *, keeps_learning: bool = False
     ) -> bool:
-        """With `changes` to mark, what was learned is kept. Otherwise the bandit starts from nothing."""
+        """Unless the bandit has changed since it had these `fields`."""
+        before = (condition_of(name, fields).info.config if fields else {}) or BanditConfig().model_dump(
+            mode="json"
+        )
+        seen, after = fields.get("revision", b""), config.model_dump(mode="json")
+        changes = dump_changes(before, after) if keeps_learning else b"null"
         # List the name first, in case this worker dies half-way. List it again afterwards, in case a learner
         # found no such bandit in between and removed the name.
         await self._registry.add(name)
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         stored, ids = configs.dump_config(config), (token_hex(8), token_hex(8))
         done = await self._connection.run_on(
-            name, PUT, *once, seen, int(bool(changes)), stored, *ids, FORMAT, status, changes or b"null"
+            name, PUT, *once, seen, int(keeps_learning), stored, *ids, FORMAT, status, changes
         )
         if unless_reused(done):
+            verb = "changed" if keeps_learning else "reset it" if fields else "created it"
+            changed = "; ".join(map(str, differences(before, after)))
+            change = (
+                f"{verb} {changed}" if keeps_learning else f"{verb}, changing {changed}" if changed else verb
+            )
+            await note_change(self._connection, name, change, once.key)
             await sync(self._connection, name)
         await self._registry.add(name)
         return bool(done)
