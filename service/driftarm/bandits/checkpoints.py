@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import starmap
+from itertools import chain, starmap
 from secrets import token_hex
 from typing import Annotated
 
@@ -28,7 +28,7 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.storage.snapshots import Parts
 
 TAKE, DROP = Script("bandits/take_checkpoint", HOME), Script("bandits/drop_checkpoints", HOME)
-LIST = Script("bandits/list_checkpoints", HOME)
+LIST, ADD = Script("bandits/list_checkpoints", HOME), Script("bandits/add_checkpoint", HOME)
 DUE, ROLLBACK = Script("bandits/checkpoint_due", HOME), Script("bandits/rollback", HOME)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -72,6 +72,19 @@ class Checkpoints:
         taken = unless_reused(await self._connection.run_on(self._bandit, TAKE, *once, token_hex(8), reason))
         await self.thin()
         return _checkpoint(*taken)
+
+    async def add(self, learned_under: BanditConfig, parts: Parts, status: object) -> str:
+        """Keep a snapshot that another bandit learned. Returns its checkpoint's id."""
+        while True:
+            stored, _ = await self._connection.run_on(self._bandit, LIST)
+            if differing := learned_under.incompatible_with(configs.load_config(stored)):
+                message = (
+                    f"This model was learned with another {' and '.join(differing)}, so it cannot be used."
+                )
+                raise Conflict(message, code="other_policy")
+            described = token_hex(8), msgspec.json.encode(status)
+            if await self._connection.run_on(self._bandit, ADD, stored, *described, *chain(*parts.items())):
+                return described[0]
 
     async def take_if_due(self) -> None:
         if await self._connection.run_on(self._bandit, DUE, INTERVAL // timedelta(microseconds=1)):
