@@ -30,6 +30,7 @@ from driftarm.learning.outages import listen
 from driftarm.learning.scheduler import Scheduler
 from driftarm.learning.turns import Turns
 from driftarm.migrations.in_redis import migrate, migrate_all
+from driftarm.openfeature.flags import Flags
 from driftarm.redis.connection import Clock, Connection
 from driftarm.redis.inspection import Evicts, check_settings
 from driftarm.runtime import tasks
@@ -88,6 +89,7 @@ class Worker:
             admission,
             settings.decide_timeout_ms,
         )
+        self.flags = Flags(self.connection, self.cache, self.decisions)
         self._prepared = False
 
     @asynccontextmanager

@@ -1,0 +1,1 @@
+"""OpenFeature's remote evaluation protocol (OFREP), version 0.3."""
