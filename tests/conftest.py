@@ -53,6 +53,12 @@ def own_redis_url(tmp_path):
         yield url
 
 
+@pytest.fixture
+def own_store(own_redis_url):
+    with redis.from_url(own_redis_url) as client:
+        yield client
+
+
 @pytest.fixture(scope="session")
 def service(redis_options):
     with serving(*redis_options) as running:

@@ -51,6 +51,7 @@ def test_the_python_example():
         "guides/treatments.md",
         "guides/models.md",
         "guides/launch.md",
+        "guides/openfeature.md",
         "budgets.md",
         "personalizer.md",
         "rewards.md",

@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from driftarm.cli.actions import actions
-from driftarm.cli.backup import backup, restore
+from driftarm.cli.apply import apply
+from driftarm.cli.audit import audit
+from driftarm.cli.backup import backup, promote, restore
 from driftarm.cli.budgets import budgets
 from driftarm.cli.demo import demo
 from driftarm.cli.export import export
@@ -18,6 +20,7 @@ from driftarm.cli.replay import replay
 from driftarm.cli.rollout import checkpoint, checkpoints, freeze, lift, rollback, share, unfreeze
 from driftarm.cli.serve import serve
 from driftarm.cli.simulate import simulate
+from driftarm.cli.units import units
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.api.errors import Refusal
 
@@ -28,12 +31,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command(context_settings={"auto_envvar_prefix": "DRIFTARM"})(serve)
-for command in (demo, replay, simulate, export, evaluate, warm_start, backup, restore):
+for command in (demo, apply, audit, replay, simulate, export, evaluate, warm_start, backup, restore, promote):
     app.command()(command)
 for step in (share, lift, checkpoints, checkpoint, rollback, freeze, unfreeze):
     app.command(rich_help_panel="Roll-out")(step)
 app.add_typer(actions, name="actions")
 app.add_typer(budgets, name="budgets")
+app.add_typer(units, name="units")
 
 
 def _print_version(wanted: bool) -> None:

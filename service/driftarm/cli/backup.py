@@ -1,4 +1,4 @@
-"""`driftarm backup` and `driftarm restore`."""
+"""`driftarm backup`, `restore` and `promote`."""
 
 import os
 from collections.abc import Iterator
@@ -10,11 +10,12 @@ from typer import Argument, Option
 
 from driftarm.backup.archive import Header, Reader
 from driftarm.backup.contents import Checker
-from driftarm.bandits.describing import BanditInfo, BanditPage
+from driftarm.bandits.checkpoints import RolledBack
+from driftarm.bandits.describing import BanditInfo
 from driftarm.bandits.staging import entries
 from driftarm.catalogue.versions import ActionPage
 from driftarm.cli.options import LOCAL_URL, Key, Url, console, warn
-from driftarm.cli.remote import Remote, bandit_path
+from driftarm.cli.remote import Remote, bandit_path, list_bandits
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.config import BanditConfig
@@ -30,7 +31,7 @@ def backup(
 ) -> None:
     """Save bandits, with their unlearned rewards and open decisions, while the service runs."""
     with Remote(url, key) as remote:
-        for name in bandit or [info.name for info in _bandits(remote)]:
+        for name in bandit or [info.name for info in list_bandits(remote)]:
             route, path = f"{bandit_path(name)}/backup", folder / f"{name}{SUFFIX}"
             folder.mkdir(parents=True, exist_ok=True)
             # An older backup stays in place until this one is known to be whole.
@@ -66,7 +67,7 @@ def restore(
     if len(set(names)) < len(names):
         raise CommandError(f"More than one of these files would become {max(names, key=names.count)!r}.")
     with Remote(url, key) as remote:
-        present = () if replace else (info for info in _bandits(remote) if info.name in names)
+        present = () if replace else (info for info in list_bandits(remote) if info.name in names)
         if clashes := [info.name for info in present if _is_in_use(remote, info)]:
             raise CommandError(
                 f"Restoring would lose what these have learned since: {', '.join(clashes)}. To accept that, "
@@ -81,6 +82,28 @@ def restore(
                 warn(f"{name} keeps its `log_megabytes` of {kept:g}, since the backup's would trim its log.")
 
 
+def promote(
+    file: Annotated[
+        Path, Argument(exists=True, dir_okay=False, help="A backup of the bandit that learned it.")
+    ],
+    bandit: Annotated[
+        str | None, Option(help="The bandit that is to use it. Default: the same name.")
+    ] = None,
+    url: Url = LOCAL_URL,
+    key: Key = None,
+) -> None:
+    """Give a bandit the model in a backup, as from staging. It keeps its configuration, stats and lift."""
+    name = bandit or _check(file)[0].bandit
+    with (
+        Remote(url, key) as remote,
+        remote.stream("PUT", f"{bandit_path(name)}/model", _chunks(file)) as reply,
+    ):
+        undo = msgspec.json.decode(reply.read(), type=RolledBack).undo
+    console().print(
+        f"{name} now has the model of {file}. To undo that, roll back to {undo.id}.", soft_wrap=True
+    )
+
+
 def _is_in_use(remote: Remote, info: BanditInfo) -> bool:
     """The service's own rule, asked first so that a refusal comes before any restore."""
     route = f"/bandits/{info.name}"
@@ -89,14 +112,6 @@ def _is_in_use(remote: Remote, info: BanditInfo) -> bool:
         or remote.read(ActionPage, "GET", f"{route}/actions?limit=1").actions
         or remote.read(dict[str, list[str]], "GET", f"{route}/imports")["marks"]
     )
-
-
-def _bandits(remote: Remote) -> Iterator[BanditInfo]:
-    after: str | None = ""
-    while after is not None:
-        page = remote.read(BanditPage, "GET", f"/bandits?after={after}")
-        yield from page.bandits
-        after = page.next
 
 
 def _check(path: Path, checker: Checker | None = None) -> tuple[Header, BanditConfig | None]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 
+from driftarm.bandits.describing import BanditInfo, BanditPage
 from driftarm.runtime.errors import CommandError
 from driftarm.runtime.names import check_name
 from driftarm_policies import Decision
@@ -50,12 +51,14 @@ class Remote:
         except msgspec.DecodeError:
             raise CommandError(f"{self._http.base_url} does not answer as driftarm does.") from None
 
-    def call(self, method: str, path: str, body: object = None) -> bytes:
+    def call(
+        self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None
+    ) -> bytes:
         give_up_at, content = (
             time.monotonic() + RETRY_SECONDS,
             None if body is None else msgspec.json.encode(body),
         )
-        headers = {"Idempotency-Key": token_hex(16)}
+        headers = {"Idempotency-Key": token_hex(16), **(headers or {})}
         while True:
             try:
                 with self.stream(method, path, content, headers) as reply:
@@ -84,6 +87,14 @@ class Remote:
 
 def bandit_path(name: str) -> str:
     return f"/bandits/{check_name(name)}"
+
+
+def list_bandits(remote: Remote) -> Iterator[BanditInfo]:
+    after: str | None = ""
+    while after is not None:
+        page = remote.read(BanditPage, "GET", f"/bandits?after={after}")
+        yield from page.bandits
+        after = page.next
 
 
 def _message(reply: "Response") -> str:

@@ -6,27 +6,25 @@ import signal
 import socket
 import sys
 import tempfile
-import tomllib
 from contextlib import ExitStack
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from platformdirs import user_data_path
 from typer import Option
 
 from driftarm import startup
+from driftarm.cli import keys
+from driftarm.cli.apply import read_bandits
 from driftarm.embedded.program import valkey_program
 from driftarm.embedded.server import embedded_server
-from driftarm.http.access import digest
 from driftarm.redis.clients import try_options
 from driftarm.redis.urls import check_url
 from driftarm.runtime.errors import CommandError
 from driftarm.runtime.logs import LogFormat, log_config
-from driftarm.runtime.names import NAME_PATTERN, check_name, is_name
-from driftarm.runtime.settings import SETTINGS_VARIABLE, KeyKind, RedisSettings, Role, WorkerSettings
+from driftarm.runtime.settings import SETTINGS_VARIABLE, RedisSettings, Role, WorkerSettings
 from driftarm.runtime.stopping import as_parent
-from driftarm_policies.config import BanditConfig
 
 DRAIN_SECONDS = 10
 
@@ -65,6 +63,9 @@ def serve(
     limit_key: Annotated[
         list[str] | None, Option(help="KEY=ads+prices limits one of those keys to these bandits.")
     ] = None,
+    name_key: Annotated[
+        list[str] | None, Option(help="KEY=deploy names one of those keys in the audit.")
+    ] = None,
     allow_open: Annotated[bool, Option("--allow-open", help="Serve beyond loopback with no keys.")] = False,
     log_format: LogFormat = "text",
     decide_timeout_ms: Annotated[
@@ -85,8 +86,8 @@ def serve(
     import uvicorn
 
     logging.config.dictConfig(log_config(log_format))
-    key_digests = _digests({"client": client_key, "read": read_key, "admin": admin_key})
-    key_limits = _limits(limit_key or [], key_digests)
+    key_digests = keys.key_digests({"client": client_key, "read": read_key, "admin": admin_key})
+    key_limits, key_names = keys.key_limits(limit_key, key_digests), keys.key_names(name_key, key_digests)
     if not (key_digests or allow_open or _is_loopback(host)):
         raise CommandError(
             f"With no keys, anyone who can reach {host!r} could drive this service. Set --admin-key and "
@@ -111,6 +112,7 @@ def serve(
             bandits=bandits,
             key_digests=key_digests,
             key_limits=key_limits,
+            key_names=key_names,
             allow_open=allow_open,
             max_in_flight=max_in_flight,
             decide_timeout_ms=decide_timeout_ms,
@@ -136,54 +138,6 @@ def serve(
             timeout_worker_healthcheck=60,  # where there is nowhere to cache, each worker compiles
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
-
-
-def read_bandits(path: Path) -> dict[str, dict[str, Any]]:
-    """The `[bandits.NAME]` tables of a TOML file, checked."""
-    where = str(path)
-    try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-        bandits = document.pop("bandits", {})
-        if document or not isinstance(bandits, dict):
-            raise ValueError(f"`{next(iter(document), 'bandits')}` must be a table such as [bandits.ads].")
-        for name, fields in bandits.items():
-            where = f"{path}, [bandits.{check_name(name)}]"
-            BanditConfig.parse(fields)
-    except ValueError as error:
-        raise CommandError(f"{where}: {error}") from None
-    return bandits
-
-
-def _digests(given: dict[KeyKind, list[str] | None]) -> dict[KeyKind, list[str]]:
-    digests: dict[KeyKind, list[str]] = {}
-    for kind, values in given.items():
-        for key in ",".join(values).split(",") if values else ():
-            if key.strip():
-                digests.setdefault(kind, []).append(digest(key.strip().encode()))
-        if values and kind not in digests:
-            raise CommandError(f"--{kind}-key is empty.")
-    return digests
-
-
-def _limits(given: list[str], digests: dict[KeyKind, list[str]]) -> dict[str, frozenset[str]]:
-    """A complaint quotes nothing, since any part of a mistyped value may be a key."""
-    limits: dict[str, frozenset[str]] = {}
-    entries = [entry for entry in ",".join(given).split(",") if entry.strip()]
-    if given and not entries:
-        raise CommandError("--limit-key is empty.")
-    for number, entry in enumerate(entries, 1):
-        key, _, bandits = entry.rpartition("=")  # a key may hold "=", and a name may not
-        limited, names = digest(key.strip().encode()), frozenset(bandits.strip().split("+"))
-        if not key or not all(map(is_name, names)):
-            raise CommandError(
-                f"--limit-key number {number} must be like KEY=ads+prices. Names match {NAME_PATTERN}."
-            )
-        if not any(limited in known for known in digests.values()):
-            raise CommandError(
-                f"--limit-key number {number} names no --client-key, --read-key or --admin-key."
-            )
-        limits[limited] = limits.get(limited, frozenset()) | names
-    return limits
 
 
 def _is_loopback(host: str) -> bool:

@@ -18,12 +18,15 @@ Headers = dict[bytes, bytes]
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json"}
 # The pages hold no data, and ask for a key themselves.
 _PAGES = re.compile(r"/|/dashboard(/|/whoami)?|/(dashboard|docs)/static/.+")
-_CLIENT = re.compile(r"(?s)/(decide|reward)(/batch)?|/activate|/cancel|(/bandits/[^/]+)?/personalizer/.*")
+_CLIENT = re.compile(
+    r"(?s)/(decide|reward)(/batch)?|/activate|/cancel|(/bandits/[^/]+)?/personalizer/.*|/ofrep/.*"
+)
 _READ = re.compile(
-    r"/bandits(/[^/]+(/actions|/budgets|/lift|/checkpoints|/features)?)?|/metrics|/dashboard(/bandits)?/[^/]+"
+    r"/bandits(/[^/]+(/actions|/budgets|/lift|/checkpoints|/features)?)?|/metrics|/audit"
+    r"|/dashboard(/bandits)?/[^/]+"
 )
 _APPLIES_LIMIT = re.compile(
-    r"(?s)/(decide|reward)(/batch)?|/activate|/cancel|/personalizer/.*|/bandits|/dashboard(/[^/]+)?"
+    r"(?s)/(decide|reward)(/batch)?|/activate|/cancel|/(personalizer|ofrep)/.*|/bandits|/audit|/dashboard(/[^/]+)?"
 )
 _NAMES_BANDIT = re.compile(r"(?:/dashboard)?/bandits/([^/]+)")
 _LOCAL_HOST = re.compile(rb"([\d.]+|(.+\.)?localhost|\[[\da-f:.]+\])(:\d+)?", re.IGNORECASE)
@@ -37,7 +40,7 @@ def digest(key: bytes) -> str:
 class Access:
     def __init__(self, settings: WorkerSettings) -> None:
         self._keys = [(kind, each) for kind, digests in settings.key_digests.items() for each in digests]
-        self._limits = settings.key_limits
+        self._limits, self._names = settings.key_limits, settings.key_names
         self._any_host = settings.allow_open
 
     def check(self, method: str, path: str, headers: Headers) -> frozenset[str] | None:
@@ -63,6 +66,16 @@ class Access:
         """The kinds of the key that was sent, and the bandits to which it is limited, if it is."""
         sent = digest(_key_in(headers, method))
         return {kind for kind, known in self._keys if compare_digest(sent, known)}, self._limits.get(sent)
+
+    def name_of(self, method: str, headers: Headers) -> str:
+        """For the audit. Only an admin key changes anything, so one with no name is known by its place."""
+        sent, admins = (
+            digest(_key_in(headers, method)),
+            [each for kind, each in self._keys if kind == "admin"],
+        )
+        return self._names.get(sent) or (
+            f"admin key {admins.index(sent) + 1}" if sent in admins else "anyone"
+        )
 
     def _check_site(self, headers: Headers) -> None:
         """With no keys, only this keeps a web page from driving the service through its visitor's browser."""
@@ -103,4 +116,4 @@ def _key_in(headers: Headers, method: str) -> bytes:
             return b64decode(value).partition(b":")[2]
         except binascii.Error:
             return b""
-    return headers.get(b"ocp-apim-subscription-key", b"")
+    return headers.get(b"ocp-apim-subscription-key") or headers.get(b"x-api-key", b"")

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from msgspec import Raw
 
+from driftarm.audit.trail import note_change, some_of
 from driftarm.catalogue import versions as catalogue
 from driftarm.catalogue.versions import ActionPage, ActionsStored
 from driftarm.http.bandits import Name
@@ -32,12 +33,17 @@ def action_routes(worker: Worker) -> APIRouter:
     def mark_stale(name: str) -> None:
         worker.actions.mark_stale(name)
         worker.cache.mark_stale(name)
+        worker.flags.mark_stale(name)
 
     @router.put("", **documented({200: ActionsStored}, 404, 422, body=PutActions[Action], examples=EXAMPLES))
     async def put_actions(name: Name, request: Request) -> Response:
         """Add actions, or replace them by id. `/decide` can then offer them by id alone."""
-        stored = await catalogue.write_actions(worker.connection, name, await _packed(await request.body()))
+        packed = await _packed(await request.body())
+        stored = await catalogue.write_actions(worker.connection, name, packed)
         mark_stale(name)
+        if stored.changed:
+            change = f"put the actions {some_of([*map(repr, packed)])} (new or changed: {stored.changed:,})"
+            await note_change(worker.connection, name, change)
         return reply(stored)
 
     @router.get("", **documented({200: ActionPage}, 404, 422))
@@ -51,6 +57,7 @@ def action_routes(worker: Worker) -> APIRouter:
         """Decisions that offered the action are still learned and exported with its features."""
         await catalogue.delete_action(worker.connection, name, id)
         mark_stale(name)
+        await note_change(worker.connection, name, f"deleted the action {id!r}")
         return Response(status_code=204)
 
     return router

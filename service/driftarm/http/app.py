@@ -12,18 +12,21 @@ from starlette.exceptions import HTTPException
 
 from driftarm import startup
 from driftarm.http.actions import action_routes
+from driftarm.http.audit import audit_routes
 from driftarm.http.bandits import bandit_routes
 from driftarm.http.budgets import budget_routes
 from driftarm.http.dashboard_data import dashboard_data_routes
 from driftarm.http.decisions import decision_routes
 from driftarm.http.gate import Gate, Handler
 from driftarm.http.health import health_routes
+from driftarm.http.ofrep import ofrep_routes
 from driftarm.http.openapi import add_schemas
 from driftarm.http.pages import dashboard_routes, docs_routes
 from driftarm.http.personalizer import personalizer_routes
 from driftarm.http.replies import explain
 from driftarm.http.rollouts import rollout_routes
 from driftarm.http.transfers import transfer_routes
+from driftarm.http.units import unit_routes
 from driftarm.http.writes import Writes
 from driftarm.personalizer.adapter import Adapter
 from driftarm.runtime.settings import SETTINGS_VARIABLE, WorkerSettings
@@ -51,10 +54,11 @@ def create_app(worker: Worker) -> Gate:
         app.include_router(router)
         adapter = Adapter(worker.decisions, worker.rewards, worker.finder, worker.joiner)
         app.include_router(personalizer_routes(adapter))
+        app.include_router(ofrep_routes(worker))
     writes = Depends(Writes(worker.connection), scope="function")  # so that it ends before the reply is sent
-    for routes in (bandit_routes, rollout_routes, action_routes, budget_routes, transfer_routes):
+    for routes in (bandit_routes, rollout_routes, action_routes, budget_routes, transfer_routes, unit_routes):
         app.include_router(routes(worker), dependencies=[writes])
-    for routes in (health_routes, dashboard_data_routes):
+    for routes in (audit_routes, health_routes, dashboard_data_routes):
         app.include_router(routes(worker))
     app.include_router(dashboard_routes())
     app.include_router(docs_routes())

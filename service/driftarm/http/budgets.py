@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
+from driftarm.audit.trail import note_change, some_of
 from driftarm.budgets import stored
 from driftarm.budgets.stored import BudgetList, BudgetsStored
 from driftarm.http.bandits import Name
@@ -31,7 +32,10 @@ def budget_routes(worker: Worker) -> APIRouter:
         """Add budgets, or replace them by id. Each keeps what it has spent."""
         budgets = from_json(await request.body(), PutBudgets).budgets
         rules = (await worker.cache.get(name)).config.rules
-        return reply(await stored.put_budgets(worker.connection, name, budgets, rules))
+        put = await stored.put_budgets(worker.connection, name, budgets, rules)
+        amounts = some_of([f"{each.id!r} of {each.amount:.15g}" for each in budgets])
+        await note_change(worker.connection, name, f"put the budgets {amounts}")
+        return reply(put)
 
     @router.get("", **documented({200: BudgetList}, 404, 422))
     async def list_budgets(name: Name) -> Response:
@@ -42,6 +46,7 @@ def budget_routes(worker: Worker) -> APIRouter:
     async def delete_budget(name: Name, id: Annotated[str, Path(examples=["sku3"])]) -> Response:
         """A request that still names it is then refused. To stop its spending, put an `amount` of 0."""
         await stored.delete_budget(worker.connection, name, id)
+        await note_change(worker.connection, name, f"deleted the budget {id!r}")
         return Response(status_code=204)
 
     return router

@@ -14,6 +14,7 @@ from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from driftarm.audit.trail import WHO
 from driftarm.http.access import Access
 from driftarm.http.protocol import STALL_SECONDS
 from driftarm.http.replies import internal_error, refuse
@@ -28,7 +29,7 @@ MAX_BODY_BYTES = 8 * 2**20
 MAX_BYTES_IN_FLIGHT = 64 * 2**20
 PROBES = {"/healthz", "/readyz", "/metrics"}  # never refused for load, and not timed
 
-_STREAMED = re.compile(r"/bandits/[^/]+/backup")  # its route reads the body, of any size
+_STREAMED = re.compile(r"/bandits/[^/]+/(backup|model)")  # their routes read the body, of any size
 _JSON = (b"content-type", b"application/json")
 
 Handler = Callable[[bytes], Awaitable[object]]
@@ -52,6 +53,8 @@ class Gate:
         try:
             headers = dict(scope["headers"])
             ALLOWED_BANDITS.set(self._access.check(method, path, headers))
+            if method != "GET" and not handler:
+                WHO.set(self._access.name_of(method, headers))
             if not UNUSUAL_HEADERS.isdisjoint(headers):
                 check_headers(method, path, headers)
             if handler and scope["query_string"]:

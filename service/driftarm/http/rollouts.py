@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 from pydantic import AwareDatetime
 
+from driftarm.audit.trail import note_change
 from driftarm.bandits.checkpoints import CheckpointList, Checkpoints, RolledBack
 from driftarm.bandits.describing import examine
 from driftarm.http.bandits import Name
@@ -36,6 +37,7 @@ def rollout_routes(worker: Worker) -> APIRouter:
         """Start the measurement afresh. Each unit keeps its group."""
         await reset_lift(worker.connection, name, once)
         worker.cache.mark_stale(name)
+        await note_change(worker.connection, name, "reset its lift", once.key)
         return Response(status_code=204)
 
     @router.get("/checkpoints", **documented({200: CheckpointList}, 404, 422))
@@ -45,7 +47,9 @@ def rollout_routes(worker: Worker) -> APIRouter:
     @router.post("/checkpoints", **documented({201: Checkpoint}, 404, 409, 422))
     async def take_checkpoint(name: Name, once: IdempotencyKey) -> Response:
         """Keep what has been learned so far, to go back to."""
-        return reply(await Checkpoints(worker.backup_connection, name).take("manual", once), 201)
+        taken = await Checkpoints(worker.backup_connection, name).take("manual", once)
+        await note_change(worker.connection, name, f"took the checkpoint {taken.id}", once.key)
+        return reply(taken, 201)
 
     @router.post("/rollback", **documented({200: RolledBack}, 404, 422, body=RollbackRequest))
     async def roll_back(name: Name, request: Request, once: IdempotencyKey) -> Response:
@@ -56,6 +60,9 @@ def rollout_routes(worker: Worker) -> APIRouter:
         checkpoint_id = from_json(await request.body(), RollbackRequest).checkpoint
         undo = await Checkpoints(worker.backup_connection, name).roll_back(checkpoint_id, once)
         worker.cache.mark_stale(name)
+        await note_change(
+            worker.connection, name, f"rolled it back to the checkpoint {checkpoint_id}", once.key
+        )
         return reply(RolledBack(checkpoint_id, undo))
 
     return router

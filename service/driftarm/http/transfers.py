@@ -10,7 +10,10 @@ from msgspec import Struct
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from driftarm.audit.trail import note_change
+from driftarm.backup.promoting import promote
 from driftarm.backup.transfer import back_up
+from driftarm.bandits.checkpoints import RolledBack
 from driftarm.bandits.describing import BanditInfo
 from driftarm.http.bandits import Name
 from driftarm.http.openapi import documented
@@ -110,7 +113,12 @@ def transfer_routes(worker: Worker) -> APIRouter:
     )
     async def import_decisions(name: Name, request: Request) -> Response:
         """Learn from decisions that were logged elsewhere. `driftarm warm-start` sends these."""
-        return reply(await worker.take_import(name, from_json(await request.body(), Import)))
+        receipt = await worker.take_import(name, batch := from_json(await request.body(), Import))
+        if receipt.status == "accepted":
+            await note_change(
+                worker.connection, name, f"imported logged decisions ({len(batch.decisions):,})"
+            )
+        return reply(receipt)
 
     @router.get("/imports", **documented({200: Marks}, 404, 422))
     async def list_imports(name: Name) -> Response:
@@ -127,11 +135,27 @@ def transfer_routes(worker: Worker) -> APIRouter:
         """Restore the bandit from a backup. `replace` allows overwriting a bandit that has been used."""
         async with _if_free(permits):
             info, created = await worker.restore(name, _upload(request), replace=replace)
+        await note_change(worker.connection, name, "restored it from a backup")
         return reply(info, 201 if created else 200)
 
+    @router.put("/model", **documented({200: RolledBack}, 404, 409, 422, body=bytes))
+    async def promote_model(name: Name, request: Request) -> Response:
+        """Take the model in another bandit's backup. This one keeps its configuration, stats and lift."""
+        async with _if_free(permits):
+            promoted = await promote(worker.backup_connection, name, _upload(request))
+        worker.cache.mark_stale(name)
+        await note_change(
+            worker.connection, name, f"promoted a model, as the checkpoint {promoted.checkpoint}"
+        )
+        return reply(promoted)
+
     @router.get("/decisions/{id:text}", **documented({200: FoundDecision}, 404, 422))
-    async def get_decision(name: Name, id: Annotated[str, Path(examples=["imp-81"])]) -> Response:
-        """A decision's request, action and outcome, while it is open or in the log."""
-        return reply(await look_up(worker.connection, name, id))
+    async def get_decision(
+        name: Name, id: Annotated[str, Path(examples=["imp-81"])], explain: bool = False
+    ) -> Response:
+        """A decision's request, action and outcome, while it is open or in the log. `explain` adds `why`."""
+        return reply(
+            await look_up(worker.connection, name, id, explained_by=worker.cache if explain else None)
+        )
 
     return router

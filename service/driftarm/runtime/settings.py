@@ -32,6 +32,7 @@ class WorkerSettings(BaseModel, frozen=True):
     bandits: dict[str, dict[str, Any]] = {}  # configurations to create, if missing
     key_digests: dict[KeyKind, list[str]] = {}
     key_limits: dict[str, frozenset[str]] = {}  # a key's digest -> the only bandits that it may use
+    key_names: dict[str, str] = {}  # a key's digest -> its name in the audit
     allow_open: bool = False
     decide_timeout_ms: int = 100
     max_backlog: int = 1_000_000

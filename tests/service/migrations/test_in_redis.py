@@ -6,22 +6,15 @@ import json
 
 import msgpack
 import msgspec
-import pytest
-import redis
 
 from driftarm.backup.archive import Reader, Section, Writer
 from driftarm.bandits.staging import KEY_TYPES
 from driftarm.redis.keys import HOME, PARTITION, REGISTRY_KEYS, key
+from driftarm_policies.rollout.groups import salted
 from tests.clocked import serving_here
 from tests.support import ROOT, eventually, refused, run, serving
 
 SAMPLES = ROOT / "tests/samples"
-
-
-@pytest.fixture
-def own_store(own_redis_url):
-    with redis.from_url(own_redis_url) as client:
-        yield client
 
 
 def lay_out(store, name, backup):
@@ -77,6 +70,26 @@ def test_the_log_and_the_history_come_along_and_a_cursor_stays_good(own_redis_ur
     logged = [page["decisions"][0][field] for field in ("id", "action", "probability", "reward", "time")]
     assert logged == ["old", "é", 0.25, 0.1, "2023-11-14T22:13:20Z"] and not page["outrun"]
     assert (week["points"][0]["reward"], week["points"][0]["shares"][0]) == (0.5, 0.75)
+
+
+def test_a_unit_in_an_old_log_can_be_found_and_erased(own_redis_url, own_store):
+    lay_out(own_store, "b", SAMPLES / "format-1/linucb.driftarm")
+    own_store.hset(key("b", "meta"), "salt", "pepper")
+    request = {"actions": [{"id": "a"}], "context": {"town": "Ely"}, "unit": salted("ann", b"pepper").hex()}
+    for offset in (0, 100):
+        decision = b"".join(map(msgpack.packb, [1_700_000_000_000_000, f"old{offset}", ["a", 1.0, [1.0], 7]]))
+        entry = {"decision": decision, "request": msgspec.json.encode(request)}
+        own_store.xadd(HOME.key("b", "log"), entry, id=f"{offset}-100")
+    own_store.xadd(
+        HOME.key("b", "log"), {"outcome": b"\x00" + msgpack.packb(0.1), "request": ""}, id="200-40"
+    )
+
+    with serving_here(("--redis-url", own_redis_url), None) as service:
+        found = service.get("/bandits/b/units/ann").json()["decisions"]
+        assert [(each["id"], each["reward"]) for each in found] == [("old100", None), ("old0", 0.1)]
+        assert found[0]["context"] == {"town": "Ely"}
+        assert service.delete("/bandits/b/units/ann").json()["decisions"] == 2
+        assert service.get("/bandits/b/log").json()["decisions"] == []
 
 
 def test_a_bandit_that_cannot_be_migrated_is_kept_and_holds_up_no_other(own_redis_url, own_store, caplog):
