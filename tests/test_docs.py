@@ -45,6 +45,9 @@ def test_the_python_example():
 @pytest.mark.parametrize(
     "page",
     [
+        "tutorial.md",
+        "guides/changes.md",
+        "guides/erasure.md",
         "guides/ads.md",
         "guides/prices.md",
         "guides/recommendations.md",

@@ -73,11 +73,13 @@ def restore(
                 f"Restoring would lose what these have learned since: {', '.join(clashes)}. To accept that, "
                 "pass --replace. Nothing was restored."
             )
-        for name, path, (_, config) in zip(names, paths, checked, strict=True):
+        for name, path, (header, config) in zip(names, paths, checked, strict=True):
             route = f"{bandit_path(name)}/backup?replace={replace}"
             with remote.stream("PUT", route, _chunks(path)) as reply:
                 kept = msgspec.json.decode(reply.read(), type=BanditInfo).config["log_megabytes"]
             console().print(f"Restored {name} from {path}.", soft_wrap=True)
+            if name != header.bandit:
+                warn(f"{name} now has the stats and lift of {header.bandit}. `promote` takes only a model.")
             if config and kept != config.log_megabytes:
                 warn(f"{name} keeps its `log_megabytes` of {kept:g}, since the backup's would trim its log.")
 
