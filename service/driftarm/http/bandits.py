@@ -11,6 +11,7 @@ from driftarm.bandits.managing import Options
 from driftarm.bandits.preconditions import etag
 from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
+from driftarm.http.schemas import MergePatch
 from driftarm.http.writes import IdempotencyKey, Preconditions
 from driftarm.log.features import measure_features
 from driftarm.runtime.names import NAME_PATTERN
@@ -72,7 +73,9 @@ def bandit_routes(worker: Worker) -> APIRouter:
         info, created = await worker.put(name, config, Options(reset, force, precondition, once))
         return _tagged(info, 201 if created else 200)
 
-    about = documented({200: BanditInfo}, 404, 409, 422, body=dict[str, Any], examples=PATCH_EXAMPLES)
+    about = documented(
+        {200: BanditInfo}, 404, 409, 422, body=MergePatch(BanditConfig), examples=PATCH_EXAMPLES
+    )
 
     @router.patch("/{name}", **about)
     async def patch_bandit(

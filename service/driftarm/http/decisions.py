@@ -7,8 +7,9 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Meta, Raw, Struct
 
 from driftarm.http.gate import Handler
-from driftarm.http.openapi import any_of, documented
+from driftarm.http.openapi import documented
 from driftarm.http.replies import Error, reply, status_of
+from driftarm.http.schemas import any_of
 from driftarm.join.batches import MAX_BATCH, decide_batch, reward_batch
 from driftarm.join.by_key import Finder
 from driftarm.join.decisions import Decisions
@@ -27,14 +28,16 @@ from driftarm_policies.api.messages import (
 Item = TypeVar("Item")
 
 AB = [{"id": "a"}, {"id": "b"}]
+DEFERRED = {"id": "imp-82", "deferred": True, "actions": AB}
+# /docs preselects the first of each. They must work in the order of the routes.
 EXAMPLES: dict[str, Mapping[str, object]] = {
     "/decide": {
-        # The first has no `id`, since an id cannot be sent again once its window has closed.
         "Named features": {
+            "id": "imp-81",
             "context": {"device": "mobile", "age": 31},
             "actions": [{"id": "a", "features": {"topic": "sport", "price": 19.99}}, {"id": "b"}],
         },
-        "Your own id": {"id": "imp-81", "actions": AB},
+        "With a generated id": {"actions": AB},
         "With an explanation": {"context": {"device": "mobile"}, "actions": AB, "explain": True},
         "Beside a baseline": {"actions": AB, "baseline": "a", "unit": "visitor-17"},
         "A page of slots": {
@@ -46,19 +49,19 @@ EXAMPLES: dict[str, Mapping[str, object]] = {
         "A price range": {
             "action_set": {"kind": "interval", "low": 10, "high": 50, "step": 5, "payoff": "action"}
         },
-        "Deferred": {"id": "imp-82", "deferred": True, "actions": AB},
+        "Deferred": DEFERRED,
     },
     "/reward": {
-        "A click (put in the id that /decide gave)": {"id": "imp-81", "reward": 1.0},
+        "A click": {"id": "imp-81", "reward": 1.0},
         "A click on a slot": {"id": "page-7", "slot": "top", "reward": 1.0},
         "For a visitor's latest decision": {"unit": "visitor-17", "reward": 1.0},
     },
-    "/activate": {"Shown after all": {"id": "imp-82"}},
-    "/cancel": {"Not used after all": {"id": "imp-82"}},
     "/decide/batch": {
-        "Two": {"requests": [{"id": "imp-83", "actions": AB}, {"id": "imp-84", "actions": AB}]}
+        "Three": {"requests": [DEFERRED, {"id": "imp-83", "actions": AB}, {"id": "imp-84", "actions": AB}]}
     },
     "/reward/batch": {"Two": {"requests": [{"id": "imp-83", "reward": 1}, {"id": "imp-84", "reward": 0}]}},
+    "/activate": {"Shown after all": {"id": "imp-82"}},
+    "/cancel": {"Not used after all": {"id": "imp-82"}},
 }
 
 
@@ -126,10 +129,10 @@ def decision_routes(
 
     add("/decide", decide, DecideRequest, Decision, 404, 409, 422)
     add("/reward", reward, RewardRequest, Acknowledgement, 404, 409, 422)
-    add("/activate", activate, ActivateRequest, Acknowledgement, 404, 422)
-    add("/cancel", cancel, CancelRequest, Acknowledgement, 404, 409, 422)
     add("/decide/batch", decide_many, Batch[DecideRequest], DecisionResults, 422)
     add("/reward/batch", reward_many, Batch[RewardRequest], RewardResults, 422)
+    add("/activate", activate, ActivateRequest, Acknowledgement, 404, 422)
+    add("/cancel", cancel, CancelRequest, Acknowledgement, 404, 409, 422)
     return router, handlers
 
 

@@ -33,15 +33,15 @@ def ofrep_routes(worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/ofrep/v1/evaluate/flags", tags=["OpenFeature"])
     replies: dict[int, Any] = {200: FlagEvaluation, 400: FlagFailure, 404: FlagFailure}
 
-    @router.post("/{bandit:text}", **documented(replies, body=FlagRequest, examples=EXAMPLES))
-    async def evaluate_flag(bandit: Annotated[str, Path(examples=["default"])], request: Request) -> Response:
+    @router.post("/{name:text}", **documented(replies, body=FlagRequest, examples=EXAMPLES))
+    async def evaluate_flag(name: Annotated[str, Path(examples=["default"])], request: Request) -> Response:
         """Decide among the bandit's stored actions. Send the reward to `/reward`, by `unit`."""
         try:
-            return reply(await worker.flags.evaluate(bandit, await request.body()))
+            return reply(await worker.flags.evaluate(name, await request.body()))
         except NotFound as error:
-            return reply(FlagFailure("FLAG_NOT_FOUND", str(error), bandit), 404)
+            return reply(FlagFailure("FLAG_NOT_FOUND", str(error), name), 404)
         except (InvalidInput, Conflict) as error:
-            return reply(FlagFailure(_CODES.get(error.code, "INVALID_CONTEXT"), str(error), bandit), 400)
+            return reply(FlagFailure(_CODES.get(error.code, "INVALID_CONTEXT"), str(error), name), 400)
 
     @router.post("", include_in_schema=False)
     async def evaluate_flags() -> Response:

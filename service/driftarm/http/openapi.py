@@ -1,15 +1,15 @@
 """Describes routes to FastAPI from the same types that parse their bodies, so that /docs stays true."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
-import msgspec
 from fastapi import FastAPI
-from pydantic import BaseModel
 
 from driftarm.http.replies import Failure
+from driftarm.http.schemas import Components, MergePatch, Schema
 
-_REFERENCE = "#/components/schemas/{name}"
+_BODY = "x-body"
 _JSON = "application/json"
 _ERRORS = {
     400: "The request is not valid. Nothing changed.",
@@ -23,14 +23,15 @@ _ERRORS = {
     422: "The request is not valid. Nothing changed.",
     503: "The outcome is unknown. Send it again unchanged.",
 }
-_ANYWHERE = (401, 403, 412, 413, 415, 503)  # the gate can give these on any route
-_components: dict[str, Any] = {}
+# The gate can give these on any route. Without a 422, FastAPI would describe its own, which is never sent.
+_ANYWHERE = (401, 403, 412, 413, 415, 422, 503)
+_bodies: list[tuple[object, Mapping[str, object]]] = []  # each type, with its examples
 
 
 def documented(
     replies: Mapping[int, type | None],
     *errors: int,
-    body: type | None = None,
+    body: type | MergePatch | None = None,
     examples: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
     """Keyword arguments for a route's decorator."""
@@ -42,52 +43,58 @@ def documented(
     arguments = {"status_code": next(iter(replies)), "responses": responses}
     if body is None:
         return arguments
-    named = {name: {"value": example} for name, example in (examples or {}).items()}
-    return arguments | {
-        "openapi_extra": {"requestBody": {"required": True, **_content(body, examples=named)}}
-    }
-
-
-def any_of(*kinds: type) -> msgspec.Meta:
-    """Annotates `Any` as one of several structs, since msgspec describes only tagged unions."""
-    return msgspec.Meta(
-        extra_json_schema={"anyOf": [_content(kind)["content"][_JSON]["schema"] for kind in kinds]}
-    )
+    return arguments | {"openapi_extra": {"requestBody": {"required": True, **_content(body, examples)}}}
 
 
 def add_schemas(app: FastAPI) -> None:
-    """Add the schemas that `documented` routes refer to, and how to send a key."""
+    """Complete FastAPI's description with the bodies of `documented` routes, and how to send a key."""
     generate = app.openapi
 
+    @cache
     def openapi() -> dict[str, Any]:
-        description = generate()
-        description.setdefault("components", {}).setdefault("schemas", {}).update(_components)
-        description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        description["security"] = [{"key": []}, {}]
-        _fill_in_paths(description)
-        return description
+        description, components = generate(), Components()
+        # A flag comes last, since its example needs the actions that another example stores.
+        description["paths"] = dict(
+            sorted(description["paths"].items(), key=lambda item: "/ofrep/" in item[0])
+        )
+        for path, operations in description["paths"].items():
+            for method, operation in operations.items():
+                # The summary is the route's name, in words. FastAPI's id adds the path and the method.
+                first, *others = operation["summary"].split()
+                operation["operationId"] = first.lower() + "".join(others)
+                _fill_in_body(operation.get("requestBody", {}), components.request)
+                for response in operation["responses"].values():
+                    _fill_in_body(response, components.reply)
+                _fill_in_path(method, path, operation)
+        shared = description.setdefault("components", {})
+        shared.setdefault("schemas", {}).update(components.schemas())
+        shared["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        # The server is relative to the description, which keeps a prefix that a proxy has added.
+        return description | {"security": [{"key": []}, {}], "servers": [{"url": "."}]}
 
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _fill_in_paths(description: dict[str, Any]) -> None:
-    """Swagger UI fills a box from the parameter's `example`, and not from its schema's `examples`."""
-    for path, operations in description["paths"].items():
-        for method, operation in operations.items():
-            for parameter in operation.get("parameters", ()):
-                if examples := parameter["schema"].get("examples"):
-                    # One press of Execute must not delete a bandit that is in use.
-                    deletes = (method, path) == ("delete", "/bandits/{name}")
-                    parameter["example"] = "no-longer-needed" if deletes else examples[0]
-
-
-def _content(kind: type, **more: object) -> dict[str, Any]:
+def _content(kind: object, examples: Mapping[str, object] | None = None) -> dict[str, Any]:
+    """FastAPI is given only a number for a JSON body, since it would drop the nulls of its examples."""
     if kind is bytes:
         return {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        schema = kind.model_json_schema(ref_template=_REFERENCE.format(name="{model}"))
-        components = schema.pop("$defs", {})
-    else:
-        [schema], components = msgspec.json.schema_components([kind], ref_template=_REFERENCE)
-    _components.update(components)
-    return {"content": {_JSON: {"schema": schema, **more}}}
+    _bodies.append((kind, examples or {}))
+    return {"content": {_JSON: {_BODY: len(_bodies) - 1}}}
+
+
+def _fill_in_body(message: dict[str, Any], describe: Callable[[object], Schema]) -> None:
+    if _BODY in (media := message.get("content", {}).get(_JSON, {})):
+        kind, examples = _bodies[media.pop(_BODY)]
+        media["schema"] = describe(kind)
+        if examples:
+            media["examples"] = {name: {"value": example} for name, example in examples.items()}
+
+
+def _fill_in_path(method: str, path: str, operation: dict[str, Any]) -> None:
+    """Swagger UI fills a box from the parameter's `example`, and not from its schema's `examples`."""
+    for parameter in operation.get("parameters", ()):
+        if examples := parameter["schema"].get("examples"):
+            # One press of Execute must not replace or delete a bandit that is in use.
+            changes_bandit = path == "/bandits/{name}" and method != "get"
+            parameter["example"] = "docs-example" if changes_bandit else examples[0]

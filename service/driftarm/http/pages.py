@@ -32,18 +32,7 @@ _PAGE = """<!doctype html>
 <script src="docs/static/start.js"></script>
 </html>
 """
-_START = """SwaggerUIBundle({
-  url: "openapi.json",
-  dom_id: "#swagger-ui",
-  deepLinking: true,
-  validatorUrl: null,
-  requestInterceptor(request) {
-    // With this header, a 401 does not make the browser ask for a password.
-    request.headers["X-Requested-With"] = "XMLHttpRequest";
-    return request;
-  },
-});
-"""
+_START = Path(__file__).with_name("docs.js")
 
 
 def dashboard_routes() -> APIRouter:
@@ -51,7 +40,7 @@ def dashboard_routes() -> APIRouter:
     static_files = {path.name: path for path in (FILES / "static").iterdir() if path.suffix in MEDIA_TYPES}
 
     @router.get("/dashboard", response_class=HTMLResponse, **documented({200: None}))
-    async def page() -> Response:
+    async def get_dashboard() -> Response:
         """The page, which holds no data. With keys set, it asks for a read key or an admin key."""
         return HTMLResponse((FILES / "page.html").read_bytes(), headers={"Content-Security-Policy": POLICY})
 
@@ -90,7 +79,7 @@ def docs_routes() -> APIRouter:
     @router.get("/static/{file}")
     async def static(file: str) -> Response:
         if file == "start.js":
-            return Response(_START, media_type="text/javascript")
+            return Response(_START.read_bytes(), media_type="text/javascript")
         if file not in _PACKAGED:
             raise HTTPException(404)
         return FileResponse(str(files("fastapi_offline") / "static" / file), media_type=_PACKAGED[file])

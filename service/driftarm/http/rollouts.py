@@ -1,7 +1,9 @@
 """The routes for launching safely: lift, checkpoints and rollback."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Request, Response
-from msgspec import Struct
+from msgspec import Meta, Struct
 from pydantic import AwareDatetime
 
 from driftarm.audit.trail import note_change
@@ -20,7 +22,7 @@ from driftarm_policies.api.values import Id
 
 
 class RollbackRequest(Struct, forbid_unknown_fields=True):
-    checkpoint: Id
+    checkpoint: Annotated[Id, Meta(examples=["the one just taken on this page"])]  # docs.js puts in its id
 
 
 def rollout_routes(worker: Worker) -> APIRouter:

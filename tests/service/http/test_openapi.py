@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from msgspec import defstruct
 
+from driftarm.http.schemas import Components
 from tests.support import serving
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
@@ -40,3 +42,17 @@ def test_schemathesis_finds_nothing(own_redis_url, tmp_path):
         ]
         subprocess.check_call([*command, *options], cwd=tmp_path)
         assert "Traceback" not in service.log()
+
+
+def test_each_operation_has_a_short_name_of_its_own(service):
+    paths = service.get("/openapi.json").json()["paths"]
+    names = [operation["operationId"] for operations in paths.values() for operation in operations.values()]
+    assert len(set(names)) == len(names) and all(name.isalpha() for name in names)
+    assert {"decide", "rewardBatch", "patchBandit"} <= set(names)
+
+
+def test_two_types_cannot_share_a_name():
+    components = Components()
+    components.reply(defstruct("Page", [("next", str)]))
+    with pytest.raises(TypeError, match="called Page"):
+        components.reply(defstruct("Page", [("slots", int)]))
