@@ -17,7 +17,7 @@ SAMPLE := tests/service/client/test_client.py tests/policies/local/test_bandit.p
 	tests/service/http/test_http.py tests/service/runtime/test_metrics.py tests/service/dashboard/test_pages.py \
 	tests/service/cli/test_version.py tests/service/cli/test_export.py tests/service/cli/test_simulate.py::test_a_table_and_a_plot
 
-.PHONY: run demo quick test test-lowest lint test-redis chaos upgrade-test fuzz loadtest benchmarks
+.PHONY: run demo quick test test-languages test-lowest lint test-redis chaos upgrade-test fuzz loadtest benchmarks
 
 run: $(RUNTIME)
 	$(BIN)/driftarm serve
@@ -32,6 +32,11 @@ quick: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/python -m driftarm_policies.local.warm_up
 	$(BIN)/pytest -n 2 -q
+
+# The Java and Go of docs/guides/languages.md. It needs a JDK, and Gson on the CLASSPATH.
+test-languages: export CLASSPATH ?= /usr/share/java/gson.jar
+test-languages: $(INSTALLED) .venv/go
+	PATH="$(CURDIR)/.venv/go/bin:$$PATH" TEST_LANGUAGES="java go" $(BIN)/pytest -q tests/service/languages/test_guide.py
 
 # A sample of the tests, on the lowest versions that pyproject.toml allows. The test tools are the newest.
 # Old releases call what their own newest dependencies have deprecated, so those warnings are not errors here.
@@ -110,4 +115,16 @@ $(INSTALLED): $(RUNTIME)
 $(BENCH): $(INSTALLED)
 	@echo "Installing the tools for benchmarks."
 	@$(INSTALL) --quiet --editable '.[bench]'
+	@touch $@
+
+# Programs from conda-forge. It leaves by os._exit, since rattler can crash once its work is done.
+FETCH := import asyncio, os, sys, rattler; \
+	machine = rattler.VirtualPackage.detect(); \
+	records = asyncio.run(rattler.solve(["conda-forge"], sys.argv[2:], virtual_packages=machine)); \
+	asyncio.run(rattler.install(records, sys.argv[1], show_progress=False)); os._exit(0)
+.venv/tools: PACKAGES := caddy kustomize docker-compose
+.venv/go: PACKAGES := go-nocgo
+.venv/tools .venv/go: $(INSTALLED)
+	@echo "Installing $(PACKAGES)."
+	@$(BIN)/python -c '$(FETCH)' $@ $(PACKAGES)
 	@touch $@
