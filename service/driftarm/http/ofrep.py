@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
+from driftarm.http.writes import refuse_query
 from driftarm.openfeature.flags import FlagEvaluation, FlagRequest
 from driftarm.worker import Worker
 from driftarm_policies.api.errors import Conflict, InvalidInput, NotFound
@@ -37,6 +38,7 @@ def ofrep_routes(worker: Worker) -> APIRouter:
     async def evaluate_flag(name: Annotated[str, Path(examples=["default"])], request: Request) -> Response:
         """Decide among the bandit's stored actions. Send the reward to `/reward`, by `unit`."""
         try:
+            refuse_query(request.query_params)
             return reply(await worker.flags.evaluate(name, await request.body()))
         except NotFound as error:
             return reply(FlagFailure("FLAG_NOT_FOUND", str(error), name), 404)

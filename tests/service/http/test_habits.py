@@ -55,7 +55,7 @@ def test_no_write_ignores_a_query_parameter_or_a_condition(service, new_bandit):
     before = service.get(f"/bandits/{name}")
     for path, operations in service.get("/openapi.json").json()["paths"].items():
         for method in operations.keys() - {"get"}:
-            url = path.format(name=name, id="a", event_id="a")
+            url = path.format(name=name, id="a", unit="a", event_id="a")
             reply = service.request(method, f"{url}?dry_run=true", json={})
             assert reply.status_code in (400, 422) and "'dry_run'" in reply.text, (method, path)
             assert service.request(method, url, json={}, headers={"If-Match": '"other"'}).status_code == 412

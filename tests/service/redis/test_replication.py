@@ -70,7 +70,7 @@ def test_too_few_replicas_are_named_and_reads_go_on(pair, service, new_bandit):
         assert "min-replicas-to-write" in service.reward(name, "1", 1).text
         assert service.decide(name, ["a"])["recorded"] is False
         for path in [*reads, "/dashboard/bandits", "/dashboard/bandits/{name}"]:
-            assert service.get(path.format(name=name, id="1")).status_code == 200, path
+            assert service.get(path.format(name=name, id="1", unit="a")).status_code == 200, path
     finally:
         pair.primary.call("CONFIG", "SET", "min-replicas-to-write", 0)
 
