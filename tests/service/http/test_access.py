@@ -26,9 +26,9 @@ def is_page(path):
 def who_may(method, path):
     if path in ("/healthz", "/readyz", "/docs", "/openapi.json") or is_page(path):
         return {None, "wrong", *KEYS}
-    if "personalizer" in path or path.startswith(("/decide", "/reward", "/activate", "/cancel")):
+    if "personalizer" in path or path.startswith(("/decide", "/reward", "/activate", "/cancel", "/ofrep")):
         return {"client", "admin"}
-    holds_users_data = path.endswith(("/log", "/log/entries", "/backup", "/imports")) or "/decisions/" in path
+    holds_users_data = re.search("/(log|backup|imports|decisions|units)", path)
     return {"read", "admin"} if method == "GET" and not holds_users_data else {"admin"}
 
 
