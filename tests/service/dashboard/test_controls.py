@@ -1,0 +1,43 @@
+"""What an admin can change, in a browser."""
+
+from playwright.sync_api import expect
+
+from tests.service.dashboard.browsing import check_fit, confirmed, drawn
+
+
+def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit):
+    name = new_bandit()
+    for _ in range(5):
+        service.reward(name, service.decide(name, baseline="a")["id"], 1)
+    service.settled(name)
+    page = drawn(visit(service, f"/dashboard?bandit={name}"))
+
+    def press(label):
+        page.locator("main").get_by_role("button", name=label).click()
+
+    def config():
+        return service.get(f"/bandits/{name}").json()["config"]
+
+    press("Freeze")
+    page.get_by_role("button", name="Cancel").click()
+    with confirmed(page, "Set share"):
+        page.get_by_label("share, in percent").fill("7")
+        press("Set share")
+        expect(page.get_by_role("dialog")).to_contain_text("from 100% to 7%")
+        check_fit(page, "confirm")
+    assert (config()["rollout"]["share"], config()["frozen"]) == (0.07, False)
+    with confirmed(page, "Freeze"):
+        press("Freeze")
+    assert config()["frozen"]
+    with confirmed(page, "Take checkpoint"):
+        press("Take a checkpoint")
+    with confirmed(page, "Roll back"):
+        page.locator("#checkpoints tr", has_text="By hand").get_by_role("button").click()
+    expect(page.locator("#checkpoints")).to_contain_text("Before a rollback")
+    expect(page.locator("#marks li")).to_contain_text(["Rolled back", "frozen", "rollout.share"])
+
+    press("Unfreeze")
+    service.delete(f"/bandits/{name}")
+    page.get_by_role("dialog").get_by_role("button", name="Unfreeze").click()
+    expect(page.locator("#confirm-error")).to_contain_text(name)
+    expect(page.locator("#missing")).to_contain_text("cannot be shown")

@@ -1,0 +1,27 @@
+"""The list of bandits, in a browser."""
+
+from playwright.sync_api import expect
+
+from tests.service.dashboard.browsing import SCREENS, check_fit, drawn, mistype_rewards, play, sign_in
+
+
+def test_of_200_bandits_the_one_in_trouble_is_first_and_its_warning_stays_selected(visit, locked):
+    locked.delete("/bandits/default")
+    for i in range(200):
+        locked.put(f"/bandits/shop-{i:03}", json={}).raise_for_status()
+    play(locked, "shop-150", "a", 25)
+    mistype_rewards(locked, "shop-150")
+    for screen in SCREENS:
+        page = sign_in(visit(locked, "/dashboard/", screen), "reader")
+        expect(page.locator("#summary")).to_have_text("200 bandits, 1 in trouble")
+        expect(page.locator(".row a").first).to_have_text("shop-150")
+        page.get_by_label("Search").fill("SHOP-15")
+        expect(page.locator(".row a")).to_have_text([f"shop-15{i}" for i in range(10)])
+        check_fit(page, "list")
+    page.get_by_role("link", name="shop-150").click()
+    warning = drawn(page).locator("#states .warning span", has_text="25").first
+    warning.select_text()
+    selected = page.evaluate("getSelection().toString()")
+    mistype_rewards(locked, "shop-150")
+    expect(page.locator("#figures")).to_contain_text("50 rewards refused")
+    assert page.evaluate("getSelection().toString()") == selected != ""
