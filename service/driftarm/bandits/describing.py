@@ -76,7 +76,6 @@ class Condition(Struct):
     activity: Activity = msgspec.field(default_factory=Activity)
     imported: int = 0
     shown: int = 0  # the decisions, but for deferred ones that have not been activated
-    longest_delay: float = 0  # from a decision to its reward, in seconds
     delays: Curve = msgspec.field(default_factory=Curve)
     stray_id: bytes | None = None  # of the last reward for an unknown decision
     unnoted: tuple[int, int] = (0, 0)  # the decisions, and first rewards, that the timeline lacks as yet
@@ -167,7 +166,6 @@ def _whole_condition(name: str, fields: Fields, lag_seconds: float) -> Condition
         msgspec.msgpack.decode(fields["activity"], type=Activity) if "activity" in fields else Activity(),
         imported=int(fields.get("imported", 0)),
         shown=int(fields.get("shown", 0)),
-        longest_delay=int(fields.get("longest_delay", 0)) / 1e6,
         delays=status.delays,
         stray_id=fields.get("stray_id"),
         unnoted=(stats.decisions - int(noted[0]), rewarded - int(noted[1])),

@@ -144,13 +144,12 @@ def _patience(condition: Condition, config: BanditConfig, missed_at: float) -> f
     """The seconds for which rewards may be missed before that is trouble.
 
     Silence is learned long before a long window closes, so this goes by the usual delay and not the longest.
-    Rewards that come in batches have a lull before each.
+    Rewards that come in batches have a lull before each, which counts only as far as many are that late.
     """
-    if not (delay := condition.longest_delay):
+    if not (quantiles := condition.delays.quantiles):
         return config.rules.window
-    if quantiles := condition.delays.quantiles:
-        lull = condition.activity.lull if missed_at < condition.activity.lull_until else 0
-        delay = min(delay, max(median(quantiles), lull))
+    lull = condition.activity.lull if missed_at < condition.activity.lull_until else 0
+    delay = max(median(quantiles), min(lull, quantiles[-2]))  # nine rewards in ten come within the last
     return min(config.rules.window, max(2 * delay, LEAST_PATIENCE_SECONDS))
 
 

@@ -2,8 +2,8 @@
 -- rules: a worker reduces a record, and what that gives is stored if the record is still as the worker saw it.
 -- ARGV: the backlog limit; the calls, as MessagePack; and their attachments, end to end. `calls.py` has both.
 -- Returns a `Replies`. If the records are large it stops early, and the caller sends the other calls again.
-local revision, snapshot_id, longest_delay, budgets_version, was_too_large =
-  unpack(redis.call('HMGET', PARTITION, 'revision', 'snapshot_id', 'longest_delay', 'budgets_version', 'too_large'))
+local revision, snapshot_id, budgets_version, was_too_large =
+  unpack(redis.call('HMGET', PARTITION, 'revision', 'snapshot_id', 'budgets_version', 'too_large'))
 if not revision then return nil end
 -- include log/writing
 -- include join/giving_way
@@ -21,7 +21,7 @@ local room = ARGV[1] - redis.call('ZCOUNT', EXPIRING, '-inf', NOW)
 local overloaded = redis.call('XLEN', STREAM) + redis.call('ZCARD', CLOSING) >= room and backlog() >= room
 local too_large, shed = nil, 0
 local counts, event_totals, dictionary_ends, actions, visits, stray_id = {}, {}, {}, {}, {}, nil
-local delay, bytes_read, taken, last_without_baseline = 0, 0, 0, nil
+local bytes_read, taken, last_without_baseline = 0, 0, nil
 local handle = {}
 
 local function take_attachments(lengths)
@@ -178,7 +178,6 @@ function handle.append(call, record, attachments)
   for name, total in pairs(call.event_totals or {}) do event_totals[name] = (event_totals[name] or 0) + total end
   for _, settled in ipairs(logged_at >= 0 and call.settled or {}) do log_reward(logged_at, unpack(settled)) end
   for name, amount in pairs(call.counts) do count(name, amount) end
-  if call.counts.rewards then delay = math.max(delay, NOW - time) end
   return 'stored'
 end
 
@@ -199,7 +198,6 @@ end
 for name, amount in pairs(counts) do redis.call('HINCRBY', PARTITION, name, amount) end
 for name, total in pairs(event_totals) do redis.call('HINCRBYFLOAT', PARTITION, name, string.format('%.17g', total)) end
 for id, ends in pairs(dictionary_ends) do redis.call('ZADD', DICTIONARY_ENDS, 'GT', integer(ends), id) end
-if delay > (tonumber(longest_delay) or 0) then redis.call('HSET', PARTITION, 'longest_delay', integer(delay)) end
 if stray_id then redis.call('HSET', PARTITION, 'stray_id', stray_id) end
 queue_visits()
 close_ledger()
