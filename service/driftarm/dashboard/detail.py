@@ -13,9 +13,10 @@ from driftarm.dashboard.budgets import BudgetPages, budget_states
 from driftarm.dashboard.marks import marks_of
 from driftarm.dashboard.rewards import delays_of, event_rows
 from driftarm.dashboard.schema import ActionRow, Band, Detail, Figures, Point, Span
-from driftarm.dashboard.states import has_unknown_ids, last_decision, states_of, verdict_of
+from driftarm.dashboard.states import last_decision, states_of, verdict_of
 from driftarm.dashboard.survey import Surveys
 from driftarm.dashboard.trend import headline, trend
+from driftarm.dashboard.troubles import troubles_of
 from driftarm.dashboard.verdict import notes
 from driftarm.lift.stored import read_lift
 from driftarm.redis.connection import Connection
@@ -68,7 +69,7 @@ async def detail(
     if any(condition.unnoted) and not vitals.has_learner:
         periods.append(Period(int(vitals.now) // seconds * seconds, *condition.unnoted))
 
-    is_suspect = bool(condition.activity.missed_at) or has_unknown_ids(condition, vitals.now)
+    is_suspect = bool(condition.activity.missed_at) or "unknown" in troubles_of(condition, vitals.now)
     strays = await surveys.strays(name, is_suspect=is_suspect)
     offered_at = await last_offered(connection, condition)
     states = states_of(condition, vitals, strays, offered_at, budget_states(budgets))

@@ -2,23 +2,36 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from driftarm.bandits.describing import Condition
 from driftarm.bandits.vitals import Vitals
 from driftarm.dashboard.schema import Level, State
 from driftarm.dashboard.trend import bad_day
-from driftarm.dashboard.verdict import amount, duration, guardrail, verdict
+from driftarm.dashboard.troubles import RECENT_SECONDS, Cases, troubles_of
+from driftarm.dashboard.verdict import ago, amount, duration, guardrail, verdict
 from driftarm.learning.crowding import crowding_warning
-from driftarm.timeline.periods import Counts
+from driftarm.timeline.periods import Trouble
 from driftarm_policies.config import BanditConfig
 
-RECENT_SECONDS, SILENT_SECONDS, LEAST_PATIENCE_SECONDS = 600, 86_400, 60
+SILENT_SECONDS, LEAST_PATIENCE_SECONDS = 86_400, 60
 BEHIND_SECONDS = 10
-REFUSED_SHARE = 0.05  # of the rewarded decisions
 LEVELS: tuple[Level, ...] = get_args(Level)
+REFUSALS: dict[Trouble, str] = {
+    "unknown": "named no decision",
+    "late": "came too late",
+    "out_of_range": "was out of range",
+}
 
-Strays = Mapping[str, str]  # a bandit that is sent another's rewards -> that other
+
+class Stray(NamedTuple):
+    """Rewards that are sent to one bandit, for the decisions of another."""
+
+    owner: str
+    last: float
+
+
+Strays = Mapping[str, Stray]  # by the bandit that they are sent to
 
 
 def service_states(vitals: Vitals) -> list[State]:
@@ -68,56 +81,45 @@ def verdict_of(condition: Condition) -> str:
     return "Lift is not known yet: no decision with a `baseline` has been counted."
 
 
-def refusals(condition: Condition, now: float) -> Counts:
-    """The counts of the last five to ten minutes, or since the last reward if there was none in those."""
-    activity, total = condition.activity, Counts(0)
-    parts = [c for c in (activity.previous, activity.current) if c and c.start > now - RECENT_SECONDS]
-    if activity.unrewarded and not any(part.rewarded for part in parts):
-        return activity.unrewarded if activity.unrewarded.decisions or parts else total
-    for part in parts:
-        total.rewarded += part.rewarded
-        total.refused += part.refused
-        total.refused_late += part.refused_late
-        total.out_of_range += part.out_of_range
-    return total
-
-
-def has_unknown_ids(condition: Condition, now: float) -> bool:
-    counts = refusals(condition, now)
-    return counts.refused - counts.refused_late > REFUSED_SHARE * counts.rewarded
-
-
 def _of_rewards(condition: Condition, config: BanditConfig, vitals: Vitals, strays: Strays) -> list[State]:
-    name, counts, states = condition.info.name, refusals(condition, vitals.now), []
+    name, troubles, states = condition.info.name, troubles_of(condition, vitals.now), []
     window = _windows(config)
-    if counts.out_of_range > REFUSED_SHARE * counts.rewarded:
+
+    def counted(cases: Cases) -> str:
+        return f"{cases.rewards:,.0f}, the last {ago(cases.last, vitals.now)}"
+
+    if cases := troubles.get("out_of_range"):
         bounds = "[{:g}, {:g}]".format(*config.rewards.range) if config.rewards.range else "what it takes"
         cause = (
-            f"Rewards refused for being outside {bounds}: {counts.out_of_range:,.0f}. "
+            f"Rewards refused for being outside {bounds}: {counted(cases)}. "
             "Rescale them, or change `rewards.range`."
         )
         states.append(State("rewards_out_of_range", "warning", "Rewards out of range", cause))
-    if counts.refused_late > REFUSED_SHARE * counts.rewarded:
+    if cases := troubles.get("late"):
         setting = "their event's `window_seconds`" if config.rewards.events else "`rewards.window_seconds`"
         cause = (
-            f"Rewards that came after their window of {window} had closed: {counts.refused_late:,.0f}. "
+            f"Rewards that came after their window of {window} had closed: {counted(cases)}. "
             f"Lengthen {setting}."
         )
         states.append(State("rewards_late", "warning", "Rewards too late", cause))
-    for receiver, owner in strays.items():
+    for receiver, (owner, last) in strays.items():
         if name in (receiver, owner):
             cause = (
-                f"Rewards for decisions of “{owner}” are being sent to “{receiver}”. "
-                "Give each reward the same `bandit` as its decision."
+                f"Rewards for decisions of “{owner}” are being sent to “{receiver}”, the last "
+                f"{ago(last, vitals.now)}. Give each reward the same `bandit` as its decision."
             )
             states.append(State("rewards_misdirected", "warning", "Rewards sent to the wrong bandit", cause))
-    if name not in strays and has_unknown_ids(condition, vitals.now):
+    if name not in strays and (cases := troubles.get("unknown")):
         cause = (
-            f"Rewards that named no decision of this bandit: {counts.refused - counts.refused_late:,.0f}. "
+            f"Rewards that named no decision of this bandit: {counted(cases)}. "
             f"Check their `bandit`, and their `id`, `unit` or `sticky`; and that they come within the "
             f"window of {window}."
         )
         states.append(State("rewards_unmatched", "warning", "Rewards unmatched", cause))
+    are_refused = bool(states)
+    if cases := troubles.get("set_aside"):
+        cause = f"Rewards that could not be learned: {counted(cases)}. The service's log has each."
+        states.append(State("set_aside", "warning", "Rewards set aside", cause))
 
     # Without a learner the activity is out of date, and a full Redis is itself the cause.
     unrewarded, missed_at = condition.activity.unrewarded, condition.activity.missed_at
@@ -125,19 +127,31 @@ def _of_rewards(condition: Condition, config: BanditConfig, vitals: Vitals, stra
         # A few refusals do not explain the lack of many rewards.
         usual_rate = condition.rewarded / max(condition.info.stats.decisions - unrewarded.decisions, 1)
         refused = unrewarded.refused + unrewarded.out_of_range
-        is_explained = name in strays.values() or refused > usual_rate * unrewarded.decisions / 4
+        is_explained = any(stray.owner == name for stray in strays.values()) or (
+            are_refused and refused > usual_rate * unrewarded.decisions / 4
+        )
         if vitals.now - missed_at > _patience(condition, config, missed_at) and not is_explained:
             cause = (
                 f"No reward has come in {duration(vitals.now - unrewarded.start)}, over "
                 f"{unrewarded.decisions:,.0f} decisions. Check that your system calls /reward, and names "
                 "this bandit."
             )
+            cause += _last_refusal(condition, unrewarded.start, vitals.now)
             if (silence := config.rewards.default_reward) is not None and not config.frozen:
                 cause += (
                     f" Meanwhile their silence is learned as {silence:g}: freeze the bandit to stop that."
                 )
             states.append(State("rewards_stopped", "error", "No rewards", cause))
     return states
+
+
+def _last_refusal(condition: Condition, since: float, now: float) -> str:
+    """An upload that was refused whole has no warning of its own for long, and may still be the cause."""
+    seen = condition.activity.troubles
+    last, why = max(
+        ((seen[each].last, why) for each, why in REFUSALS.items() if each in seen), default=(0, "")
+    )
+    return f" One was refused {ago(last, now)}, since it {why}." if last >= since else ""
 
 
 def _patience(condition: Condition, config: BanditConfig, missed_at: float) -> float:
@@ -185,9 +199,6 @@ def _of_learning(condition: Condition, config: BanditConfig, vitals: Vitals) -> 
         yield State("bad_day", "warning", "A bad day", cause)
     if crowded := condition.crowded_features:
         yield State("crowded_features", "warning", "Features left out", crowding_warning(crowded))
-    if stats.set_aside:
-        cause = f"Rewards that could not be learned: {stats.set_aside:,}. The service's log has each."
-        yield State("set_aside", "warning", "Rewards set aside", cause)
     if config.frozen:
         yield State("frozen", "info", "Frozen", "`frozen` is set, so rewards are counted and not learned.")
 

@@ -12,13 +12,14 @@ from driftarm.dashboard.budget_reading import last_offered
 from driftarm.dashboard.schema import Listing, Row
 from driftarm.dashboard.states import (
     LEVELS,
+    Stray,
     Strays,
-    has_unknown_ids,
     last_decision,
     service_states,
     states_of,
     verdict_of,
 )
+from driftarm.dashboard.troubles import troubles_of
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import PARTITION
 from driftarm.redis.scripts import Script
@@ -76,7 +77,7 @@ class Surveys:
         strays = await self._find_strays(conditions, vitals.now)
         offered = {c.info.name: await last_offered(self._connection, c) for c in conditions if c.budgets}
         rows = [_row(condition, vitals, strays, offered) async for condition in yielding(conditions)]
-        self._involved = names = {*strays, *strays.values()}
+        self._involved = names = {*strays, *(stray.owner for stray in strays.values())}
         self._good_until = time.monotonic() + REUSE * (time.monotonic() - started)
         return Survey(
             vitals, strays, rows, {c.info.name: c for c in conditions if c.info.name in names}, offered
@@ -84,14 +85,17 @@ class Surveys:
 
     async def _find_strays(self, conditions: list[Condition], now: float) -> Strays:
         """Look for the ids that bandits did not know, among the bandits that most lack rewards."""
-        receivers = [c async for c in yielding(conditions) if c.stray_id and has_unknown_ids(c, now)]
-        ids = {c.stray_id: c.info.name for c in receivers[:MAX_SUSPECTS] if c.stray_id}
+        ids = dict[bytes, tuple[str, float]]()
+        async for each in yielding(conditions):
+            if each.stray_id and len(ids) < MAX_SUSPECTS and (cases := troubles_of(each, now).get("unknown")):
+                ids[each.stray_id] = each.info.name, cases.last
         strays = {}
         for suspect in nlargest(MAX_SUSPECTS if ids else 0, conditions, key=_unrewarded):
             owner = suspect.info.name
             for found in await self._connection.run_on(owner, FIND_DECISIONS, *ids):
-                if ids[found] != owner:
-                    strays[ids[found]] = owner
+                receiver, last = ids[found]
+                if receiver != owner:
+                    strays[receiver] = Stray(owner, last)
         return strays
 
 
@@ -101,8 +105,9 @@ def _unrewarded(condition: Condition) -> float:
 
 def _visible(strays: Strays) -> Strays:
     """A limited key is not told the names of other bandits."""
-    allowed = ALLOWED_BANDITS.get()
-    return strays if allowed is None else {a: b for a, b in strays.items() if a in allowed and b in allowed}
+    if (allowed := ALLOWED_BANDITS.get()) is None:
+        return strays
+    return {receiver: stray for receiver, stray in strays.items() if {receiver, stray.owner} <= allowed}
 
 
 def _row(condition: Condition, vitals: Vitals, strays: Strays, offered: dict[str, float | None]) -> Row:

@@ -95,3 +95,7 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"
     return f"{seconds:.3g} s"
+
+
+def ago(time: float, now: float) -> str:
+    return f"{duration(max(round(now - time), 1))} ago"

@@ -11,6 +11,16 @@ local function add_earned(earned, gains, now)
   return earned
 end
 
+-- When a trouble was last seen, and the longest of the latest gaps in it, which halves with each new case.
+local function sight(activity, trouble, count, now)
+  local FIRST_GAP = 60
+  if count <= 0 then return end
+  activity.troubles = activity.troubles or {}
+  local seen = activity.troubles[trouble]
+  local gap = seen and math.max(now - seen[1], seen[2] / 2) or FIRST_GAP
+  activity.troubles[trouble] = {now, gap / 2 ^ (count - 1)}
+end
+
 local function note_activity(gains, decisions, rewarded)
   local SECONDS, FEW_DECISIONS, USUAL_GAPS, LULLS_REMEMBERED = 300, 20, 10, 8
   local packed, now = redis.call('HGET', TIMELINE, 'activity'), NOW / 1e6
@@ -26,6 +36,10 @@ local function note_activity(gains, decisions, rewarded)
     return counts
   end
   add_to(activity.current)
+  sight(activity, 'unknown', (gains.refused or 0) - (gains.refused_late or 0), now)
+  sight(activity, 'late', gains.refused_late or 0, now)
+  sight(activity, 'out_of_range', gains.out_of_range or 0, now)
+  sight(activity, 'set_aside', gains.set_aside or 0, now)
   if gains.reward_squares then activity.earned = add_earned(activity.earned or {}, gains, now) end
   if gains.decisions then activity.decided_at = now end
   if gains.rewarded then

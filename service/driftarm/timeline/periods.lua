@@ -1,7 +1,7 @@
 -- The dashboard's history: what the stats gained in each period, in three rings of fixed size.
 local RINGS = {{seconds = 2, periods = 300}, {seconds = 60, periods = 360}, {seconds = 1800, periods = 672}}
 local TOTALS = {'decisions', 'rewarded', 'refused', 'learned', 'reward_sum', 'estimated_regret', 'restarts',
-  'refused_late', 'out_of_range', 'shown'}
+  'refused_late', 'out_of_range', 'shown', 'set_aside'}
 local KEPT_ACTIONS = 16
 -- include timeline/activity
 -- include timeline/events

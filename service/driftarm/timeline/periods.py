@@ -12,6 +12,7 @@ from driftarm.redis.scripts import Script
 READ_PERIODS = Script("timeline/read_periods", HOME)
 
 Ring = Literal["10m", "6h", "14d"]
+Trouble = Literal["unknown", "late", "out_of_range", "set_aside"]  # with a reward
 
 # The seconds in a period, and the periods.
 RINGS: dict[Ring, tuple[int, int]] = {"10m": (2, 300), "6h": (60, 360), "14d": (1800, 672)}
@@ -37,6 +38,11 @@ class Earned(NamedTuple):
     squares: float
 
 
+class Sighting(NamedTuple):
+    last: float
+    gap: float  # the longest of the latest, from one case to the next
+
+
 class Activity(Struct):
     """What `activity.lua` keeps. Times are in seconds."""
 
@@ -49,6 +55,7 @@ class Activity(Struct):
     lull: float = 0  # the longest that rewards have lately been missed for, and then come after all
     lull_until: float = 0  # when that is forgotten
     earned: list[Earned] = []  # in each of the latest quarters of a day that had any
+    troubles: dict[Trouble, Sighting] = {}
 
 
 class Period(Counts):
