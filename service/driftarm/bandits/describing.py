@@ -80,6 +80,7 @@ class Condition(Struct):
     stray_id: bytes | None = None  # of the last reward for an unknown decision
     unnoted: tuple[int, int] = (0, 0)  # the decisions, and first rewards, that the timeline lacks as yet
     budgets: int = 0
+    rolled_back_at: float | None = None
     since_no_baseline: tuple[int, float] = (0, math.inf)  # in decisions and seconds, if one has had none
     export_backlog: float | None = (
         None  # what its slowest follower has yet to read, over what the log can hold
@@ -170,6 +171,7 @@ def _whole_condition(name: str, fields: Fields, lag_seconds: float) -> Condition
         stray_id=fields.get("stray_id"),
         unnoted=(stats.decisions - int(noted[0]), rewarded - int(noted[1])),
         budgets=int(fields.get("budgets", 0)),
+        rolled_back_at=int(fields.get("rolled_back_at", 0)) / 1e6 or None,
         since_no_baseline=(
             stats.decisions - int(fields.get("no_baseline_count", 0)),
             (int(fields["now"]) - float(fields.get("no_baseline_time", -math.inf))) / 1e6,

@@ -13,6 +13,7 @@ from driftarm.dashboard.budgets import BudgetPages, budget_states
 from driftarm.dashboard.marks import marks_of
 from driftarm.dashboard.rewards import delays_of, event_rows
 from driftarm.dashboard.schema import ActionRow, Band, Detail, Figures, Point, Span
+from driftarm.dashboard.standing import standing
 from driftarm.dashboard.states import last_decision, states_of, verdict_of
 from driftarm.dashboard.survey import Surveys
 from driftarm.dashboard.trend import headline, trend
@@ -72,7 +73,8 @@ async def detail(
     is_suspect = bool(condition.activity.missed_at) or "unknown" in troubles_of(condition, vitals.now)
     strays = await surveys.strays(name, is_suspect=is_suspect)
     offered_at = await last_offered(connection, condition)
-    states = states_of(condition, vitals, strays, offered_at, budget_states(budgets))
+    others = [*budget_states(budgets), await standing(connection, condition, vitals.now)]
+    states = states_of(condition, vitals, strays, offered_at, others)
     figures = _figures(periods)
     actions, other = _actions(periods, figures)
     return Detail(

@@ -38,6 +38,7 @@ Code = Literal[
     "set_aside",
     "silent",
     "frozen",
+    "rolled_back",
     "new",
     "idle",
     "declining",

@@ -55,15 +55,18 @@ def states_of(
     vitals: Vitals,
     strays: Strays,
     offered_at: float | None,
-    of_budgets: Iterable[State] = (),
+    others: Iterable[State | None],
 ) -> list[State]:
-    """All that apply, gravest first. There is always one. `offered_at` is from `last_offered`."""
+    """All that apply, gravest first. There is always one.
+
+    `offered_at` is from `last_offered`. The `others` are the states that take more reading to find.
+    """
     if not (config := condition.config):
         return [State("damaged", "error", "Damaged", str(condition.info.damage))]
     states = [
         *service_states(vitals),
         *_of_rewards(condition, config, vitals, strays),
-        *of_budgets,
+        *filter(None, others),
         *_of_learning(condition, config, vitals),
     ]
     traffic = _declining(condition, vitals.now, offered_at) or _of_traffic(condition, config, vitals.now)
@@ -181,9 +184,6 @@ def _of_learning(condition: Condition, config: BanditConfig, vitals: Vitals) -> 
         )
         yield State("learner_behind", "error", "Learner behind", cause)
     if lift:
-        if lift.share > 0 and lift.difference_high is not None and lift.difference_high < 0:
-            cause = f"{verdict(lift)} Lower the share, or roll back and reset the lift."
-            yield State("losing", "warning", "Behind the baseline", cause)
         for warning in lift.warnings:
             yield State("lift_warning", "warning", "Lift is in doubt", warning)
         for event, report in lift.guardrails.items():

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from driftarm.bandits.describing import Condition, survey
 from driftarm.bandits.vitals import Vitals, read_vitals
 from driftarm.dashboard.budget_reading import last_offered
-from driftarm.dashboard.schema import Listing, Row
+from driftarm.dashboard.schema import Listing, Row, State
+from driftarm.dashboard.standing import standing
 from driftarm.dashboard.states import (
     LEVELS,
     Stray,
@@ -31,12 +32,17 @@ REUSE = 4  # a survey is reused for this many times as long as it took, which bo
 MAX_SUSPECTS = 100
 
 
+class Examined(NamedTuple):
+    condition: Condition
+    offered_at: float | None  # when it was last offered a budget
+    standing: State | None
+
+
 class Survey(NamedTuple):
     vitals: Vitals
     strays: Strays
     rows: list[Row]
-    involved: dict[str, Condition]  # the bandits in `strays`, whose rows name one another
-    offered: dict[str, float | None]  # when each bandit that has budgets was last offered one
+    involved: dict[str, Examined]  # the bandits in `strays`, whose rows name one another
 
 
 class Surveys:
@@ -51,9 +57,7 @@ class Surveys:
         if (allowed := ALLOWED_BANDITS.get()) is not None:
             strays = _visible(latest.strays)
             rows = [
-                _row(latest.involved[row.name], latest.vitals, strays, latest.offered)
-                if row.name in latest.involved
-                else row
+                _row(latest.involved[row.name], latest.vitals, strays) if row.name in latest.involved else row
                 for row in rows
                 if row.name in allowed
             ]
@@ -75,13 +79,15 @@ class Surveys:
         conditions, _ = await survey(self._connection)
         vitals = await read_vitals(self._connection)
         strays = await self._find_strays(conditions, vitals.now)
-        offered = {c.info.name: await last_offered(self._connection, c) for c in conditions if c.budgets}
-        rows = [_row(condition, vitals, strays, offered) async for condition in yielding(conditions)]
+        examined = {c.info.name: await self._examine(c, vitals.now) async for c in yielding(conditions)}
+        rows = [_row(each, vitals, strays) async for each in yielding(list(examined.values()))]
         self._involved = names = {*strays, *(stray.owner for stray in strays.values())}
         self._good_until = time.monotonic() + REUSE * (time.monotonic() - started)
-        return Survey(
-            vitals, strays, rows, {c.info.name: c for c in conditions if c.info.name in names}, offered
-        )
+        return Survey(vitals, strays, rows, {name: examined[name] for name in names})
+
+    async def _examine(self, condition: Condition, now: float) -> Examined:
+        offered_at = await last_offered(self._connection, condition) if condition.budgets else None
+        return Examined(condition, offered_at, await standing(self._connection, condition, now))
 
     async def _find_strays(self, conditions: list[Condition], now: float) -> Strays:
         """Look for the ids that bandits did not know, among the bandits that most lack rewards."""
@@ -110,12 +116,13 @@ def _visible(strays: Strays) -> Strays:
     return {receiver: stray for receiver, stray in strays.items() if {receiver, stray.owner} <= allowed}
 
 
-def _row(condition: Condition, vitals: Vitals, strays: Strays, offered: dict[str, float | None]) -> Row:
+def _row(examined: Examined, vitals: Vitals, strays: Strays) -> Row:
+    condition, offered_at, against_baseline = examined
     return Row(
         name=condition.info.name,
         policy=condition.info.config["policy"]["kind"],
-        state=states_of(condition, vitals, strays, offered.get(condition.info.name))[0],
-        verdict=verdict_of(condition),
+        state=states_of(condition, vitals, strays, offered_at, [against_baseline])[0],
+        verdict=against_baseline.cause if against_baseline else verdict_of(condition),
         decisions=condition.info.stats.decisions,
         share=condition.lift.share if condition.lift else None,
         last_decision=last_decision(condition, vitals.now),

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import pytest
 
+from driftarm.bandits.receipts import Once
 from driftarm.redis.keys import key
 from tests.service.history import DAY, HOUR, past, run
 from tests.support import AB, eventually
@@ -18,7 +19,7 @@ def states(service, name):
 
 
 def row(service, name):
-    return next(each for each in service.get("/dashboard/bandits").json()["bandits"] if each["name"] == name)
+    return {each["name"]: each for each in service.get("/dashboard/bandits").json()["bandits"]}.get(name)
 
 
 @pytest.fixture
@@ -89,3 +90,25 @@ def test_a_reward_that_was_set_aside_is_not_trouble_for_ever(clocked):
     assert "1, the last" in eventually(lambda: states(service, name).get("set_aside"))
     clocked.advance(601)
     assert "set_aside" not in states(service, name)
+
+
+@pytest.mark.parametrize(("worth", "label"), [(1.3, "Recovered"), (0.2, "Behind the baseline")])
+def test_after_a_rollback_the_policy_is_judged_on_what_came_since(service, redis_options, name, worth, label):
+    offer = {"actions": [{"id": "old"}, {"id": "new"}], "baseline": "old"}
+
+    async def play():
+        async with past(redis_options, name, {"rollout": {"share": 0.5}}, ago=HOUR) as bandit:
+            checkpoint = await bandit.checkpoints.take("manual", Once())
+            for ago, earned in [(1_500, 0.2), (1_400, 0.2), (1_300, 0.2), (300, worth)]:
+                if ago == 300:
+                    bandit.go(600)
+                    await bandit.checkpoints.roll_back(checkpoint.id, Once())
+                bandit.go(ago)
+                made = await bandit.decide([offer] * 300)
+                await bandit.reward(made, [earned if each["group"] == "policy" else 1 for each in made])
+
+    run(play())
+    shown = service.get(f"/dashboard/bandits/{name}").json()
+    assert shown["lift"]["high"] < 0 and shown["state"]["label"] == label
+    assert "Since the rollback 10 minutes ago, the policy has earned" in shown["state"]["cause"]
+    assert eventually(lambda: row(service, name))["state"]["label"] == label
