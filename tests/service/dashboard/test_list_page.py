@@ -25,3 +25,15 @@ def test_of_200_bandits_the_one_in_trouble_is_first_and_its_warning_stays_select
     mistype_rewards(locked, "shop-150")
     expect(page.locator("#figures")).to_contain_text("50 rewards refused")
     assert page.evaluate("getSelection().toString()") == selected != ""
+
+
+def test_focus_stays_on_its_bandit_as_the_rows_move(visit, locked):
+    locked.delete("/bandits/default")
+    for name in "abc":
+        locked.put(f"/bandits/{name}", json={}).raise_for_status()
+    page = sign_in(visit(locked, "/dashboard"), "reader")
+    page.get_by_role("link", name="c", exact=True).focus()
+    for troubled, order in [("c", "cab"), ("b", "bca")]:
+        mistype_rewards(locked, troubled)
+        expect(page.locator(".row a")).to_have_text(list(order))
+        expect(page.locator(":focus")).to_have_text("c")

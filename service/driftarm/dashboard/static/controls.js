@@ -97,5 +97,5 @@ function listed({ checkpoints }) {
     const button = el("button", { class: "quiet", "data-checkpoint": id, "data-when": when }, "Roll back");
     return [when, REASONS[reason] ?? reason, count(version), button];
   });
-  return table(["Taken", "Why", "Version", ""], rows);
+  return table(["Taken", "Why", "Version", ""], rows, checkpoints.map(({ id }) => id));
 }

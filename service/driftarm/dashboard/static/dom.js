@@ -13,20 +13,37 @@ export function el(tag, attributes = {}, ...children) {
   return element;
 }
 
-/** Make the target's children like these, changing only what differs, so that focus and selection survive a refresh. */
+/**
+ * Make the target's children like these, changing only what differs, so that focus and selection survive a refresh.
+ * A child with a `data-key` keeps its element wherever it moves, so that focus stays on the same thing.
+ */
 export function fill(target, ...children) {
   patchChildren(target, el("div", {}, children));
 }
 
 function patchChildren(target, model) {
-  const [olds, fresh] = [[...target.childNodes], [...model.childNodes]];
-  fresh.forEach((node, i) => (olds[i] ? patch(olds[i], node) : target.append(node)));
-  olds.slice(fresh.length).forEach((node) => node.remove());
+  const olds = new Map();
+  for (const node of target.childNodes) olds.set(keyOf(node), [...(olds.get(keyOf(node)) ?? []), node]);
+  const wanted = [...model.childNodes].map((fresh) => {
+    const old = olds.get(keyOf(fresh))?.shift();
+    if (old?.nodeName !== fresh.nodeName) return fresh;
+    patch(old, fresh);
+    return old;
+  });
+  const kept = new Set(wanted);
+  for (const node of [...target.childNodes]) if (!kept.has(node)) node.remove();
+  // An element that is moved loses its focus, so the others move around it.
+  let next = target.firstChild;
+  for (const node of wanted) {
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
+    else target.insertBefore(node, next);
+  }
 }
+
+const keyOf = (node) => node.dataset?.key;
 
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
   if (old.nodeType === Node.TEXT_NODE) {
     if (!isBeingCopied(old, fresh)) old.data = fresh.data;
     return;
@@ -47,9 +64,10 @@ function isBeingCopied(old, fresh) {
 /** Text in which `backticks` mark code, as they do in the service's messages. */
 export const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", {}, part) : part));
 
-export function table(headings, rows) {
+/** `keys` are for rows that hold a control, and may move. */
+export function table(headings, rows, keys = []) {
   const head = el("thead", {}, el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading))));
-  const body = rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))));
+  const body = rows.map((cells, i) => el("tr", { "data-key": keys[i] }, cells.map((cell) => el("td", {}, cell))));
   return el("table", {}, head, el("tbody", {}, body));
 }
 

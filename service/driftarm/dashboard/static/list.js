@@ -42,7 +42,7 @@ function row({ name, state, verdict, decisions, share, last_decision: last }) {
   const warns = isTrouble(state) && !listing.service.some(({ code }) => code === state.code);
   return el(
     "div",
-    { class: "row" },
+    { class: "row", "data-key": name },
     el("a", { href: `?${new URLSearchParams({ bandit: name })}` }, name),
     el("span", {}, pill(state)),
     el("span", { class: warns ? "told warnings" : "told soft" }, withCode(warns ? state.cause : verdict)),
