@@ -20,6 +20,9 @@ def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit)
 
     press("Freeze")
     page.get_by_role("button", name="Cancel").click()
+    press("Freeze")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
     with confirmed(page, "Set share"):
         page.get_by_label("share, in percent").fill("7")
         press("Set share")

@@ -26,4 +26,6 @@ export function confirmThen({ title, text, verb }, change) {
 }
 
 cancel.onclick = () => dialog.close();
-dialog.oncancel = (event) => cancel.disabled && event.preventDefault();
+dialog.addEventListener("cancel", (event) => {
+  if (cancel.disabled) event.preventDefault();
+});
