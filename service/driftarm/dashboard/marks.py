@@ -1,7 +1,6 @@
 """The events of a span, each with its reason."""
 
 import json
-from datetime import UTC, datetime
 
 from driftarm.dashboard.schema import Change, Mark
 from driftarm.timeline.marks import StoredMark
@@ -44,8 +43,7 @@ def _mark(stored: StoredMark) -> Mark:
         case "reset":
             return Mark(time, "config", "Reset, so it began again with nothing learned.")
         case "rollback":
-            taken = datetime.fromtimestamp(detail / 1e6, UTC)
-            return Mark(time, "rollback", f"Rolled back to the checkpoint of {taken:%Y-%m-%d %H:%M:%S} UTC.")
+            return Mark(time, "rollback", "Rolled back to a checkpoint.", checkpoint=detail / 1e6)
         case "lift_reset":
             return Mark(time, "lift_reset", "The measurement of lift was started afresh.")
 

@@ -161,6 +161,7 @@ class Mark(Struct):
     kind: Literal["restart", "config", "rollback", "lift_reset"]
     reason: str  # one sentence
     changes: list[Change] = []
+    checkpoint: float | None = None  # when a rollback's was taken, for the page to give in its reader's time
 
 
 class Detail(Struct, kw_only=True):

@@ -22,7 +22,7 @@ def visit(browser):
     pages, problems = [], []
 
     def open_page(service, path, screen="desktop"):
-        pages.append(page := browser.new_page(locale="en-US", **SCREENS[screen]))
+        pages.append(page := browser.new_page(locale="en-US", timezone_id="Asia/Kolkata", **SCREENS[screen]))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda said: "Failed to load" in said.text or problems.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(service.url) or problems.append(sent.url))

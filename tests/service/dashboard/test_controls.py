@@ -38,6 +38,8 @@ def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit)
         page.locator("#checkpoints tr", has_text="By hand").get_by_role("button").click()
     expect(page.locator("#checkpoints")).to_contain_text("Before a rollback")
     expect(page.locator("#marks li")).to_contain_text(["Rolled back", "frozen", "rollout.share"])
+    taken = page.locator("#checkpoints tr", has_text="By hand").locator("td").first.text_content()
+    expect(page.locator("#marks li").first).to_contain_text(f"It was taken {taken}.")
 
     press("Unfreeze")
     service.delete(f"/bandits/{name}")

@@ -17,11 +17,14 @@ export const REFRESH_MS = 3000;
 const SPANS = new Map([["10m", "10 minutes"], ["6h", "6 hours"], ["1d", "24 hours"], ["7d", "7 days"]]);
 const CHANGES_IN_REASON = 3;
 
-export function load(query) {
+export async function load(query) {
   const span = SPANS.has(query.get("span")) ? query.get("span") : "10m";
   const wanted = new URLSearchParams({ span, ...budgetIn(query) });
-  return call(`dashboard/bandits/${encodeURIComponent(query.get("bandit"))}?${wanted}`);
+  const detail = await call(`dashboard/bandits/${encodeURIComponent(query.get("bandit"))}?${wanted}`);
+  return { ...detail, marks: detail.marks.map(inLocalTime) };
 }
+
+const inLocalTime = (mark) => (mark.checkpoint ? { ...mark, reason: `${mark.reason} It was taken ${moment(mark.checkpoint)}.` } : mark);
 
 const budgetIn = (query) => (query.get("budget") ? { budget: query.get("budget") } : {});
 
