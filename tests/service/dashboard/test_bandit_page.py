@@ -131,3 +131,16 @@ def test_a_week_has_its_gap_and_its_marks_on_an_axis_that_ends_now(visit, servic
         finger = {"x": 200, "y": box["y"] + 140 - rise}
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
     eventually(lambda: page.evaluate("scrollY") > before + 50)
+
+
+def test_a_price_is_shown_without_its_rounding_error_and_an_id_as_it_is(visit, service, new_bandit):
+    name, price = new_bandit({"policy": {"kind": "corral"}, "rollout": {"share": 0}}), 38.74999999999999
+    offer = {"action_set": {"kind": "interval", "low": 30, "high": 40}, "baseline": price}
+    assert service.decide(name, None, **offer)["action"] == price
+    eventually(lambda: service.get(f"/dashboard/bandits/{name}").json()["actions"])
+    page = drawn(visit(service, f"/dashboard?bandit={name}"))
+    expect(page.locator("#actions td:first-child")).to_have_text(["38.75"])
+    expect(page.locator("#shares .legend li")).to_have_text(["38.75"])
+    named = "import('./dashboard/static/format.js').then(({actionName}) => ids.map(actionName))"
+    ids = ["1.10", "007", "12345678901234567890", "2026.123456789012"]
+    assert page.evaluate(f"ids => {named}", ids) == ids

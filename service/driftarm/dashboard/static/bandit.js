@@ -6,7 +6,7 @@ import { colorsOf, OTHER } from "./colors.js";
 import { showControls } from "./controls.js";
 import { bar, el, fill, find, hint, table, withCode } from "./dom.js";
 import { showFeatures } from "./features.js";
-import { amount, count, duration, moment, percent, plural } from "./format.js";
+import { actionName, amount, count, duration, moment, percent, plural } from "./format.js";
 import { offerLookUp } from "./look-up.js";
 import { showRewards } from "./rewards.js";
 import { isAdmin } from "./sign-in.js";
@@ -90,7 +90,7 @@ function actions({ actions: commonest, other }, colors) {
   if (!all.length) return hint("No decisions in this span.");
   const rows = all.map(({ id, share, decisions, reward }) => {
     const color = colors.get(id) ?? OTHER;
-    const name = el("span", { class: "swatch", style: `--swatch:${color}` }, id ?? el("i", {}, "other actions"));
+    const name = el("span", { class: "swatch", style: `--swatch:${color}` }, id === null ? el("i", {}, "other actions") : actionName(id));
     return [name, [bar(share, color), percent(share)], count(decisions), amount(reward)];
   });
   return [

@@ -1,7 +1,7 @@
 // A bandit's four charts. A step in which nothing happened is a gap in each.
 import { OTHER } from "./colors.js";
 import { fill, find } from "./dom.js";
-import { amount, percent, shortLabels, signedPercent } from "./format.js";
+import { actionName, amount, percent, shortLabels, signedPercent } from "./format.js";
 import { date, escaped, loadPlotly, plot, theme } from "./plot.js";
 
 const NO_REWARDS = "No rewards were learned in this span.";
@@ -80,7 +80,7 @@ function liftRange(bands) {
 
 function shares({ points, actions, other, step }, colors) {
   const busy = points.filter((point) => point.shares.length);
-  const labels = shortLabels(actions.map(({ id }) => id));
+  const labels = shortLabels(actions.map(({ id }) => actionName(id)));
   const series = actions.map(({ id }, i) => ({ id, i, label: labels[i], color: colors.get(id) }));
   series.sort((a, b) => (a.id < b.id ? -1 : 1)); // so that the stack keeps its order as ranks change
   if (other) series.push({ i: actions.length, label: "other actions", color: OTHER });

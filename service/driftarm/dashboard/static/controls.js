@@ -2,7 +2,7 @@
 import { banditPath, call } from "./api.js";
 import { confirmThen } from "./confirm.js";
 import { el, fill, find, hint, table, withCode } from "./dom.js";
-import { count, moment } from "./format.js";
+import { count, moment, tidy } from "./format.js";
 
 const REASONS = { automatic: "Automatic", manual: "By hand", rollback: "Before a rollback" };
 const NOTICE_MS = 5000;
@@ -39,7 +39,7 @@ function offerShare({ name, config, lift }) {
   fill(find("#share-now"), `The policy's share of the traffic is set to ${percent(current)}.${capped}`);
   find("#set-share").onsubmit = (event) => {
     event.preventDefault();
-    const share = Number((find("#share").valueAsNumber / 100).toPrecision(12));
+    const share = tidy(find("#share").valueAsNumber / 100);
     const text = [
       `The policy's share of “${name}” goes from ${percent(current)} to ${percent(share)}.`,
       share < 1 && " The rest get their baseline, and a request that names no baseline is refused.",

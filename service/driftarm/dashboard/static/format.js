@@ -57,3 +57,13 @@ export function shortLabels(ids) {
     return `${start}${from > half ? "…" : ""}${rest}${from + half < letters.length ? "…" : ""}`;
   });
 }
+
+/** Without the error that binary fractions gather, so that a price of 38.75 is not 38.74999999999999. */
+export const tidy = (value) => (Number.isInteger(value) ? value : Number(value.toPrecision(12)));
+
+/** An action is an id, a number or a vector. The service's tallies have a number as its text. */
+export function actionName(action) {
+  if (Array.isArray(action)) return `[${action.map(tidy).join(", ")}]`;
+  const hasError = typeof action === "number" || /^-?\d+\.\d*(0{8}|9{8})\d{1,3}$/.test(action);
+  return hasError ? String(tidy(Number(action))) : action;
+}
