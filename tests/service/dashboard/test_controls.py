@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.service.dashboard.browsing import check_fit, confirmed, drawn
+from tests.service.dashboard.browsing import check_fit, confirmed, drawn, sign_in
 
 
 def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit):
@@ -46,3 +46,11 @@ def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit)
     page.get_by_role("dialog").get_by_role("button", name="Unfreeze").click()
     expect(page.locator("#confirm-error")).to_contain_text(name)
     expect(page.locator("#missing")).to_contain_text("cannot be shown")
+
+
+def test_a_read_key_sees_the_checkpoints_and_cannot_use_them(visit, locked):
+    locked.put("/bandits/shop", json={}).raise_for_status()
+    locked.post("/bandits/shop/checkpoints").raise_for_status()
+    page = sign_in(visit(locked, "/dashboard?bandit=shop"), "reader")
+    expect(page.get_by_role("cell", name="By hand")).to_be_visible()
+    expect(page.locator("main").get_by_role("button")).to_have_count(0)

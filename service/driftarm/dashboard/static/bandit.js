@@ -2,6 +2,7 @@
 import { call } from "./api.js";
 import { showBudgets } from "./budgets.js";
 import { drawCharts } from "./charts.js";
+import { showCheckpoints } from "./checkpoints.js";
 import { colorsOf, OTHER } from "./colors.js";
 import { showControls } from "./controls.js";
 import { bar, el, fill, find, hint, table, withCode } from "./dom.js";
@@ -44,6 +45,7 @@ export async function show(detail, identity) {
   fill(find("#marks"), marks(detail.marks));
   showRewards(detail);
   showFeatures(detail);
+  showCheckpoints(detail);
   if (isAdmin(identity)) {
     showControls(detail);
     offerLookUp(name);

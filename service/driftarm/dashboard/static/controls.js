@@ -1,31 +1,15 @@
 // What an admin can change. Each change is confirmed first.
-import { banditPath, call } from "./api.js";
-import { confirmThen } from "./confirm.js";
-import { el, fill, find, hint, table, withCode } from "./dom.js";
-import { count, moment, tidy } from "./format.js";
-
-const REASONS = { automatic: "Automatic", manual: "By hand", rollback: "Before a rollback" };
-const NOTICE_MS = 5000;
+import { banditPath } from "./api.js";
+import { ask } from "./confirm.js";
+import { fill, find } from "./dom.js";
+import { tidy } from "./format.js";
 
 const percent = (share) => share.toLocaleString(undefined, { style: "percent", maximumSignificantDigits: 6 });
-let noticeTimer;
 
 export function showControls(detail) {
   offerShare(detail);
   offerFreeze(detail);
   offerLiftReset(detail);
-  offerCheckpoints(detail);
-}
-
-function ask(question, path, request, done) {
-  const idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-"); // for each try from this dialog
-  confirmThen(question, async () => {
-    await call(path, { ...request, idempotencyKey, seconds: 30 });
-    fill(find("#done"), done);
-    clearTimeout(noticeTimer);
-    noticeTimer = setTimeout(() => fill(find("#done")), NOTICE_MS);
-    document.dispatchEvent(new Event("bandit-changed"));
-  });
 }
 
 function limitsOf({ rollout: { max_loss: cap, guardrails = {} } = {} }) {
@@ -71,31 +55,4 @@ function offerLiftReset({ name, config }) {
   ];
   find("#reset-lift").onclick = () =>
     ask({ title: "Reset the lift?", text, verb: "Reset lift" }, `${banditPath(name)}/lift`, { method: "DELETE" }, "The lift is reset.");
-}
-
-async function offerCheckpoints({ name }) {
-  const [path, target] = [banditPath(name), find("#checkpoints")];
-  find("#take-checkpoint").onclick = () => {
-    const text = `This copies what “${name}” has learned so far. If all its places are taken, an older checkpoint goes.`;
-    ask({ title: "Take a checkpoint?", text, verb: "Take checkpoint" }, `${path}/checkpoints`, { method: "POST" }, "Checkpoint taken.");
-  };
-  target.onclick = ({ target: { dataset: { checkpoint, when } } }) => {
-    if (!checkpoint) return;
-    const text = `“${name}” forgets what it has learned since then. Its settings, figures and log stay. `
-      + "A checkpoint is taken first, so this can be undone.";
-    const request = { method: "POST", body: { checkpoint } };
-    ask({ title: `Roll back to ${when}?`, text, verb: "Roll back" }, `${path}/rollback`, request, `Rolled back to ${when}.`);
-  };
-  const failed = (error) => el("p", { class: "error" }, "They could not be listed. ", withCode(error.message));
-  fill(target, await call(`${path}/checkpoints`).then(listed, failed));
-}
-
-function listed({ checkpoints }) {
-  if (!checkpoints.length) return hint("None yet.");
-  const rows = checkpoints.reverse().map(({ id, time, reason, version }) => {
-    const when = moment(Date.parse(time) / 1000);
-    const button = el("button", { class: "quiet", "data-checkpoint": id, "data-when": when }, "Roll back");
-    return [when, REASONS[reason] ?? reason, count(version), button];
-  });
-  return table(["Taken", "Why", "Version", ""], rows, checkpoints.map(({ id }) => id));
 }
