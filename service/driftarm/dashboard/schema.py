@@ -66,6 +66,7 @@ class Row(Struct):
     state: State  # the gravest
     verdict: str  # the lift in one sentence, or why it is not known
     decisions: int  # live ones, since it was created or reset
+    rewarded: int  # those of them that got a reward
     share: float | None  # the policy's share of the traffic, if it has had a roll-out
     last_decision: float | None
 

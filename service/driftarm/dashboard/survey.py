@@ -124,6 +124,7 @@ def _row(examined: Examined, vitals: Vitals, strays: Strays) -> Row:
         state=states_of(condition, vitals, strays, offered_at, [against_baseline])[0],
         verdict=against_baseline.cause if against_baseline else verdict_of(condition),
         decisions=condition.info.stats.decisions,
+        rewarded=condition.rewarded,
         share=condition.lift.share if condition.lift else None,
         last_decision=last_decision(condition, vitals.now),
     )

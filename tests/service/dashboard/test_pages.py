@@ -18,7 +18,10 @@ def test_a_sign_in_says_what_is_wrong_and_an_empty_service_says_what_to_send(vis
     check_fit(page, "sign-in")
     expect(sign_in(page, "reader").get_by_text("Send the first request")).to_be_visible()
     check_fit(page, "empty")
-    for step in ("#first-decision", "#first-reward"):
+    for made, step in enumerate(["#first-decision", "#first-reward"]):
+        refresh(page)
+        expect(page.locator(".row .pill")).to_have_text("Waiting for rewards" if made else "No decisions yet")
+        expect(page.locator(step)).to_be_visible()
         words = shlex.split(page.locator(step).text_content().replace("CLIENT_KEY", "client"))
         headers = dict(header.split(": ") for flag, header in pairwise(words) if flag == "-H")
         assert words[1].startswith(locked.url) and headers["Authorization"] == "Bearer client"

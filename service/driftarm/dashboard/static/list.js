@@ -6,6 +6,7 @@ import { isTrouble, notice, pill } from "./states.js";
 
 export const ID = "list";
 export const REFRESH_MS = 4000;
+const FIRST_TRIES = 20;
 const HEADINGS = ["Bandit", "State", "Lift, or what is wrong", "Policy's share", "Decisions in all", "Last decision"];
 
 const search = find("#search");
@@ -23,10 +24,13 @@ export function show(latest, identity) {
   fill(find("#summary"), (bandits.length > 0 || limited) && plural(bandits.length, "bandit") + limited + trouble);
   fill(find("#service-states"), service.map(notice));
   search.hidden = find("#rows").hidden = bandits.length === 0;
-  find("#welcome").hidden = bandits.some(({ decisions, state }) => decisions > 0 || state.code === "damaged");
+  find("#welcome").hidden = bandits.some(isInUse);
   showFirstRequests(identity.keys, bandits.map(({ name }) => name), identity.bandits);
   showRows();
 }
+
+/** The welcome stays for its second step, unless the traffic is plainly more than a first try. */
+const isInUse = ({ decisions, rewarded, state }) => rewarded > 0 || decisions > FIRST_TRIES || state.code === "damaged";
 
 function showRows() {
   const words = search.value.toLowerCase().split(/\s+/);
