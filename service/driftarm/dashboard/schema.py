@@ -60,6 +60,11 @@ class State(Struct):
     cause: str  # whole sentences: what was seen, and what to do
 
 
+class TopAction(Struct):
+    id: str
+    share: float
+
+
 class Row(Struct):
     name: str
     policy: str
@@ -67,6 +72,8 @@ class Row(Struct):
     verdict: str  # the lift in one sentence, or why it is not known
     decisions: int  # live ones, since it was created or reset
     rewarded: int  # those of them that got a reward
+    reward: float | None  # the mean of those learned in the last day
+    top_action: TopAction | None  # of about the latest thousand decisions
     share: float | None  # the policy's share of the traffic, if it has had a roll-out
     last_decision: float | None
 

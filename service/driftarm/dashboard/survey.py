@@ -9,7 +9,7 @@ from typing import NamedTuple
 from driftarm.bandits.describing import Condition, survey
 from driftarm.bandits.vitals import Vitals, read_vitals
 from driftarm.dashboard.budget_reading import last_offered
-from driftarm.dashboard.schema import Listing, Row, State
+from driftarm.dashboard.schema import Listing, Row, State, TopAction
 from driftarm.dashboard.standing import standing
 from driftarm.dashboard.states import (
     LEVELS,
@@ -20,12 +20,14 @@ from driftarm.dashboard.states import (
     states_of,
     verdict_of,
 )
+from driftarm.dashboard.trend import last_day
 from driftarm.dashboard.troubles import troubles_of
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import PARTITION
 from driftarm.redis.scripts import Script
 from driftarm.runtime.names import ALLOWED_BANDITS
 from driftarm.runtime.yielding import yielding
+from driftarm.timeline.periods import Earned, Latest
 
 FIND_DECISIONS = Script("dashboard/find_decisions", PARTITION)
 REUSE = 4  # a survey is reused for this many times as long as it took, which bounds a worker's time on them
@@ -125,6 +127,20 @@ def _row(examined: Examined, vitals: Vitals, strays: Strays) -> Row:
         verdict=against_baseline.cause if against_baseline else verdict_of(condition),
         decisions=condition.info.stats.decisions,
         rewarded=condition.rewarded,
+        reward=_mean(last_day(condition.activity, vitals.now)),
+        top_action=_top_action(condition.activity.latest),
         share=condition.lift.share if condition.lift else None,
         last_decision=last_decision(condition, vitals.now),
     )
+
+
+def _mean(stretches: list[Earned]) -> float | None:
+    decisions = sum(each.decisions for each in stretches)
+    return sum(each.reward for each in stretches) / decisions if decisions > 0 else None
+
+
+def _top_action(latest: Latest | None) -> TopAction | None:
+    if not (latest and latest.tallies):
+        return None
+    count, action = max((tally[0], action) for action, tally in latest.tallies.items())
+    return TopAction(action, count / latest.decisions) if count else None

@@ -40,9 +40,13 @@ def trend(now: Iterable[Earned], before: Iterable[Earned]) -> Trend | None:
     return Trend(means[0], means[1], gap > DEVIATIONS * math.sqrt(variance) + 1e-3 * abs(means[1]))
 
 
+def last_day(activity: Activity, now: float) -> list[Earned]:
+    return [each for each in activity.earned if each.start >= now - DAY]
+
+
 def bad_day(activity: Activity, now: float) -> Trend | None:
     """The last day against the week before it, if it has been much worse."""
-    day = [each for each in activity.earned if each.start >= now - DAY]
+    day = last_day(activity, now)
     week = [each for each in activity.earned if now - 8 * DAY <= each.start < now - DAY]
     if not (week and week[0].start <= now - (1 + LEAST_USUAL_DAYS) * DAY and (found := trend(day, week))):
         return None

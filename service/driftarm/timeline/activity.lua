@@ -21,10 +21,9 @@ local function sight(activity, trouble, count, now)
   activity.troubles[trouble] = {now, gap / 2 ^ (count - 1)}
 end
 
-local function note_activity(gains, decisions, rewarded)
+local function note_activity(activity, gains, decisions, rewarded)
   local SECONDS, FEW_DECISIONS, USUAL_GAPS, LULLS_REMEMBERED = 300, 20, 10, 8
-  local packed, now = redis.call('HGET', TIMELINE, 'activity'), NOW / 1e6
-  local activity = packed and cmsgpack.unpack(packed) or {}
+  local now = NOW / 1e6
   local start = now - now % SECONDS
   if not activity.current or activity.current.start ~= start then
     activity.previous, activity.current = activity.current, {start = start}
@@ -54,5 +53,4 @@ local function note_activity(gains, decisions, rewarded)
     local usual_gap = rewarded > 0 and (decisions - count) / rewarded or 0
     if count >= math.max(FEW_DECISIONS, USUAL_GAPS * usual_gap) then activity.missed_at = activity.missed_at or now end
   end
-  redis.call('HSET', TIMELINE, 'activity', cmsgpack.pack(activity))
 end

@@ -26,6 +26,18 @@ local function add_tallies(period, gained)
   period.tallies = next(tallies) and tallies or nil
 end
 
+-- The tallies of about the latest decisions, whenever they were made. Older ones fade as new ones come.
+local function add_to_latest(latest, gained, decisions)
+  local DECISIONS = 1000
+  local kept = math.max(math.min((DECISIONS - decisions) / math.max(latest.decisions, 1), 1), 0)
+  for _, tally in pairs(latest.tallies or {}) do
+    for i = 1, 4 do tally[i] = kept * tally[i] end
+  end
+  latest.decisions, latest.dropped = kept * latest.decisions + decisions, kept * (latest.dropped or 0)
+  add_tallies(latest, gained)
+  return latest
+end
+
 -- `traffic` is what `collect.lua` read of the partition: its counts, events and latest actions, and when its log begins.
 -- `breakdown` is that of the lessons just learned, if there were any.
 local function extend_timeline(traffic, breakdown)
@@ -43,7 +55,6 @@ local function extend_timeline(traffic, breakdown)
   local events = note_events(traffic.events)
   if not (next(gains) or events) then return end
   for name, gain in pairs(breakdown.gains or {}) do gains[name] = gain end
-  note_activity(gains, totals[1], totals[2])
 
   local gained = breakdown.tallies or {}
   -- Only the latest actions were kept, so each stands for an equal share of the decisions.
@@ -52,6 +63,12 @@ local function extend_timeline(traffic, breakdown)
     gained[action] = gained[action] or {0, 0, 0}
     gained[action][1] = gained[action][1] + (gains.decisions or 0) / #recent
   end
+
+  local packed = redis.call('HGET', TIMELINE, 'activity')
+  local activity = packed and cmsgpack.unpack(packed) or {}
+  note_activity(activity, gains, totals[1], totals[2])
+  if gains.decisions then activity.latest = add_to_latest(activity.latest or {decisions = 0}, gained, gains.decisions) end
+  redis.call('HSET', TIMELINE, 'activity', cmsgpack.pack(activity))
 
   for _, ring in ipairs(RINGS) do
     local number = math.floor(NOW / 1e6 / ring.seconds)

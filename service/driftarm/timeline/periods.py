@@ -43,6 +43,13 @@ class Sighting(NamedTuple):
     gap: float  # the longest of the latest, from one case to the next
 
 
+class Latest(Struct):
+    """About the latest thousand decisions. The tallies are as in a `Period`."""
+
+    decisions: float
+    tallies: dict[str, tuple[float, float, float, float]] = {}
+
+
 class Activity(Struct):
     """What `activity.lua` keeps. Times are in seconds."""
 
@@ -56,6 +63,7 @@ class Activity(Struct):
     lull_until: float = 0  # when that is forgotten
     earned: list[Earned] = []  # in each of the latest quarters of a day that had any
     troubles: dict[Trouble, Sighting] = {}
+    latest: Latest | None = None
 
 
 class Period(Counts):

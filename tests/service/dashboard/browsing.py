@@ -8,8 +8,22 @@ from playwright.sync_api import expect
 MARKUP = '<img src=x onerror="document.title=1"><a href="/x">%{y}</a>'
 SCREENS = {
     "desktop": {"viewport": {"width": 1280, "height": 800}},
-    "phone": {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True},
+    "phone": {"viewport": {"width": 320, "height": 700}, "is_mobile": True, "has_touch": True},
 }
+
+# The short words that a column too narrow for them has broken across lines.
+BROKEN_WORDS = r"""() => {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  const [range, broken] = [new Range(), []];
+  for (let text; (text = texts.nextNode()); ) {
+    for (const word of text.data.matchAll(/(?<!\S)\w{2,12}(?!\S)/g)) {
+      range.setStart(text, word.index);
+      range.setEnd(text, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 def sign_in(page, key):
@@ -28,6 +42,7 @@ def check_fit(page, picture):
     if folder := os.environ.get("TEST_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{picture}-{width}.png", full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(BROKEN_WORDS) == []
 
 
 def drawn(page):

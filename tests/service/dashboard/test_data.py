@@ -56,6 +56,19 @@ def test_a_late_favourite_has_its_true_share(service, redis_options, name):
     assert week["other"]["share"] + sum(row["share"] for row in week["actions"]) == approx(1)
 
 
+def test_the_lists_top_action_is_that_of_the_latest_decisions(service, redis_options, name):
+    async def play():
+        async with past(redis_options, name, ago=0) as bandit:
+            for action in ["old"] * 15 + ["new"] * 10:
+                await bandit.decide([{"actions": [{"id": action}]}] * 100)
+
+    def listed():
+        return {row["name"]: row for row in service.get("/dashboard/bandits").json()["bandits"]}.get(name)
+
+    run(play())
+    assert eventually(listed)["top_action"] == {"id": "new", "share": approx(1 - 0.9**10)}
+
+
 def test_imported_history_is_not_earnings(service, new_bandit):
     name, logged = new_bandit(), [OFFER | {"action": "a", "reward": 5}] * 30
     service.post(f"/bandits/{name}/imports", json={"mark": "1", "decisions": logged}).raise_for_status()

@@ -1,13 +1,14 @@
 // The list of bandits, which the service sends with those in trouble first.
 import { call, ROOT } from "./api.js";
 import { el, fill, find, hint, withCode } from "./dom.js";
-import { count, duration, percent, plural } from "./format.js";
+import { actionName, amount, count, duration, percent, plural, shortLabels, wholePercent } from "./format.js";
 import { isTrouble, notice, pill } from "./states.js";
 
 export const ID = "list";
 export const REFRESH_MS = 4000;
 const FIRST_TRIES = 20;
-const HEADINGS = ["Bandit", "State", "Lift, or what is wrong", "Policy's share", "Decisions in all", "Last decision"];
+const HEADINGS = ["Bandit", "State", "Lift, or what is wrong"];
+const FIGURES = ["Top action, lately", "Reward, last day", "Policy's share", "Decisions in all", "Last decision"];
 
 const search = find("#search");
 let listing;
@@ -37,22 +38,27 @@ function showRows() {
   const matches = ({ name, policy, state }) =>
     words.every((word) => `${name} ${policy} ${state.label}`.toLowerCase().includes(word));
   const rows = listing.bandits.filter(matches).map(row);
-  const head = el("div", { class: "row head" }, HEADINGS.map((heading) => el("span", {}, heading)));
+  const head = el("div", { class: "row head" }, [...HEADINGS, ...FIGURES].map((heading) => el("span", {}, heading)));
   fill(find("#rows"), rows.length ? [head, rows] : hint(`No bandit matches “${search.value}”.`));
 }
 
-function row({ name, state, verdict, decisions, share, last_decision: last }) {
+function row({ name, state, verdict, decisions, reward, top_action: top, share, last_decision: last }) {
   // Trouble of the whole service is explained once, above the list.
   const warns = isTrouble(state) && !listing.service.some(({ code }) => code === state.code);
+  const figures = [
+    top && [el("span", { title: top.id }, shortLabels([actionName(top.id)])), " ", el("span", { class: "soft whole" }, wholePercent(top.share))],
+    reward !== null && amount(reward),
+    share !== null && percent(share),
+    count(decisions),
+    last !== null && `${duration(listing.now - last)} ago`,
+  ];
   return el(
     "div",
     { class: "row", "data-key": name },
     el("a", { href: `?${new URLSearchParams({ bandit: name })}` }, name),
     el("span", {}, pill(state)),
     el("span", { class: warns ? "told warnings" : "told soft" }, withCode(warns ? state.cause : verdict)),
-    el("span", {}, percent(share)),
-    el("span", {}, count(decisions)),
-    el("span", { class: "soft" }, last === null ? "–" : `${duration(listing.now - last)} ago`),
+    figures.map((figure, i) => el("span", { class: figure ? "figure" : "figure none", "data-name": FIGURES[i] }, figure || "–")),
   );
 }
 
