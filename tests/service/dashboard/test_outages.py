@@ -25,7 +25,12 @@ def test_a_banner_stays_with_the_cause_and_the_age_of_the_figures(visit, locked,
     own_redis.kill()
     try:
         refresh(page)
-        expect(banner).to_contain_text("Redis")
+        expect(banner).to_contain_text(re.compile("Redis.*still decide.*not recorded.*Rewards are refused"))
+        expect(page.locator("body")).not_to_contain_text("Send this again")
+        assert (
+            locked.decide("shop")["recorded"] is False and locked.reward("shop", "any", 1).status_code == 503
+        )
+        check_fit(page, "outage")
     finally:
         own_redis.start()
     eventually(lambda: locked.answers("/dashboard/bandits"))
@@ -39,7 +44,7 @@ def test_a_banner_stays_with_the_cause_and_the_age_of_the_figures(visit, locked,
     locked.process.send_signal(signal.SIGSTOP)
     try:
         refresh(page)
-        expect(banner).to_contain_text("has not answered")
+        expect(banner).to_contain_text(re.compile("has not answered.*they get no decisions"))
     finally:
         locked.process.send_signal(signal.SIGCONT)
     expect(page.locator("#figures .value").first).to_have_text("3")

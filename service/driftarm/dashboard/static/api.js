@@ -2,6 +2,14 @@
 
 const KEY = "driftarm-key";
 const PATIENCE_SECONDS = 8;
+// The service's own words for these tell a program to send its request again.
+const CAUSES = {
+  redis_unavailable: "Redis is not answering.",
+  redis_full: "Redis is out of memory.",
+  redis_no_replicas: "Redis has too few replicas, so it refuses writes.",
+  redis_unreplicated: "Redis's replica is not confirming writes.",
+  overloaded: "The service is overloaded.",
+};
 
 // A proxy may add a prefix. The origin is used because fetch refuses an address that holds a password.
 export const ROOT = location.origin + new URL("../..", import.meta.url).pathname;
@@ -35,7 +43,8 @@ export async function call(path, { method = "GET", body, idempotencyKey, key = s
   }
   const json = parsed(text);
   if (reply.ok && (json || reply.status === 204)) return json;
-  if (json?.error?.code) throw new Failure(json.error.message, reply.status, json.error.code);
+  const { code, message } = json?.error ?? {};
+  if (code) throw new Failure(CAUSES[code] ?? message, reply.status, code);
   throw new Failure(`A proxy, or something else in front of the service, answered with HTTP ${reply.status}.`, reply.status);
 }
 

@@ -1,6 +1,18 @@
 // Says how old the figures are. When they cannot be refreshed, a banner stays in view with the cause.
+import { Failure } from "./api.js";
 import { el, fill, find } from "./dom.js";
 import { duration } from "./format.js";
+
+const WITHOUT_REDIS = "Bandits in recent use still decide, but those decisions are not recorded or learned from. "
+  + "Rewards are refused, so callers must send them again.";
+const MEANINGS = {
+  redis_unavailable: WITHOUT_REDIS,
+  redis_full: WITHOUT_REDIS,
+  redis_no_replicas: WITHOUT_REDIS,
+  redis_unreplicated: "Decisions go on, but for actions with a budget or a cap. Rewards are refused, so callers must send them again.",
+  overloaded: "Some decisions and rewards are being refused too.",
+  unanswered: "If your callers fare the same, they get no decisions, and their rewards are not taken.",
+};
 
 let updated = null;
 let cause = null;
@@ -10,8 +22,9 @@ export function fresh() {
   draw();
 }
 
-export function stale(message) {
-  cause = message;
+export function stale(error) {
+  const meaning = error instanceof Failure && MEANINGS[error.code ?? "unanswered"];
+  cause = meaning ? `${error.message} ${meaning}` : error.message;
   draw();
 }
 

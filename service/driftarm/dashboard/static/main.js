@@ -63,7 +63,7 @@ async function explain(error, view, mine) {
       return signIn(storedKey() && complaint(found, { workedBefore: true }));
     }
   }
-  if (view !== bandit || !error.code || error.status >= 500) return banner.stale(error.message);
+  if (view !== bandit || !error.code || error.status >= 500) return banner.stale(error);
   banner.forget();
   reveal("missing");
   const back = el("a", { href: "dashboard" }, "← All bandits");
