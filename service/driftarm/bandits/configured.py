@@ -1,6 +1,7 @@
 """The bandits that should always exist: `default`, and those of `--config`."""
 
 import logging
+import time
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
@@ -14,6 +15,8 @@ from driftarm_policies.api.errors import NotFound
 from driftarm_policies.api.messages import DEFAULT_BANDIT
 from driftarm_policies.config import BanditConfig
 
+NAMES_A_SECOND = 1_000  # the most that a worker reads, to know what there was before a loss
+
 log = logging.getLogger(__name__)
 
 
@@ -24,6 +27,7 @@ class ConfiguredBandits:
         self._given = {name: BanditConfig.parse(fields) for name, fields in configured.items()}
         self._configs = {DEFAULT_BANDIT: BanditConfig()} | self._given
         self._rotation = cycle(self._configs)
+        self._listed, self._list_at = list[str](), 0.0
 
     async def create_missing(self) -> None:
         for name, config in self._configs.items():
@@ -35,8 +39,14 @@ class ConfiguredBandits:
                 )
 
     async def recreate_lost(self) -> None:
-        """Create again those that are gone though nobody deleted them."""
-        for name in await self._registry.lost(list(self._configs)):
+        """Create again those that are gone though nobody deleted them, and note what went with them."""
+        # The list is read first, so one that a loss has emptied never replaces the one from before it.
+        listed = await self._registry.names() if time.monotonic() >= self._list_at else None
+        if lost := await self._registry.lost(list(self._configs)):
+            await self._registry.note_losses([*lost, *self._listed])
+        elif listed is not None:
+            self._listed, self._list_at = listed, time.monotonic() + len(listed) / NAMES_A_SECOND
+        for name in lost:
             if await self._bandits.create(name, self._configs[name]):
                 metrics.BANDITS_RECREATED.inc()
                 log.warning(

@@ -17,6 +17,7 @@ function handle.remove(name)
 end
 
 function handle.mark_deleted(name, most)
+  redis.call('ZREM', LOSSES, name)
   redis.call('ZADD', DELETED, now, name)
   redis.call('ZREMRANGEBYRANK', DELETED, 0, -most - 1)
 end
@@ -32,6 +33,23 @@ function handle.lost(...)
     if not (redis.call('ZSCORE', NAMES, name) or redis.call('ZSCORE', DELETED, name)) then lost[#lost + 1] = name end
   end
   return lost
+end
+
+function handle.note_losses(kept_ms, ...)
+  redis.call('ZREMRANGEBYSCORE', LOSSES, '-inf', now - kept_ms)
+  for _, name in ipairs(handle.lost(...)) do redis.call('ZADD', LOSSES, now, name) end
+end
+
+function handle.losses(kept_ms)
+  local found, losses = redis.call('ZRANGE', LOSSES, now - kept_ms, '+inf', 'BYSCORE', 'WITHSCORES'), {}
+  for i = 1, #found, 2 do
+    losses[#losses + 1] = {found[i], tonumber(found[i + 1]), redis.call('ZSCORE', NAMES, found[i]) and 0 or 1}
+  end
+  return losses
+end
+
+function handle.forget_losses()
+  redis.call('UNLINK', LOSSES)
 end
 
 function handle.list(after, limit)

@@ -6,16 +6,25 @@ then, and a visit to one that does not exist takes it off the list.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftarm.redis.connection import Argument, Connection
-from driftarm.redis.keys import REGISTRY, REGISTRY_KEYS
+from driftarm.redis.keys import REGISTRY, KeySet
 from driftarm.redis.scripts import Script
 from driftarm_policies.api.errors import InvalidInput
 
-STEP, READ = Script("bandits/registry", REGISTRY), Script("bandits/registry", REGISTRY, only_reads=True)
+KEY_SET = KeySet(REGISTRY.tag, (*REGISTRY.names, "losses"))  # a zset: name -> when Redis was found to lack it
+KEYS = tuple(f"driftarm:{{*}}:{name}".encode() for name in KEY_SET.names)
+STEP, READ = Script("bandits/registry", KEY_SET), Script("bandits/registry", KEY_SET, only_reads=True)
 MAX_BANDITS = 10_000
 MAX_NAMES_PER_CALL = 1_000
+LOSS_MS = 7 * 86_400_000  # for which a loss is reported
+
+
+class Loss(NamedTuple):
+    name: str
+    time: float
+    is_missing: bool  # or else it has been restored, or created again
 
 
 class Registry:
@@ -45,6 +54,17 @@ class Registry:
         for start in range(0, len(names), MAX_NAMES_PER_CALL):
             lost += await self._run("lost", *names[start : start + MAX_NAMES_PER_CALL], script=READ)
         return [name.decode() for name in lost]
+
+    async def note_losses(self, names: Sequence[str]) -> None:
+        for start in range(0, len(names), MAX_NAMES_PER_CALL):
+            await self._run("note_losses", LOSS_MS, *names[start : start + MAX_NAMES_PER_CALL])
+
+    async def losses(self) -> list[Loss]:
+        found = await self._run("losses", LOSS_MS, script=READ)
+        return [Loss(name.decode(), ms / 1000, bool(is_missing)) for name, ms, is_missing in found]
+
+    async def forget_losses(self) -> None:
+        await self._run("forget_losses")
 
     async def names(self, *, after: str = "", limit: int = MAX_BANDITS) -> list[str]:
         return [name.decode() for name in await self._run("list", after, limit, script=READ)]
@@ -76,4 +96,4 @@ class Registry:
         return [each.decode().split() for each in await self._run("abandoned_stages", script=READ)]
 
     async def _run(self, *arguments: Argument, script: Script = STEP) -> Any:
-        return await self._connection.run(script, REGISTRY_KEYS, *arguments)
+        return await self._connection.run(script, KEYS, *arguments)

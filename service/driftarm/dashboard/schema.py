@@ -3,10 +3,11 @@
     GET /dashboard/whoami                    `Identity`; needs no key, and is 200 even for a wrong one
     GET /dashboard/bandits                   `Listing`
     GET /dashboard/bandits/{name}?span=10m   `Detail`; the spans are 10m, 6h, 1d and 7d
+    DELETE /dashboard/notices/losses         Ends the notice that data was lost; needs an admin key
 
 With `&budget=ID`, a `Detail` shows that budget in place of the usual few.
 
-The last two routes need a read key, and are 503 while Redis is away.
+The routes of bandits need a read key, and are 503 while Redis is away.
 """
 
 from typing import Any, Literal
@@ -20,6 +21,7 @@ Span = Literal["10m", "6h", "1d", "7d"]
 Level = Literal["error", "warning", "info", "ok"]  # the first two are trouble
 Code = Literal[
     "damaged",
+    "data_lost",
     "redis_full",
     "no_learner",
     "learner_behind",

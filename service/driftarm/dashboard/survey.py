@@ -9,6 +9,7 @@ from typing import NamedTuple
 from driftarm.bandits.describing import Condition, survey
 from driftarm.bandits.vitals import Vitals, read_vitals
 from driftarm.dashboard.budget_reading import last_offered
+from driftarm.dashboard.losses import loss_states
 from driftarm.dashboard.schema import Listing, Row, State, TopAction
 from driftarm.dashboard.standing import standing
 from driftarm.dashboard.states import (
@@ -64,7 +65,8 @@ class Surveys:
                 if row.name in allowed
             ]
         rows = sorted(rows, key=lambda row: LEVELS.index(row.state.level))
-        return Listing(latest.vitals.now, service_states(latest.vitals), rows)
+        losses = await loss_states(self._connection, latest.vitals.now)
+        return Listing(latest.vitals.now, [*losses, *service_states(latest.vitals)], rows)
 
     async def strays(self, name: str, *, is_suspect: bool) -> Strays:
         """A survey is waited for only if the bandit is a suspect, or the last one found it involved."""

@@ -2,8 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
+from driftarm.bandits.registry import Registry
 from driftarm.dashboard.budgets import BudgetPages
 from driftarm.dashboard.detail import detail
+from driftarm.dashboard.losses import refuse_if_lost
 from driftarm.dashboard.schema import Detail, Identity, Listing, Span
 from driftarm.dashboard.survey import Surveys
 from driftarm.http.access import Access
@@ -11,6 +13,7 @@ from driftarm.http.openapi import documented
 from driftarm.http.replies import reply
 from driftarm.runtime.names import check_name
 from driftarm.worker import Worker
+from driftarm_policies.api.errors import NotFound
 
 
 def dashboard_data_routes(worker: Worker) -> APIRouter:
@@ -30,6 +33,15 @@ def dashboard_data_routes(worker: Worker) -> APIRouter:
 
     @router.get("/bandits/{name}", **documented({200: Detail}))
     async def bandit(name: str, span: Span = "10m", budget: str = "") -> Response:
-        return reply(await detail(worker.connection, surveys, pages, check_name(name), span, budget))
+        try:
+            return reply(await detail(worker.connection, surveys, pages, check_name(name), span, budget))
+        except NotFound:
+            await refuse_if_lost(worker.connection, name)
+            raise
+
+    @router.delete("/notices/losses", **documented({204: None}))
+    async def dismiss_losses() -> Response:
+        await Registry(worker.connection).forget_losses()
+        return Response(status_code=204)
 
     return router

@@ -2,10 +2,12 @@
 
 import re
 import signal
+import time
 
 from playwright.sync_api import expect
 
-from tests.service.dashboard.browsing import check_fit, drawn, play, refresh, sign_in
+from driftarm.worker import WATCH_SECONDS
+from tests.service.dashboard.browsing import check_fit, confirmed, drawn, play, refresh, sign_in
 from tests.support import eventually
 
 
@@ -61,3 +63,26 @@ def test_a_full_redis_is_not_shown_as_learning(visit, locked, own_redis):
         check_fit(page, "full")
     finally:
         own_redis.call("CONFIG", "SET", "maxmemory", 0)
+
+
+def test_an_empty_redis_is_a_loss_and_not_a_first_run(visit, locked, own_redis):
+    for name in ["default", "retired", *(f"shop-{i:02}" for i in range(30))]:
+        locked.put(f"/bandits/{name}", json={}).raise_for_status()
+    backup = locked.get("/bandits/shop-00/backup").content
+    locked.delete("/bandits/retired")
+    page = sign_in(visit(locked, "/dashboard", "phone"), "admin")
+    expect(page.locator("#summary")).to_have_text("31 bandits")
+    time.sleep(2 * WATCH_SECONDS)  # in which the worker reads the list of bandits
+    own_redis.call("FLUSHALL")
+    notice = page.locator("#service-states li", has_text="Data was lost")
+    expect(notice).to_contain_text(re.compile("404: “shop-00”.* and 25 more.*“default”.*driftarm restore"))
+    expect(page.locator("#welcome")).to_be_hidden()
+    check_fit(page, "lost")
+    assert "was lost when Redis" in locked.get("/dashboard/bandits/shop-01").json()["error"]["message"]
+
+    locked.put("/bandits/shop-00/backup", content=backup).raise_for_status()
+    refresh(page)
+    expect(notice).to_contain_text(re.compile("404: “shop-01”.* and 24 more"))
+    with confirmed(page, "Dismiss"):
+        page.get_by_role("button", name="Dismiss the notice").click()
+    expect(notice).to_be_hidden()

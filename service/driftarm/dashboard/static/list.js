@@ -1,5 +1,6 @@
 // The list of bandits, which the service sends with those in trouble first.
 import { call, ROOT } from "./api.js";
+import { ask } from "./confirm.js";
 import { el, fill, find, hint, withCode } from "./dom.js";
 import { actionName, amount, count, duration, percent, plural, shortLabels, wholePercent } from "./format.js";
 import { isTrouble, notice, pill } from "./states.js";
@@ -21,11 +22,13 @@ export function show(latest, identity) {
   const troubled = bandits.filter(({ state }) => isTrouble(state)).length;
   const limited = identity.bandits ? " that this key may see" : "";
   const trouble = troubled ? `, ${count(troubled)} in trouble` : "";
-  document.title = troubled ? `${troubled} in trouble · driftarm` : "driftarm";
+  const isLost = service.some(({ code }) => code === "data_lost");
+  document.title = [service[0]?.label ?? (troubled && `${troubled} in trouble`), "driftarm"].filter(Boolean).join(" · ");
   fill(find("#summary"), (bandits.length > 0 || limited) && plural(bandits.length, "bandit") + limited + trouble);
   fill(find("#service-states"), service.map(notice));
   search.hidden = find("#rows").hidden = bandits.length === 0;
-  find("#welcome").hidden = bandits.some(isInUse);
+  find("#welcome").hidden = isLost || bandits.some(isInUse);
+  find("#dismiss-losses").hidden = !isLost || Boolean(identity.bandits);
   showFirstRequests(identity.keys, bandits.map(({ name }) => name), identity.bandits);
   showRows();
 }
@@ -72,6 +75,10 @@ function showFirstRequests(keys, names, allowed) {
   fill(find("#first-reward"), curl("reward", '"id": "visit-1", "reward": 1'));
 }
 
+find("#dismiss-losses").onclick = () => {
+  const text = "It goes for everyone, and so does the list of the bandits that were lost. Nothing is restored.";
+  ask({ title: "Dismiss the notice?", text, verb: "Dismiss" }, "dashboard/notices/losses", { method: "DELETE" }, "Dismissed.");
+};
 search.value = new URLSearchParams(location.search).get("search") ?? "";
 search.oninput = () => {
   history.replaceState(null, "", search.value ? `?${new URLSearchParams({ search: search.value })}` : location.pathname);
