@@ -10,45 +10,34 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from heapq import heappop, heappush
 from itertools import count, islice, tee
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from typer import Option
 
+from driftarm.cli.demo_scenes import SCENES
 from driftarm.cli.options import Key, console
 from driftarm.cli.simulated_rollout import MaxLoss, Shares, print_lifts
 from driftarm.offline.simulation import Ramp
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.api.lift import Lift
-from driftarm_policies.simulation import worlds
 from driftarm_policies.simulation.visits import visits
-from driftarm_policies.simulation.worlds import Round, World
+from driftarm_policies.simulation.worlds import Round
 
 if TYPE_CHECKING:
     from driftarm.cli.remote import Remote
 
 TICK_SECONDS = 0.1
 DECISIONS_PER_TICK = 25  # for each bandit; each slot of a page is one
-TASTE_SECONDS = 30
 USUAL_SHARES = (0.25, 0.5)
 SEEN_BELOW = 0.8  # the chance that a slot is seen, over that of the slot above it
 REPORT_SECONDS = 10
-CLICK_SECONDS, SIGNUP_SECONDS = 0.5, 3  # their mean delays
+CLICK_SECONDS, SIGNUP_SECONDS = 0.5, 1.5  # their mean delays
 SIGNUPS_PER_CLICK = 0.2
 REWARDS_A_CALL = 1_000
 SALE_SECONDS = 120  # short, so that a budget can be watched from its start to its end
-
-
-class Scene(NamedTuple):
-    world: World
-    config: dict[str, Any]
-    reported: float  # the share of outcomes that reach /reward
-    slots: tuple[str, ...] = ()
-    # In a roll-out the old rule would spend its share of each budget at once, which would hide the pacing.
-    has_baseline: bool = True
 
 
 class Outbox:
@@ -66,70 +55,6 @@ class Outbox:
             due.append(heappop(self._waiting)[-1])
         if due:
             remote.call("POST", "/reward/batch", {"requests": due})
-
-
-def _storefront(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
-    """Each kind of visitor likes one department of four, and then turns to another.
-
-    Tastes change by the clock, so that a slow machine shows a change as soon as a fast one.
-    """
-    visitors, departments = ("new", "regular", "member"), ("books", "garden", "music", "toys")
-    actions = [{"id": f"{each}{i}", "features": {"department": each}} for each in departments for i in (1, 2)]
-    began = time.monotonic()
-    for _ in range(rounds):
-        visitor = rng.integers(len(visitors))
-        liked = (visitor + (time.monotonic() - began) // TASTE_SECONDS) % len(departments)
-        rates = np.where(np.arange(len(actions)) // 2 == liked, 0.7, 0.1)
-        clicks = rng.binomial(1, rates).astype(np.float64)
-        yield Round({"visitor": visitors[visitor]}, actions, rates, clicks)
-
-
-def _sponsors(rng: np.random.Generator, rounds: int) -> Iterator[Round]:
-    """Each sponsor's ad beats the house's, most of all with one kind of visitor, so each budget is short."""
-    actions: list[dict[str, Any]] = [
-        {"id": "shoes", "budget": "shoes-hourly", "spend": 0.5},
-        {"id": "sale", "budget": "flash-sale", "spend": 0.1},
-        {"id": "sample", "budget": "free-samples"},
-        {"id": "house"},
-    ]
-    visitors = {
-        "new": (0.3, 0.3, 0.25, 0.1),
-        "regular": (0.25, 0.6, 0.05, 0.1),
-        "member": (0.6, 0.25, 0.05, 0.1),
-    }
-    for _ in range(rounds):
-        visitor = list(visitors)[rng.integers(len(visitors))]
-        rates = np.array(visitors[visitor])
-        yield Round({"visitor": visitor}, actions, rates, rng.binomial(1, rates).astype(np.float64))
-
-
-SCENES = {
-    "demo-ads": Scene(
-        World(partial(worlds.ads, base_logit=-1.8), 20_000, "Only successes are reported, and late"),
-        {"rewards": {"window_seconds": 20, "events": {"click": {"worth": 1}, "signup": {"worth": 2}}}},
-        1.0,
-    ),
-    "demo-budgets": Scene(
-        World(_sponsors, 10**12, "Ads whose budgets must last an hour, or two minutes, and some stock"),
-        {"rewards": {"window_seconds": 30}},
-        1.0,
-        has_baseline=False,
-    ),
-    "demo-page": Scene(
-        World(_storefront, 10**12, "A page of three products, and tastes that change at a stroke"),
-        {"rewards": {"window_seconds": 30}},
-        1.0,
-        ("top", "middle", "bottom"),
-    ),
-    "demo-prices": Scene(
-        worlds.WORLDS["prices"], {"policy": {"kind": "corral"}, "rewards": {"window_seconds": 30}}, 1.0
-    ),
-    "demo-treatments": Scene(
-        worlds.WORLDS["treatments"],
-        {"min_probability": 0.02, "rewards": {"window_seconds": 30, "default_reward": None}},
-        0.8,
-    ),
-}
 
 
 def demo(
@@ -200,7 +125,7 @@ def _drive(remote: "Remote", ramp: Ramp, seconds: float, stage_seconds: float) -
 
 def _traffic(name: str) -> Iterator[tuple[Round, dict[str, Any]]]:
     """A scene's rounds, each with its request."""
-    rounds, copy = tee(_endless(SCENES[name].world))
+    rounds, copy = tee(SCENES[name].world.rounds(0))
     for round_, visit in zip(rounds, visits(copy, 0), strict=True):
         request = {"bandit": name, "context": round_.context, "actions": round_.actions}
         if SCENES[name].has_baseline:
@@ -249,12 +174,6 @@ def _click(
 def _report(remote: "Remote") -> None:
     names = [name for name, scene in SCENES.items() if scene.has_baseline]
     print_lifts(["Bandit"], [([name], remote.read(Lift, "GET", f"/bandits/{name}/lift")) for name in names])
-
-
-def _endless(world: World) -> Iterator[Round]:
-    """The world's rounds, seed after seed. Each new seed changes the world abruptly."""
-    for seed in count():
-        yield from world.rounds(seed)
 
 
 @contextmanager

@@ -1,4 +1,6 @@
-from tests.support import serving, succeed
+import subprocess
+
+from tests.support import DRIFTARM, eventually, serving, succeed
 
 
 def test_the_demo_ramps_beside_a_baseline_and_fills_a_page(own_redis_url):
@@ -15,3 +17,21 @@ def test_the_demo_ramps_beside_a_baseline_and_fills_a_page(own_redis_url):
         assert service.stats("demo-budgets")["decisions"] > 0
         ads = service.stats("demo-ads")
         assert 0 < ads["events"]["click"]["decisions"] <= ads["rewards"] < ads["decisions"] / 2
+
+
+def test_within_a_minute_each_bandit_is_clearly_ahead_of_its_old_rule_and_none_is_in_trouble(own_redis_url):
+    def shows_gains():
+        rows = service.get("/dashboard/bandits").json()["bandits"]
+        told = [row for row in rows if row["verdict"].startswith("Earning") and "clear" not in row["verdict"]]
+        return sum("more than the baseline" in row["verdict"] for row in told) == 4 and rows
+
+    with (
+        serving("--redis-url", own_redis_url) as service,
+        subprocess.Popen([*DRIFTARM, "demo", "--url", service.url], stdout=subprocess.DEVNULL) as demo,
+    ):
+        try:
+            rows = eventually(shows_gains, 60, pause=1)
+        finally:
+            demo.terminate()
+    states = {row["name"]: row["state"]["code"] for row in rows if row["name"] != "default"}
+    assert states == dict.fromkeys(states, "learning") and len(states) == 5
