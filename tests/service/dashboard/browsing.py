@@ -72,3 +72,9 @@ def confirmed(page, verb):
     yield
     page.get_by_role("dialog").get_by_role("button", name=verb).click()
     expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def look_up(page, text):
+    page.get_by_label("Decision id or visitor").fill(text)
+    page.get_by_role("button", name="Look up").click()
+    return page.locator("#found")

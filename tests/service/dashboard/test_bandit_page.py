@@ -14,6 +14,7 @@ from tests.service.dashboard.browsing import (
     check_fit,
     confirmed,
     drawn,
+    look_up,
     play,
     refresh,
 )
@@ -48,9 +49,8 @@ def test_events_and_delays_are_shown_and_their_names_stay_text(visit, service, n
         expect(page.locator("#events tbody tr").nth(1)).to_contain_text("0.24%")
         expect(page.locator("#delays tbody tr").last).to_have_text("97%3 hours")
         expect(page.locator("#delays")).to_contain_text("The rest earn 0. The window is 7 days.")
-        page.get_by_label("Decision id").fill(bought)
-        page.get_by_role("button", name="Look up").click()
-        expect(page.locator("#decision dt:text-is('events') + dd")).to_contain_text('"order":0.2,"<img')
+        look_up(page, bought)
+        expect(page.locator("#found dt:text-is('Outcome') + dd")).to_contain_text(f"order 0.2, {MARKUP} 7")
         assert page.locator("img, a[href='/x']").count() == 0
         check_fit(page, "events")
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.dashboard.browsing import MARKUP, SCREENS, check_fit, drawn, refresh
+from tests.service.dashboard.browsing import MARKUP, SCREENS, check_fit, drawn, look_up, refresh
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -30,9 +30,8 @@ def test_budgets_are_drawn_with_trouble_first_and_found_by_id(visit, service, ne
     expect(cards.nth(1)).to_contain_text("0 of 4,996")
     expect(cards.nth(1).locator("ul.legend li")).to_have_text(["Spent", "Plan"])
     expect(cards.nth(2).locator("ul.legend li")).to_have_text(["Spent", "Amount"])
-    page.get_by_label("Decision id").fill(decision["id"])
-    page.get_by_role("button", name="Look up").click()
-    expect(page.locator("#decision")).to_contain_text(f"{MARKUP}: its budget could not pay for it")
+    look_up(page, decision["id"])
+    expect(page.locator("#found")).to_contain_text(f"{MARKUP}: its budget could not pay for it")
     check_fit(page, "budgets")
 
     for wanted, found in [("typo", []), (long_id, [long_id])]:

@@ -6,7 +6,17 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.dashboard.browsing import MARKUP, SCREENS, chart, check_fit, drawn, play, refresh, sign_in
+from tests.service.dashboard.browsing import (
+    MARKUP,
+    SCREENS,
+    chart,
+    check_fit,
+    drawn,
+    look_up,
+    play,
+    refresh,
+    sign_in,
+)
 
 
 def test_a_sign_in_says_what_is_wrong_and_an_empty_service_says_what_to_send(visit, locked):
@@ -56,15 +66,13 @@ def test_users_text_stays_text_and_long_ids_stay_apart(visit, service, new_bandi
     chart(page, "shares", "Plotly.Fx.hover(chart, {xval: chart.calcdata[0][0].p}, 'xy')")
     expect(page.locator("#shares .hoverlayer")).to_contain_text("<img src=x")
     assert page.locator("#shares .hoverlayer .legend").bounding_box()["width"] < 320
-    page.get_by_label("Decision id").fill(decision["id"])
-    page.get_by_role("button", name="Look up").click()
-    expect(page.locator("#decision dd").first).to_have_text(MARKUP)
+    look_up(page, decision["id"])
+    expect(page.locator("#found .gist b")).to_have_text(MARKUP)
     expect(page.locator("#features")).to_contain_text(MARKUP)
     assert page.locator("img, a[href='/x']").count() == 0 and page.title() == f"{name} · driftarm"
     check_fit(page, "long-ids")
-    page.get_by_label("Decision id").fill("unknown")
-    page.get_by_role("button", name="Look up").click()
-    expect(page.locator("#decision .error")).to_contain_text("unknown")
+    look_up(page, "unknown")
+    expect(page.locator("#found")).to_contain_text("No decision or visitor “unknown”")
 
 
 def test_only_the_pages_own_files_are_served(service):

@@ -18,6 +18,12 @@ export const storedKey = () => sessionStorage.getItem(KEY);
 export const storeKey = (key) => (key ? sessionStorage.setItem(KEY, key) : sessionStorage.removeItem(KEY));
 export const banditPath = (name) => `bandits/${encodeURIComponent(name)}`;
 
+/** A browser reads these two as steps along a path, however they are escaped, and would call another route. */
+export function segment(text) {
+  if (text === "." || text === "..") throw new Failure(`A browser cannot ask for “${text}”. Use the command line.`);
+  return encodeURIComponent(text);
+}
+
 /** `code` is the service's own, and is missing if the reply did not come from the service. */
 export class Failure extends Error {
   constructor(message, status, code) {

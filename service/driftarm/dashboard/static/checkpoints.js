@@ -1,8 +1,8 @@
 // A bandit's checkpoints. Anyone may see them, and an admin may take one or go back to one.
 import { banditPath, call } from "./api.js";
 import { ask } from "./confirm.js";
-import { el, fill, find, hint, table, withCode } from "./dom.js";
-import { count, moment } from "./format.js";
+import { el, failure, fill, find, hint, table } from "./dom.js";
+import { count, momentOf } from "./format.js";
 
 const REASONS = { automatic: "Automatic", manual: "By hand", rollback: "Before a rollback" };
 
@@ -19,14 +19,13 @@ export async function showCheckpoints({ name }) {
     const request = { method: "POST", body: { checkpoint } };
     ask({ title: `Roll back to ${when}?`, text, verb: "Roll back" }, `${path}/rollback`, request, `Rolled back to ${when}.`);
   };
-  const failed = (error) => el("p", { class: "error" }, "They could not be listed. ", withCode(error.message));
-  fill(target, await call(`${path}/checkpoints`).then(listed, failed));
+  fill(target, await call(`${path}/checkpoints`).then(listed, (error) => failure(error, "They could not be listed. ")));
 }
 
 function listed({ checkpoints }) {
   if (!checkpoints.length) return hint("None yet.");
   const rows = checkpoints.reverse().map(({ id, time, reason, version }) => {
-    const when = moment(Date.parse(time) / 1000);
+    const when = momentOf(time);
     const button = el("button", { class: "quiet admin", "data-checkpoint": id, "data-when": when }, "Roll back");
     return [when, REASONS[reason] ?? reason, count(version), button];
   });

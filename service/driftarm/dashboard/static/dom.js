@@ -75,3 +75,5 @@ export const bar = (part, color = "var(--accent)") =>
   el("span", { class: "bar" }, el("span", { style: `width:${(100 * part).toFixed(1)}%;background:${color}` }));
 
 export const hint = (...children) => el("p", { class: "hint" }, children);
+
+export const failure = (error, lead = "") => el("p", { class: "error" }, lead, withCode(error.message));

@@ -10,6 +10,9 @@ export const percent = (share) => number(share, { style: "percent", maximumFract
 export const wholePercent = (share) => number(share, { style: "percent" });
 /** A rare event's rate is not rounded to 0. */
 export const rate = (share) => number(share, { style: "percent", maximumSignificantDigits: share < 0.1 ? 2 : 3 });
+/** A probability that is not 0 or 1 is not rounded to either. */
+export const chance = (share) => (share > 0.999 && share < 1 ? `>${rate(0.999)}` : share > 0 && share < 1e-4 ? `<${rate(1e-4)}` : rate(share));
+export const signed = (value) => number(value, { maximumSignificantDigits: 2, signDisplay: "exceptZero" });
 export const signedPercent = (share) =>
   number(share, { style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
 export const amount = (value) =>
@@ -29,6 +32,9 @@ export const moment = (seconds) =>
   new Date(1000 * seconds).toLocaleString(undefined, {
     month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
   });
+
+/** For the API's own times, which are text. */
+export const momentOf = (time) => moment(Date.parse(time) / 1000);
 
 export function duration(seconds) {
   const units = [["day", 86400], ["hour", 3600], ["minute", 60]];

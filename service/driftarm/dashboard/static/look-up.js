@@ -1,43 +1,31 @@
-// One decision, with whatever fields the service has of it.
-import { banditPath, call } from "./api.js";
-import { el, fill, find, hint, withCode } from "./dom.js";
-
-const FIRST = ["action", "probability", "status", "reward", "events", "time", "ineligible"];
-const REASONS = {
-  dates: "outside its dates",
-  cap: "at its cap for this unit",
-  budget: "its budget could not pay for it",
-  pacing: "its budget was being saved for better uses",
-  unrecorded: "Redis did not answer",
-  not_stored: "it was not among the stored actions",
-};
-
-let turn = 0;
+// One box that finds a decision by its id, or a visitor by their unit.
+import { answer, explainedDecision } from "./answer.js";
+import { el, failure, fill, find, hint } from "./dom.js";
+import { visitor } from "./visitor.js";
 
 export function offerLookUp(name) {
-  find("#look-up").onsubmit = async (event) => {
+  find("#look-up").onsubmit = (event) => {
     event.preventDefault();
-    const mine = ++turn;
-    fill(find("#decision"), hint("Looking…"));
-    const path = `${banditPath(name)}/decisions/${encodeURIComponent(find("#decision-id").value)}`;
-    const failed = (error) => el("p", { class: "error" }, withCode(error.message));
-    const shown = await call(path, { seconds: 60 }).then(fields, failed);
-    if (mine === turn) fill(find("#decision"), shown);
+    search(name, find("#wanted").value);
   };
 }
 
-function fields(decision) {
-  const names = new Set([...FIRST.filter((name) => name in decision), ...Object.keys(decision)]);
-  const value = (name) => (name === "ineligible" ? reasons : written)(decision[name]);
-  return el("dl", { class: "fields" }, [...names].map((name) => [el("dt", {}, name), el("dd", {}, value(name))]));
+/** The text may be either, or both. A search of the log can be slow, so each is shown as it comes. */
+async function search(name, text) {
+  // Each search has its own elements, so a late reply to an earlier one lands nowhere.
+  const [asVisitor, asDecision, status] = [el("div"), el("div"), el("div", {}, hint("Looking…"))];
+  find("#found").replaceChildren(asVisitor, asDecision, status);
+  const show = (target) => (found) => found && target.append(found);
+  const results = await Promise.allSettled([
+    visitor(name, text).then(show(asVisitor)),
+    explainedDecision(name, text).then((decision) => decision && answer(decision)).then(show(asDecision)),
+  ]);
+  const error = results.find(({ reason }) => reason)?.reason;
+  const isFound = asVisitor.hasChildNodes() || asDecision.hasChildNodes();
+  fill(status, error ? failure(error) : !isFound && nothing(text));
 }
 
-const reasons = (ineligible) =>
-  el("pre", {}, Object.entries(ineligible).map(([action, why]) => `${action}: ${REASONS[why] ?? why}`).join("\n"));
-
-function written(value) {
-  if (value === null) return "–";
-  if (typeof value !== "object") return String(value);
-  const isTable = Array.isArray(value) && value.some((each) => typeof each === "object");
-  return el("pre", {}, (isTable ? value : [value]).map((each) => JSON.stringify(each)).join("\n"));
-}
+const nothing = (text) => [
+  el("p", {}, `No decision or visitor “${text}” is held by this bandit.`),
+  hint("A decision is kept while it is open or in the log. A visitor is found by the ", el("code", {}, "unit"), " that their requests had."),
+];
