@@ -1,8 +1,10 @@
 """What an admin can change, in a browser."""
 
+import re
+
 from playwright.sync_api import expect
 
-from tests.service.dashboard.browsing import check_fit, confirmed, drawn, sign_in
+from tests.service.dashboard.browsing import MARKUP, check_fit, confirmed, drawn, sign_in
 
 
 def test_an_admin_changes_nothing_without_confirming(visit, service, new_bandit):
@@ -54,3 +56,19 @@ def test_a_read_key_sees_the_checkpoints_and_cannot_use_them(visit, locked):
     page = sign_in(visit(locked, "/dashboard?bandit=shop"), "reader")
     expect(page.get_by_role("cell", name="By hand")).to_be_visible()
     expect(page.locator("main").get_by_role("button")).to_have_count(0)
+
+
+def test_a_read_key_sees_who_changed_what(visit, locked):
+    locked.put("/bandits/audited", json={}).raise_for_status()
+    locked.put("/bandits/audited/actions", json={"actions": [{"id": f"`{MARKUP}`"}]}).raise_for_status()
+    locked.patch("/bandits/audited", json={"frozen": True}).raise_for_status()
+    locked.put("/bandits/other", json={}).raise_for_status()
+    page = drawn(sign_in(visit(locked, "/dashboard?bandit=audited", "phone"), "reader"))
+    changes = [
+        re.compile("admin key 1 .*frozen"),
+        re.compile(re.escape(f"`{MARKUP}`")),
+        re.compile("created"),
+    ]
+    expect(page.locator("#audit li")).to_have_text(changes)
+    assert page.locator("img, a[href='/x']").count() == 0
+    check_fit(page, "audit")

@@ -1,5 +1,6 @@
 // One bandit's page.
 import { call } from "./api.js";
+import { showAudit } from "./audit.js";
 import { showBudgets } from "./budgets.js";
 import { drawCharts } from "./charts.js";
 import { showCheckpoints } from "./checkpoints.js";
@@ -46,6 +47,7 @@ export async function show(detail, identity) {
   showRewards(detail);
   showFeatures(detail);
   showCheckpoints(detail);
+  showAudit(detail);
   if (isAdmin(identity)) {
     showControls(detail);
     offerLookUp(name);
@@ -107,5 +109,5 @@ function marks(all) {
   const item = ({ time, reason, changes }) =>
     el("li", {}, el("span", { class: "soft" }, moment(time)),
       el("span", {}, withCode(reason), el("span", { class: "changes" }, changes.slice(CHANGES_IN_REASON).map(change))));
-  return [hint("Newest first. Each is a dotted line on the charts."), el("ol", {}, [...all].reverse().map(item))];
+  return [hint("Newest first. Each is a dotted line on the charts."), el("ol", { class: "dated" }, [...all].reverse().map(item))];
 }
