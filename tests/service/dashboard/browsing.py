@@ -16,7 +16,7 @@ BROKEN_WORDS = r"""() => {
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   const [range, broken] = [new Range(), []];
   for (let text; (text = texts.nextNode()); ) {
-    for (const word of text.data.matchAll(/(?<!\S)\w{2,12}(?!\S)/g)) {
+    for (const word of text.data.matchAll(/(?<!\S)[\w.]{2,12}(?!\S)/g)) {
       range.setStart(text, word.index);
       range.setEnd(text, word.index + word[0].length);
       if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word[0]);

@@ -22,8 +22,7 @@ export async function showFeatures({ name, crowded_features: crowded }) {
 function ranking({ features, note }, crowded) {
   const most = Math.max(0, ...features.map(({ importance }) => importance ?? 0));
   const rows = features.map(({ name, side, kind, importance, note: caveat }) => [
-    [name, caveat && el("small", { class: "caveat" }, withCode(caveat))],
-    el("span", { class: "soft" }, `${side}, ${kind}`),
+    [name, el("small", { class: "note" }, `${side}, ${kind}`), caveat && el("small", { class: "caveat" }, withCode(caveat))],
     [bar(most ? (importance ?? 0) / most : 0), inColumn(importance, most)],
   ]);
   const unlisted = crowded.filter((name) => !features.some((each) => each.name === name && each.note));
@@ -31,6 +30,6 @@ function ranking({ features, note }, crowded) {
     rows.length > 0 && hint("The reward that a decision would lose if the feature's values were scrambled. Updated each minute."),
     note ? hint(withCode(note)) : !rows.length && hint("No features have been learned yet. Updated each minute."),
     unlisted.length > 0 && el("p", { class: "caveat" }, `Not learned in full: ${unlisted.join(", ")}.`),
-    rows.length > 0 && table(["Feature", "Kind", "Importance"], rows),
+    rows.length > 0 && table(["Feature", "Importance"], rows),
   ];
 }
