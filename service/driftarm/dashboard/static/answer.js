@@ -75,7 +75,7 @@ function facts(decision) {
   const rows = [
     ["Decision", id],
     ["Made", momentOf(time)],
-    ["Group", GROUPS[group]],
+    ["Group", group && [GROUPS[group], baseline !== undefined && " Probabilities are over both groups."]],
     ["Baseline", baseline !== undefined && [baseline].flat().map(actionName).join(", ")],
     ["Exploring", why && exploring(why)],
     ["Outcome", outcome(decision)],
