@@ -101,7 +101,7 @@ function explained(decision) {
     ? "The forecasts and reasons are those of the very model that decided."
     : `The forecasts and reasons are those of today's model (version ${count(version)}), and may differ from those of the one that `
       + `decided (version ${count(decision.version)}). The probabilities are as they were then.`;
-  return [reasons(decision), forecasts(decision), el("p", { class: "hint source" }, source, note && [" ", withCode(note)])];
+  return [el("p", { class: "source" }, source, note && [" ", withCode(note)]), reasons(decision), forecasts(decision)];
 }
 
 function reasons({ action, actions = [], context = {}, why }) {
