@@ -14,7 +14,7 @@ QUICK := tests/both/test_join.py tests/both/test_join_model.py tests/both/test_r
 	learning/test_learner.py log migrations/test_samples.py)
 # Between them, these use every dependency.
 SAMPLE := tests/service/client/test_client.py tests/policies/local/test_bandit.py tests/policies/storage/test_storage.py \
-	tests/service/http/test_http.py tests/service/runtime/test_metrics.py tests/service/dashboard/test_pages.py \
+	tests/service/http/test_http.py tests/service/runtime/test_metrics.py tests/service/dashboard/test_bandit_page.py \
 	tests/service/cli/test_version.py tests/service/cli/test_export.py tests/service/cli/test_simulate.py::test_a_table_and_a_plot
 
 .PHONY: run demo quick test test-languages test-lowest lint test-redis chaos upgrade-test fuzz loadtest benchmarks

@@ -35,7 +35,7 @@ class ConfiguredBandits:
                 continue
             if (await describe(self._connection, name)).config != config.model_dump():
                 log.warning(
-                    "The bandit %s differs from --config, and is left as it is. PUT replaces it.", name
+                    "The bandit %s differs from --config, and is left as it is. Run `driftarm apply`.", name
                 )
 
     async def recreate_lost(self) -> None:

@@ -11,7 +11,6 @@ from driftarm.audit.trail import note_change
 from driftarm.bandits import configs
 from driftarm.bandits.checkpoints import Checkpoints
 from driftarm.bandits.describing import Condition, Fields, condition_of, read_fields
-from driftarm.bandits.differences import differences
 from driftarm.bandits.formats import FORMAT, Unreadable
 from driftarm.bandits.partition import run_on_partition, sync
 from driftarm.bandits.preconditions import Precondition
@@ -21,6 +20,7 @@ from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
 from driftarm.redis.scripts import Script
 from driftarm.runtime.errors import unknown_bandit
+from driftarm.timeline.differences import differences
 from driftarm.timeline.marks import dump_changes
 from driftarm_policies.api.errors import Conflict, NotFound
 from driftarm_policies.config import BanditConfig, reset_required

@@ -9,13 +9,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from driftarm.redis.connection import Argument, Connection
-from driftarm.redis.keys import REGISTRY, KeySet
+from driftarm.redis.keys import REGISTRY, REGISTRY_KEYS
 from driftarm.redis.scripts import Script
 from driftarm_policies.api.errors import InvalidInput
 
-KEY_SET = KeySet(REGISTRY.tag, (*REGISTRY.names, "losses"))  # a zset: name -> when Redis was found to lack it
-KEYS = tuple(f"driftarm:{{*}}:{name}".encode() for name in KEY_SET.names)
-STEP, READ = Script("bandits/registry", KEY_SET), Script("bandits/registry", KEY_SET, only_reads=True)
+STEP, READ = Script("bandits/registry", REGISTRY), Script("bandits/registry", REGISTRY, only_reads=True)
 MAX_BANDITS = 10_000
 MAX_NAMES_PER_CALL = 1_000
 LOSS_MS = 7 * 86_400_000  # for which a loss is reported
@@ -96,4 +94,4 @@ class Registry:
         return [each.decode().split() for each in await self._run("abandoned_stages", script=READ)]
 
     async def _run(self, *arguments: Argument, script: Script = STEP) -> Any:
-        return await self._connection.run(script, KEYS, *arguments)
+        return await self._connection.run(script, REGISTRY_KEYS, *arguments)

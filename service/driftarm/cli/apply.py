@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from driftarm.bandits.describing import BanditInfo
-from driftarm.bandits.differences import Difference, differences
 from driftarm.bandits.preconditions import etag
 from driftarm.cli.options import LOCAL_URL, Key, Url, console, warn
 from driftarm.cli.remote import Remote, bandit_path, list_bandits
 from driftarm.runtime.errors import CommandError
 from driftarm.runtime.names import check_name
+from driftarm.timeline.differences import Difference, differences
 from driftarm_policies.config import BanditConfig
 
 # The two emergency stops, each with its value while it is in force.

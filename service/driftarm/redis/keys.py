@@ -66,6 +66,7 @@ The **registry**, `driftarm:{*}:`, is shared by all bandits:
     listening  string  when a worker that takes rewards last said so
     outages    hash    a bandit, or nothing for all of them -> the latest times when rewards went unheard
     stages     zset    a bandit and the name of its staged keys -> when those are abandoned
+    losses     zset    name -> when Redis was found to lack it
     audit      zset    in order: a bandit, or * for all; the time of a change; and who made which
 
 Only the lease, the reporter and the heartbeat have an expiry, since Redis may evict any key that has one.
@@ -104,7 +105,19 @@ PARTITION = KeySet(
     ),
 )
 REGISTRY = KeySet(
-    "*", ("names", "schedule", "reporter", "deleted", "heartbeat", "listening", "outages", "stages", "audit")
+    "*",
+    (
+        "names",
+        "schedule",
+        "reporter",
+        "deleted",
+        "heartbeat",
+        "listening",
+        "outages",
+        "stages",
+        "losses",
+        "audit",
+    ),
 )
 REGISTRY_KEYS = tuple(f"driftarm:{{*}}:{name}".encode() for name in REGISTRY.names)
 

@@ -1,7 +1,5 @@
 """The events on a bandit's timeline, which `marks.lua` records."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -10,6 +8,7 @@ from msgspec import Struct
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME
 from driftarm.redis.scripts import Script
+from driftarm.timeline.differences import differences
 
 READ_MARKS = Script("timeline/read_marks", HOME)
 MAX_CHANGES, MAX_VALUE_LETTERS = 20, 120
@@ -30,16 +29,12 @@ async def read_marks(connection: Connection, bandit: str) -> list[StoredMark]:
 
 def dump_changes(before: dict[str, Any], after: dict[str, Any]) -> bytes:
     """How many settings differ, and the first few, each as its key, old value and new value."""
-    changes = list(_changes("", before, after))
-    return msgspec.json.encode([len(changes), list(islice(changes, MAX_CHANGES))])
-
-
-def _changes(path: str, before: Any, after: Any) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for name in before | after:
-            yield from _changes(f"{path}.{name}" if path else name, before.get(name), after.get(name))
-    elif before != after:
-        yield path[:MAX_VALUE_LETTERS], _shortened(before), _shortened(after)
+    changes = list(differences(before, after))
+    listed = [
+        (".".join(path)[:MAX_VALUE_LETTERS], _shortened(old), _shortened(new))
+        for path, old, new in changes[:MAX_CHANGES]
+    ]
+    return msgspec.json.encode([len(changes), listed])
 
 
 def _shortened(value: Any) -> Any:
