@@ -44,7 +44,7 @@ def filling_cache() -> Iterator[None]:
 
 
 def _play_with_names() -> None:
-    _play("adaptive", {"number": 1.0}, _CROWD)
+    _play("adaptive", {"number": 1.0, "embedding": [0.5] * 16}, _CROWD)
     # The nearest neighbours forecast only once they have earned weight, here on a zigzag that others miss.
     bandit = Bandit(seed=0)
     for turn in range(60):
