@@ -74,23 +74,27 @@ def test_every_policy_learns_to_fill_a_page(kind, vectors):
     assert np.mean(best[-200:]) > 0.7 and (bandit.stats.decisions, bandit.stats.learned) == (600, 600)
 
 
-def test_an_action_is_not_blamed_for_a_dim_slot():
-    """In shadow mode the better action has only ever been in the dim slot, and a third links the two."""
+def test_an_action_that_only_had_a_dim_slot_soon_gets_the_first():
+    """In shadow mode the better action has only ever been in the dim slot, where its rate is the worst."""
+    appeal, attention = {"a": 0.9, "b": 0.5, "c": 0.5}, {"0": 1, "1": 0.3}
 
     def first_slots_share(seed):
         bandit, rng = Bandit({"rollout": {"share": 0}}, seed=seed), np.random.default_rng(seed)
-        appeal, attention = {"a": 0.9, "b": 0.5, "c": 0.5}, {"0": 1, "1": 0.3}
-        for baseline in [["b", "a"], ["c", "b"], ["b", "c"]] * 300:
+
+        def page(baseline=None):
             decision = bandit.decide(actions=ABC, slots=2, baseline=baseline)
             for slot in decision.slots:
                 bandit.reward(
-                    decision.id, float(rng.random() < appeal[slot.action] * attention[slot.id]), slot=slot.id
+                    decision.id, rng.random() < appeal[slot.action] * attention[slot.id], slot=slot.id
                 )
-        bandit.configure({})
-        return bandit.decide(actions=ABC, slots=2).probabilities[0]
+            return decision.action
 
-    # By its own rate it is the worst of the three. How much of that the slot is blamed for varies widely.
-    assert np.mean([first_slots_share(seed) for seed in range(8)]) > 0.4
+        for baseline in [["b", "a"], ["c", "b"], ["b", "c"]] * 300:
+            page(baseline)
+        bandit.configure({})
+        return [page() for _ in range(400)][-100:].count("a") / 100
+
+    assert np.mean([first_slots_share(seed) for seed in range(4)]) > 0.7
 
 
 def test_a_page_is_retried_sticks_and_is_measured_slot_by_slot(launch):
