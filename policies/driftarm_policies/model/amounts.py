@@ -40,4 +40,4 @@ class AmountScale(Stored):
     @property
     def spans_multiples(self) -> bool:
         """Whether the amounts are all gains, and the largest is several times the smallest."""
-        return 0 < MULTIPLE * (self.origin + self.low) < self.origin + self.high
+        return self.origin > 0 and 0 < MULTIPLE * (self.origin + self.low) < self.origin + self.high

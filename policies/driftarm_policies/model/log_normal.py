@@ -18,7 +18,7 @@ from driftarm_policies.model.members import DEVIATION, MEAN, Offered, Played, Ta
 from driftarm_policies.model.sparse.model import SparseModel
 from driftarm_policies.state import Stored
 
-LEAST_RATIO = 1e-3  # of an amount to the first. One that is smaller, or a loss, counts as this.
+LEAST_RATIO = 1e-3  # of an amount to the first. One that is smaller counts as this.
 MAX_LOG = 20.0  # so that nothing overflows
 
 

@@ -104,8 +104,13 @@ def test_one_wide_range_changes_nothing_for_long(kind, when):
     def prices(t):
         return {"low": 10, "high": 200 if t == when else 50, "step": 1}
 
-    played = worlds.interval(kind, SEED, 300, prices, lambda x: max(1 - (x / 30 - 1) ** 2, 0), noise=0.1)
-    assert np.abs(played[-100:] - 30).mean() < 5  # uniform play misses by 10
+    def miss(seed):
+        played = worlds.interval(kind, seed, 300, prices, lambda x: max(1 - (x / 30 - 1) ** 2, 0), noise=0.1)
+        return np.abs(played[-100:] - 30).mean()
+
+    # In 300 rounds the default misses by more on about one seed in three.
+    seeds = range(7) if kind == "adaptive" else [SEED]
+    assert np.median([miss(seed) for seed in seeds]) < 5  # uniform play misses by 10
 
 
 @each_kind

@@ -44,3 +44,12 @@ def test_a_rare_prize_is_believed_though_logarithms_hide_it():
         model, rng, 3000, lambda action: rng.uniform(3, 5) if action == 0 else 1 + 199 * (rng.random() < 0.05)
     )
     assert model.parts[0].amounts.log_normal and model.forecast(OFFER).mean == approx([4, 11], rel=0.35)
+
+
+def test_a_first_amount_that_was_a_loss_is_no_base_for_logarithms():
+    rng, model = np.random.default_rng(0), RewardModel()
+    teach(model, rng, 1, lambda action: -1e-4)
+    teach(model, rng, 200, lambda action: rng.uniform(1, 20))
+    forecast = model.forecast(OFFER)
+    assert forecast.mean == approx([10.5, 10.5], rel=0.2) and (forecast.deviation > 0).all()
+    assert model.parts[0].amounts.log_normal is None
