@@ -41,7 +41,6 @@ from driftarm_policies.model.dense.priors import (
 from driftarm_policies.model.links import NOISE_RATE
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
 
-FEW_WEIGHTS = 8  # of an id's own. With fewer, each reward teaches much, so all of its variance is explored.
 MAX_WORK = 1e8  # actions times terms squared; past this, only the filter of most weight forecasts
 
 # A stamp has each filter's clock when the weights last learned, and then that round.
@@ -99,7 +98,6 @@ def forecast(
             mean, variance = mean + own_means[a], variance + own_variances[a] + size * novelty[a]
             if probit:
                 mean, variance, to_explore = links.probability(mean, variance)
-                to_explore = variance if 0 < len(context.indices) < FEW_WEIGHTS else to_explore
             else:
                 variance = to_explore = variance * bank.noise[m]
             # A weighted form of Welford's update: the filters' disagreement counts as uncertainty too.
