@@ -38,6 +38,10 @@ class AmountScale(Stored):
         return min(max(offset / self.unit, -LARGEST_TARGET), LARGEST_TARGET) if self.unit else 0.0
 
     @property
+    def has_only_gains(self) -> bool:
+        return self.origin + min(self.low, 0) > 0
+
+    @property
     def spans_multiples(self) -> bool:
-        """Whether the amounts are all gains, and the largest is several times the smallest."""
-        return self.origin > 0 and 0 < MULTIPLE * (self.origin + self.low) < self.origin + self.high
+        """Whether the largest gain is several times the smallest."""
+        return MULTIPLE * (self.origin + self.low) < self.origin + self.high

@@ -40,7 +40,7 @@ class Ensemble(Stored):
     error_products: Array  # for each pair of members, a fading sum of the products of their errors
     noise: float = 0.0  # the mean squared error of the average
     seen: int = 0
-    log_normal: LogNormalModel | None = None  # while the amounts are gains that differ by multiples
+    log_normal: LogNormalModel | None = None  # while the amounts are gains, once they differ by multiples
 
     @classmethod
     def new(cls, *, probit: bool) -> Self:

@@ -122,9 +122,9 @@ class HurdleModel(Stored):
     def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
         scale = self.scale = self.scale or AmountScale(amount)
         y, expected, alarm = scale.target(amount), 0.0, None
-        if not scale.spans_multiples:
+        if not scale.has_only_gains:
             self.amounts.log_normal = None
-        elif not self.amounts.log_normal:
+        elif not self.amounts.log_normal and scale.spans_multiples:
             self.amounts.log_normal = LogNormalModel(-scale.origin / scale.unit)
         if scale.unit or self.amounts.seen < TRIAL:
             expected, alarm = self.amounts.learn(played, Target(y))
