@@ -73,7 +73,8 @@ def test_imported_history_is_not_earnings(service, new_bandit):
     name, logged = new_bandit(), [OFFER | {"action": "a", "reward": 5}] * 30
     service.post(f"/bandits/{name}/imports", json={"mark": "1", "decisions": logged}).raise_for_status()
     service.reward(name, service.decide(name)["id"], 1)
-    shown = eventually(lambda: (each := detail(service, name))["figures"]["learned"] and each)
+    eventually(lambda: detail(service, name)["figures"]["learned"])
+    shown = detail(service, name)  # the first may have read its totals just before the learner's swap
     assert (shown["figures"]["learned"], shown["figures"]["reward"]) == (1, 1)
     assert shown["figures"]["imported"] == shown["imported"] == 30
 
