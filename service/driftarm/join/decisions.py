@@ -110,8 +110,7 @@ class Decisions:
         return self.stopwatch.now + timeouts * self._timeout_seconds
 
     async def decide(self, body: bytes) -> Decision:
-        if not self.admission.admits_at_once():
-            await self.admission.wait_for_turn(checked_name(from_json(body, _Addressed).bandit))
+        await self.admission.admit(checked_name(from_json(body, _Addressed).bandit))
         return await self.finish(await self.start(Asked.read(body), self.deadline()))
 
     async def load(self, bandit: str, deadline: float) -> tuple[BanditCopy, float]:

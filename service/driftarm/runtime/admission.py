@@ -1,7 +1,8 @@
 """When a worker is asked for more decisions than it can make, they queue by bandit, and some are shed.
 
-The bandits take short turns, so one that is flooded does not hold up the others. Rewards never queue, and
-between turns the worker finishes what it has begun. So whatever it answers, it has the time to record.
+The bandits take short turns, so one that is flooded does not hold up the others. One with no queue goes
+ahead of them all, as a sparse flow does in FQ-CoDel (RFC 8290). Rewards never queue, and between turns the
+worker finishes what it has begun. So whatever it answers, it has the time to record.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ from driftarm.runtime.yielding import let_others_run
 
 # Requests begin to queue once one pass of the event loop has had this many, or has spent so long on them.
 BURST, BURST_SECONDS = 64, 0.02
+MOST_AHEAD = 4  # in one pass, of the requests that go ahead of other bandits' queues
 TURN_SECONDS, MOST_IN_A_TURN = 0.001, 16
 
 log = logging.getLogger(__name__)
@@ -46,22 +48,19 @@ class Admission:
         self._spent += seconds
 
     async def admit(self, bandit: str) -> None:
-        if not self.admits_at_once():
-            await self.wait_for_turn(bandit)
+        if bandit in self._queues or not self._has_room_in_pass():
+            await self._wait_for_turn(bandit)
 
-    def admits_at_once(self) -> bool:
-        """Count a request in. If this is false, it must `wait_for_turn`."""
+    def _has_room_in_pass(self) -> bool:
+        """Count a request in."""
         if not self._admitted_in_pass:
             self._spent_before_pass = self._spent
             asyncio.get_running_loop().call_soon(self._end_pass)
         self._admitted_in_pass += 1
-        return not (
-            self._dispatching
-            or self._admitted_in_pass > BURST
-            or self._spent > self._spent_before_pass + BURST_SECONDS
-        )
+        most = MOST_AHEAD if self._dispatching else BURST
+        return self._admitted_in_pass <= most and self._spent <= self._spent_before_pass + BURST_SECONDS
 
-    def wait_for_turn(self, bandit: str) -> asyncio.Future[None]:
+    def _wait_for_turn(self, bandit: str) -> asyncio.Future[None]:
         queue, now = self._queues.setdefault(bandit, _Queue()), time.monotonic()
         self._dispatching = self._dispatching or tasks.spawn("admission", self._dispatch())
         if self._waiting >= self._max_waiting and len(queue) == max(map(len, self._queues.values())):

@@ -7,7 +7,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from driftarm.redis.stopwatch import Stopwatch
-from driftarm.runtime.admission import BURST, Admission
+from driftarm.runtime.admission import BURST, MOST_AHEAD, Admission
+from driftarm.runtime.yielding import let_others_run
 from tests.clocked import worker_settings
 from tests.support import serving
 
@@ -54,6 +55,22 @@ def test_a_flood_is_shed_and_a_quiet_bandit_goes_ahead_of_it(redis_options):
     admitted, shed = asyncio.run(flood())
     assert admitted.index("quiet") == BURST + 1
     assert (len(admitted), shed) == (BURST + 100, {"overloaded": 501 - BURST - 100})
+
+
+def test_a_bandit_with_no_queue_does_not_wait_for_a_turn(redis_options):
+    async def flood():
+        admission, events = Admission(worker_settings(redis_options)), []
+        busy = asyncio.gather(*map(admission.admit, ["busy"] * 2 * BURST))
+        await let_others_run()
+        assert admission.is_queueing()
+        asyncio.get_running_loop().call_soon(events.append, "waited")
+        for _ in range(MOST_AHEAD + 1):
+            await admission.admit("quiet")
+            events.append("admitted")
+        await busy
+        return events
+
+    assert asyncio.run(flood()) == ["admitted"] * MOST_AHEAD + ["waited", "admitted"]
 
 
 def test_large_requests_to_one_bandit_cost_another_nothing(redis_options, new_bandit):
