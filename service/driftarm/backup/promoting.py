@@ -6,25 +6,21 @@ It is a rollback to a checkpoint that is made from the file, so it can be undone
 import asyncio
 from collections.abc import AsyncIterator
 
-from driftarm.backup.archive import Reader
 from driftarm.backup.contents import Checker
+from driftarm.backup.transfer import checked_sections
 from driftarm.bandits.checkpoints import Checkpoints, RolledBack
 from driftarm.bandits.partition import read_partition
 from driftarm.bandits.receipts import Once
 from driftarm.redis.connection import Connection
-from driftarm.runtime.yielding import yielding
 from driftarm_policies.api.errors import Conflict
 from driftarm_policies.offers.offer import check_vector_length
 from driftarm_policies.storage.snapshots import load_snapshot
 
 
 async def promote(connection: Connection, bandit: str, chunks: AsyncIterator[bytes]) -> RolledBack:
-    reader, checker, checkpoints = Reader(), Checker(), Checkpoints(connection, bandit)
-    async for chunk in chunks:
-        for section in reader.feed(chunk):
-            async for entry in yielding(checker.upgrade.entries(section.key, section.items)):
-                checker.add(section.key, entry)
-    reader.finish()
+    checker, checkpoints = Checker(), Checkpoints(connection, bandit)
+    async for _ in checked_sections(chunks, checker):
+        pass  # the checker keeps the snapshot, which is all that is wanted
     config, _ = await asyncio.to_thread(checker.finish)
     if not checker.snapshot:
         raise Conflict("The bandit in this backup had learned nothing.", code="nothing_learned")

@@ -10,7 +10,7 @@ from driftarm.bandits.configs import dump_config
 from driftarm.bandits.describing import Fields, condition_of, read_fields
 from driftarm.bandits.partition import read_home, run_on_partition
 from driftarm.bandits.registry import Registry
-from driftarm.bandits.staging import Stage, place_of, staged, transfer_lost
+from driftarm.bandits.staging import KeyEntry, Stage, place_of, staged, transfer_lost
 from driftarm.catalogue.versions import list_actions
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
@@ -55,14 +55,11 @@ async def restore(
     connection: Connection, bandit: str, chunks: AsyncIterator[bytes], *, replace: bool
 ) -> bool:
     """Returns whether the bandit is new. Nothing changes until the whole file has been checked."""
-    reader, checker, registry = Reader(), Checker(), Registry(connection)
+    checker, registry = Checker(), Registry(connection)
     async with staged(connection, bandit) as stage:
         await stage.begin()
-        async for chunk in chunks:
-            for section in reader.feed(chunk):
-                read = yielding(checker.upgrade.entries(section.key, section.items))
-                await stage.write([each async for entry in read for each in checker.add(section.key, entry)])
-        reader.finish()
+        async for entries in checked_sections(chunks, checker):
+            await stage.write(entries)
         config, rest = await asyncio.to_thread(checker.finish)
         await stage.write(rest)
         await registry.add(bandit)
@@ -87,6 +84,16 @@ async def restore(
             raise Unavailable(message, code="reconfigured")
         await registry.add(bandit)  # again, in case a learner delisted it between
     return not present
+
+
+async def checked_sections(chunks: AsyncIterator[bytes], checker: Checker) -> AsyncIterator[list[KeyEntry]]:
+    """What is to be stored of each section of a file, in today's format."""
+    reader = Reader()
+    async for chunk in chunks:
+        for section in reader.feed(chunk):
+            read = yielding(checker.upgrade.entries(section.key, section.items))
+            yield [each async for entry in read for each in checker.add(section.key, entry)]
+    reader.finish()
 
 
 async def _is_in_use(connection: Connection, bandit: str, fields: Fields) -> bool:
