@@ -194,7 +194,7 @@ class Bandit:
         keys = [key for key, (_, stuck) in self._sticky.held.items() if stuck.unit == place]
         for key in keys:
             del self._sticky.held[key]
-        self._lift.measurement.units.known.pop(place, None)
+        self._lift.measurement.units.forget(place)
         self._recent = RecentOffers([])  # they do not say whose they are
         decisions = self._join.erase(unit_key(unit, self._rollout.salt))
         return Erased(decisions, len(keys), self._budgets.erase(digest))

@@ -1,8 +1,8 @@
 """What is remembered of each unit: when it last came, and whether the policy has made a difference to it.
 
 Memory is bounded by distinct sampling (Gibbons 2001). Each time that `LEVEL` more units are remembered, only
-half as many newcomers are, and each of those stands for twice as many. None is ever forgotten, so a unit that
-passes the test and is not known is surely new. Every unit's rewards count, whether it is remembered or not.
+half as many newcomers are, and each of those stands for twice as many. Only erasure forgets one, so a unit
+that passes the test and is not known is new. Every unit's rewards count, whether it is remembered or not.
 """
 
 from msgspec import Struct
@@ -38,6 +38,9 @@ class Units(Struct):
             return 0, None, False
         self.known[key], self.count = Unit(visit.time, stands_for, differs), self.count + 1
         return stands_for, None, differs
+
+    def forget(self, key: int) -> None:
+        self.count -= self.known.pop(key, None) is not None
 
     def may_have_differed(self, key: int) -> bool:
         return key not in self.known or self.known[key].has_differed
