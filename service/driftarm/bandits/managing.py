@@ -20,7 +20,7 @@ from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
 from driftarm.redis.scripts import Script
 from driftarm.runtime.errors import unknown_bandit
-from driftarm.timeline.differences import differences
+from driftarm.timeline.differences import Difference, differences
 from driftarm.timeline.marks import dump_changes
 from driftarm_policies.api.errors import Conflict, NotFound
 from driftarm_policies.config import BanditConfig, reset_required
@@ -131,8 +131,8 @@ class Bandits:
         before = (condition_of(name, fields).info.config if fields else {}) or BanditConfig().model_dump(
             mode="json"
         )
-        seen, after = fields.get("revision", b""), config.model_dump(mode="json")
-        changes = dump_changes(before, after) if keeps_learning else b"null"
+        seen, changed = fields.get("revision", b""), list(differences(before, config.model_dump(mode="json")))
+        changes = dump_changes(changed) if keeps_learning else b"null"
         # List the name first, in case this worker dies half-way. List it again afterwards, in case a learner
         # found no such bandit in between and removed the name.
         await self._registry.add(name)
@@ -142,15 +142,18 @@ class Bandits:
             name, PUT, *once, seen, int(keeps_learning), stored, *ids, FORMAT, status, changes
         )
         if unless_reused(done):
-            verb = "changed" if keeps_learning else "reset it" if fields else "created it"
-            changed = "; ".join(map(str, differences(before, after)))
-            change = (
-                f"{verb} {changed}" if keeps_learning else f"{verb}, changing {changed}" if changed else verb
-            )
-            await note_change(self._connection, name, change, once.key)
+            await note_change(self._connection, name, _in_words(changed, fields, keeps_learning), once.key)
             await sync(self._connection, name)
         await self._registry.add(name)
         return bool(done)
+
+
+def _in_words(changed: list[Difference], fields: Fields, keeps_learning: bool) -> str:
+    listed = "; ".join(map(str, changed))
+    if keeps_learning:
+        return f"changed {listed}"
+    verb = "reset it" if fields else "created it"
+    return f"{verb}, changing {listed}" if listed else verb
 
 
 def _check_baselines(condition: Condition) -> None:

@@ -1,5 +1,6 @@
 """What the dashboard says once Redis has come back without its bandits."""
 
+from driftarm.audit.trail import some_of
 from driftarm.bandits.registry import Loss, Registry
 from driftarm.dashboard.schema import State
 from driftarm.dashboard.verdict import ago
@@ -7,7 +8,6 @@ from driftarm.redis.connection import Connection
 from driftarm.runtime.names import ALLOWED_BANDITS
 from driftarm_policies.api.errors import NotFound
 
-NAMED = 5
 REMEDY = "Run `driftarm restore FILE --replace` on the latest backup"
 
 
@@ -34,5 +34,4 @@ async def refuse_if_lost(connection: Connection, name: str) -> None:
 
 
 def _named(losses: list[Loss]) -> str:
-    names = ", ".join(f"“{each.name}”" for each in losses[:NAMED])
-    return f"{names} and {len(losses) - NAMED:,} more" if len(losses) > NAMED else names
+    return some_of([f"“{each.name}”" for each in losses])

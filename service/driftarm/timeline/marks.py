@@ -8,7 +8,7 @@ from msgspec import Struct
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME
 from driftarm.redis.scripts import Script
-from driftarm.timeline.differences import differences
+from driftarm.timeline.differences import Difference
 
 READ_MARKS = Script("timeline/read_marks", HOME)
 MAX_CHANGES, MAX_VALUE_LETTERS = 20, 120
@@ -27,9 +27,8 @@ async def read_marks(connection: Connection, bandit: str) -> list[StoredMark]:
     return [msgspec.msgpack.decode(each, type=StoredMark) for each in stored if each]
 
 
-def dump_changes(before: dict[str, Any], after: dict[str, Any]) -> bytes:
+def dump_changes(changes: list[Difference]) -> bytes:
     """How many settings differ, and the first few, each as its key, old value and new value."""
-    changes = list(differences(before, after))
     listed = [
         (".".join(path)[:MAX_VALUE_LETTERS], _shortened(old), _shortened(new))
         for path, old, new in changes[:MAX_CHANGES]
