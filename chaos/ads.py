@@ -12,7 +12,7 @@ def put_budgets(send):
     budgets.append({"id": "sales", "amount": 1e15})
     for budget in budgets:
         send("DELETE", f"/bandits/ads/budgets/{budget['id']}", None)
-    send("PUT", "/bandits/ads/budgets", {"budgets": budgets}).raise_for_status()
+    send("PUT", "/bandits/ads/budgets", {"budgets": budgets})
 
 
 def question(rng):

@@ -5,7 +5,7 @@ import time
 from functools import cache, partial
 
 from chaos import ads
-from chaos.system import BANDITS, WINDOW_SECONDS
+from chaos.system import BANDITS, WINDOW_SECONDS, is_recording, send
 from driftarm.join.corrections import WARY_SECONDS
 from driftarm.learning.stream import LEASE_MS
 from driftarm.redis.keys import key
@@ -79,7 +79,7 @@ def demote_primary(system, history, rng):
     eventually(lambda: new.call("INFO")["role"] == "master", 30)
     system.redis, system.proxy.target_port = new, new.port
     for replica in system.replicas:
-        eventually(lambda replica=replica: replica.decide("first", deferred=True)["recorded"])
+        eventually(partial(is_recording, replica, "first"))
     new.call("CONFIG", "REWRITE")  # so that it is still the primary after `kill_redis`
     old.kill()
     kill_redis(system, history, rng)  # or else it would miss its replica for 15 s
@@ -88,7 +88,7 @@ def demote_primary(system, history, rng):
 def fill_backlog(system, history, rng):
     for bandit in BANDITS:
         system.redis.call("SET", key(bandit, "lease"), "nobody")
-    eventually(lambda: not system.replicas[0].decide("clicks", deferred=True)["recorded"], 60)
+    eventually(lambda: not is_recording(system.replicas[0], "clicks"), 60)
     time.sleep(0.5)
     system.redis.call("DEL", *(key(bandit, "lease") for bandit in BANDITS))
 
@@ -97,12 +97,10 @@ def send_large_requests(system, history, rng):
     """Each is just under a limit, and goes to a bandit of its own, which must learn from it."""
     for name, fields in rng.sample(_large_requests(), 3):
         policy = {"kind": "squarecb"} if "action_set" in fields else {}
-        _send_until_answered(system, rng, "PUT", "/bandits/large?reset=true", {"policy": policy})
+        _send_to_any(system, rng, "PUT", "/bandits/large?reset=true", {"policy": policy})
         replica, body = rng.choice(system.replicas), {"bandit": "large", "id": name, **fields}
-        eventually(
-            lambda r=replica, b=body: r.post("/decide", json=b).raise_for_status().json()["recorded"], 60
-        )
-        _send_until_answered(system, rng, "POST", "/reward", {"bandit": "large", "id": name, "reward": 1})
+        eventually(lambda r=replica, b=body: send(r, "POST", "/decide", b).json()["recorded"], 60)
+        _send_to_any(system, rng, "POST", "/reward", {"bandit": "large", "id": name, "reward": 1})
         assert replica.settled("large", 60)["learned"] == 1, name
 
 
@@ -111,9 +109,9 @@ def empty_redis(system, history, rng):
     system.redis.call("FLUSHALL")
     eventually(lambda: system.replicas[0].get("/bandits/default").is_success)
     for bandit, config in BANDITS.items():
-        _send_until_answered(system, rng, "PUT", f"/bandits/{bandit}", config)
+        _send_to_any(system, rng, "PUT", f"/bandits/{bandit}", config)
         history.resets[bandit] = began, time.monotonic()
-    ads.put_budgets(partial(_send_until_answered, system, rng))
+    ads.put_budgets(partial(_send_to_any, system, rng))
     history.resets["ads"] = began, time.monotonic()
     history.losses.append((began, time.monotonic()))
     system.warm()
@@ -121,7 +119,7 @@ def empty_redis(system, history, rng):
 
 def reconfigure(system, history, rng):
     bandit = rng.choice(list(BANDITS))
-    _send_until_answered(
+    _send_to_any(
         system, rng, "PUT", f"/bandits/{bandit}", BANDITS[bandit] | {"min_probability": rng.random()}
     )
 
@@ -129,31 +127,28 @@ def reconfigure(system, history, rng):
 def ramp(system, history, rng):
     for share in (0, 0.5, 0.9, 1, 0.3):
         config = BANDITS["ramped"] | {"rollout": {"share": share, "max_loss": rng.choice([None, 0.5])}}
-        _send_until_answered(system, rng, "PUT", "/bandits/ramped", config)
+        _send_to_any(system, rng, "PUT", "/bandits/ramped", config)
         time.sleep(0.15)
 
 
 def roll_back(system, history, rng):
     for _ in range(3):
-        taken = _send_until_answered(system, rng, "POST", "/bandits/ramped/checkpoints").json()
+        taken = _send_to_any(system, rng, "POST", "/bandits/ramped/checkpoints").json()
         time.sleep(rng.uniform(0, 0.3))
-        back = _send_until_answered(
-            system, rng, "POST", "/bandits/ramped/rollback", {"checkpoint": taken["id"]}
-        )
-        back.raise_for_status()
+        _send_to_any(system, rng, "POST", "/bandits/ramped/rollback", {"checkpoint": taken["id"]})
 
 
 def reset(system, history, rng):
     began = time.monotonic()
-    _send_until_answered(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
+    _send_to_any(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
     history.resets["volatile"] = began, time.monotonic()
 
 
 def delete(system, history, rng):
     began = time.monotonic()
-    _send_until_answered(system, rng, "DELETE", "/bandits/volatile")
+    _send_to_any(system, rng, "DELETE", "/bandits/volatile")
     time.sleep(0.1)
-    _send_until_answered(system, rng, "PUT", "/bandits/volatile", BANDITS["volatile"])
+    _send_to_any(system, rng, "PUT", "/bandits/volatile", BANDITS["volatile"])
     history.resets["volatile"] = began, time.monotonic()
     system.warm()
 
@@ -191,9 +186,5 @@ def _learner_at_work(system):
     return eventually(lambda: pids.get((system.redis.call("GET", lease) or b"none").split()[0]), pause=0)
 
 
-def _send_until_answered(system, rng, method, path, body=None):
-    def send():
-        reply = rng.choice(system.replicas).request(method, path, json=body)
-        return reply.status_code < 500 and reply
-
-    return eventually(send)
+def _send_to_any(system, rng, method, path, body=None):
+    return send(rng.choice(system.replicas), method, path, body)

@@ -2,6 +2,7 @@
 
 import random
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
@@ -46,9 +47,18 @@ def campaign(topology, count, seed):
 def main(count: int = 900, sentinel: int = 50, cluster: int = 50, seed: int = 0):
     """So many faults on one server, and beside those, so many failovers of each kind."""
     with ProcessPoolExecutor(2) as pool:
-        found = pool.map(campaign, [None, "Sentinel", "Cluster"], [count, sentinel, cluster], [seed] * 3)
+        found = pool.map(_reported, [None, "Sentinel", "Cluster"], [count, sentinel, cluster], [seed] * 3)
         if problems := [problem for each in found for problem in each]:
             raise SystemExit("\n".join(problems[:20]))
+
+
+def _reported(*arguments):
+    """A failure is printed here, since not every exception can be sent from one process to another."""
+    try:
+        return campaign(*arguments)
+    except Exception as error:
+        traceback.print_exc()
+        return [f"A campaign stopped: {error}"]
 
 
 def _summary(verdict):

@@ -3,13 +3,14 @@
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from chaos import ads
 from chaos.proxy import Proxy
 from tests.redis_servers import ReplicatedCluster, Server, Watched
-from tests.support import eventually, free_port, serving
+from tests.support import AB, eventually, free_port, serving
 
 WINDOW_SECONDS = 1.5
 MAX_BACKLOG = 150
@@ -48,19 +49,19 @@ class System:
 
     def reset_bandits(self):
         for name, config in BANDITS.items():
-            self.replicas[0].put(f"/bandits/{name}?reset=true", json=config).raise_for_status()
-        ads.put_budgets(lambda method, path, body: self.replicas[0].request(method, path, json=body))
+            send(self.replicas[0], "PUT", f"/bandits/{name}?reset=true", config)
+        ads.put_budgets(partial(send, self.replicas[0]))
         self.warm()
 
     def warm(self):
         """A worker can decide through an outage only for a bandit that it has met."""
         for replica in self.replicas:
             for name in BANDITS:
-                replica.decide(name, deferred=True, baseline="a")
+                is_recording(replica, name)
 
     def wait_until_recording(self):
         for replica, name in product(self.replicas, BANDITS):
-            eventually(lambda r=replica, n=name: r.decide(n, deferred=True, baseline="a")["recorded"], 60)
+            eventually(partial(is_recording, replica, name), 60)
 
     def kill_and_restart(self, replica):
         replica.process.kill()
@@ -76,6 +77,21 @@ class System:
         settings = {"DRIFTARM_DECIDE_TIMEOUT_MS": "100", "DRIFTARM_MAX_BACKLOG": str(MAX_BACKLOG)}
         settings |= self._environment
         return self._stack.enter_context(serving(*self._options, port=port, **settings))
+
+
+def send(replica, method, path, body=None):
+    """As a caller must, it tries again after a 503. Any other failure is a fault."""
+    [reply] = eventually(
+        lambda: (each := replica.request(method, path, json=body)).status_code != 503 and [each], 60
+    )
+    is_gone = method == "DELETE" and reply.status_code == 404
+    assert reply.is_success or is_gone, f"{method} {path} gave {reply.status_code}: {reply.text}"
+    return reply
+
+
+def is_recording(replica, bandit):
+    body = {"bandit": bandit, "actions": AB, "deferred": True, "baseline": "a"}
+    return send(replica, "POST", "/decide", body).json()["recorded"]
 
 
 @contextmanager
