@@ -74,7 +74,6 @@ def test_every_policy_learns_to_fill_a_page(kind, vectors):
     assert np.mean(best[-200:]) > 0.7 and (bandit.stats.decisions, bandit.stats.learned) == (600, 600)
 
 
-@pytest.mark.xfail(strict=True, reason="The per-action member cannot share the effect of a slot between ids.")
 def test_an_action_that_only_had_a_dim_slot_soon_gets_the_first():
     """In shadow mode the better action has only ever been in the dim slot, where its rate is the worst."""
     appeal, attention = {"a": 0.9, "b": 0.5, "c": 0.5}, {"0": 1, "1": 0.3}

@@ -68,14 +68,19 @@ def _gaussian_step(mean: float, spread: float, unit: float, y: float) -> Step:
 
 @subroutine
 def probability(mean: float, variance: float) -> tuple[float, float, float]:
-    """The mean of Phi(w) for a normal w, a close approximation to its variance, and one to explore by.
-
-    A score is very unsure where many weights are, and one more reward then teaches little about any of them.
-    So for exploring, its variance counts only up to about `MOST_EXPLORED`.
-    """
+    """The mean of Phi(w) for a normal w, a close approximation to its variance, and one to explore by."""
     z, rho = mean / math.sqrt(1 + variance), variance / (1 + variance)
     spread = math.asin(rho) / (2 * math.pi) * math.exp(-z * z / (1 + rho / 2))
-    return normal_cdf(z), spread, spread / (1 + variance / MOST_EXPLORED)
+    return normal_cdf(z), spread, spread * explored_share(variance)
+
+
+@subroutine
+def explored_share(variance: float) -> float:
+    """A score is very unsure where many weights are, and one more reward then teaches little of any of them.
+
+    So for exploring, its variance counts only up to about `MOST_EXPLORED` times the noise's.
+    """
+    return 1 / (1 + variance / MOST_EXPLORED)
 
 
 @subroutine

@@ -18,7 +18,7 @@ from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled, subroutine
 from driftarm_policies.model.changes import Alarm
 from driftarm_policies.model.features.projection import DIMENSIONS
-from driftarm_policies.model.links import mean_square
+from driftarm_policies.model.links import explored_share, mean_square
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, Inputs, Offered, Played, Target
 from driftarm_policies.state import Stored, Table
 
@@ -117,7 +117,8 @@ def _forecast(memory: Memory, exact: Array, ids: Indices, best: int, amplitude: 
         distances, targets = _neighbours(memory, len(point), place, own, rivals)
         mean, variance = _posterior(distances, targets, prior_mean, kernel)
         result[MEAN, action] = mean
-        result[DEVIATION, action] = result[EXPLORATION_STD, action] = amplitude * math.sqrt(variance)
+        result[DEVIATION, action] = amplitude * math.sqrt(variance)
+        result[EXPLORATION_STD, action] = amplitude * math.sqrt(variance * explored_share(variance))
     return result
 
 

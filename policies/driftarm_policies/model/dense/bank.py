@@ -53,8 +53,7 @@ class KalmanBank(Stored):
         self, born: Meanings, action: DesignRow, context: DesignRow, ids: Indices, target: Target
     ) -> tuple[float, Alarm | None]:
         self.now += 1
-        if (growth := packed_size(len(born.shared) + 1) - self.shared.shape[-1]) > 0:
-            self.shared = np.pad(self.shared, [(0, 0), (0, 0), (0, growth)])
+        self.widen_shared(len(born.shared) + 1)
         self.own.widen(len(born.own) + 1)
         row = self.own.claim(ids) if len(ids) else 0
         bank, shared, own = self._state(born)
@@ -66,6 +65,10 @@ class KalmanBank(Stored):
         if alarm := self.detector.observe(likelihoods, self.priors.slow):
             self.age()
         return expected, alarm
+
+    def widen_shared(self, width: int) -> None:
+        if (growth := packed_size(width) - self.shared.shape[-1]) > 0:
+            self.shared = np.pad(self.shared, [(0, 0), (0, 0), (0, growth)])
 
     def age(self) -> None:
         self.clocks[: self.priors.still] += 1

@@ -96,6 +96,8 @@ def forecast(
         for a in range(count):
             mean, variance = project(centre, covariance, terms[a])
             mean, variance = mean + own_means[a], variance + own_variances[a] + size * novelty[a]
+            # What ids share is no reason to try one of them.
+            share = own_variances[a] / (variance + 1e-300) if len(rows) else 1.0
             if probit:
                 mean, variance, to_explore = links.probability(mean, variance)
             else:
@@ -104,8 +106,8 @@ def forecast(
             gap = mean - sums[0, a]
             sums[0, a] += gap * weight / total
             sums[1, a] += weight * gap**2 * max(1 - weight / total, 0.0)
-            sums[2, a] += weight * variance
-            sums[3, a] += weight * to_explore
+            sums[2, a] += weight * share * variance
+            sums[3, a] += weight * share * to_explore
     result = np.empty((3, count))
     for a in range(count):
         result[MEAN, a] = sums[0, a]

@@ -1,6 +1,8 @@
-"""The per-action member of the reward model: for each id, a Kalman bank on the context's projection.
+"""The per-action member of the reward model: a Kalman bank on the context's projection.
 
-It keeps the covariance of its weights, so it learns sooner than the sparse member where features go together.
+An action's score is what the context does to all actions, plus what it does to this id: the hybrid model of
+Li, Chu, Langford and Schapire (2010), without the covariance between the two. It keeps the covariance within
+each, so it learns sooner than the sparse member where features go together.
 """
 
 from functools import cache
@@ -13,10 +15,8 @@ from driftarm_policies.model.changes import Alarm
 from driftarm_policies.model.dense.bank import KalmanBank, Meanings
 from driftarm_policies.model.dense.linear import ACTION_CONSTANT
 from driftarm_policies.model.dense.packed import DesignRow, Factors
-from driftarm_policies.model.members import Offered, Played, Target
+from driftarm_policies.model.members import Inputs, Offered, Played, Target
 from driftarm_policies.state import Stored
-
-_INTERCEPT = DesignRow(np.zeros(1, np.int64), np.full(1, ACTION_CONSTANT))  # all that the actions share
 
 
 class PerActionModel(Stored):
@@ -25,13 +25,13 @@ class PerActionModel(Stored):
 
     def forecast(self, offered: Offered) -> Array:
         width = self.bank.own.width - 1
-        return self.bank.forecast(
-            _born(width), _design(len(offered.ids)), self._context(offered, width), offered.ids
-        )
+        shared, own = self._rows(offered, width)
+        design = Factors(shared.indices, _zeros(width), shared.values, *_alike(len(offered.ids)))
+        return self.bank.forecast(_born(width), design, own, offered.ids)
 
     def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
         width = len(played.point) + 1
-        return self.bank.learn(_born(width), _INTERCEPT, self._context(played, width), played.ids, target)
+        return self.bank.learn(_born(width), *self._rows(played, width), played.ids, target)
 
     def age(self) -> None:
         self.bank.age()
@@ -39,17 +39,18 @@ class PerActionModel(Stored):
     def scale(self, spread: float) -> float:
         return float(max(spread, 1.0) ** self.power)
 
-    def _context(self, given: Offered | Played, width: int) -> DesignRow:
-        """A constant, and the point."""
-        return DesignRow(_indices(width), _after_constant(given.point, width, self.scale(given.spread)))
+    def _rows(self, given: Inputs, width: int) -> tuple[DesignRow, DesignRow]:
+        """For the shared weights and for an id's own: a constant, and the point."""
+        shared, own = np.empty(width), np.empty(width)
+        _fill(shared, own, given.point, self.scale(given.spread))
+        return DesignRow(_indices(width), shared), DesignRow(_indices(width), own)
 
 
 @compiled
-def _after_constant(point: Array, width: int, scale: float) -> Array:
-    values = np.ones(width)
-    for i in range(1, width):
-        values[i] = scale * point[i - 1]
-    return values
+def _fill(shared: Array, own: Array, point: Array, scale: float) -> None:
+    shared[0], own[0] = ACTION_CONSTANT, 1.0
+    for i in range(1, len(own)):
+        shared[i] = own[i] = scale * point[i - 1]
 
 
 @cache
@@ -58,12 +59,17 @@ def _indices(width: int) -> Indices:
 
 
 @cache
-def _born(width: int) -> Meanings:
-    """No index ever changes its meaning."""
-    return Meanings(np.zeros(1, np.int64), np.zeros(width, np.int64))
+def _zeros(width: int) -> Indices:
+    return np.zeros(width, np.int64)
 
 
 @cache
-def _design(actions: int) -> Factors:
-    terms = np.full((actions, 1), ACTION_CONSTANT)
-    return Factors(_INTERCEPT.indices, _INTERCEPT.indices, np.ones(1), terms, np.zeros(actions))
+def _born(width: int) -> Meanings:
+    """No index ever changes its meaning."""
+    return Meanings(_zeros(width), _zeros(width))
+
+
+@cache
+def _alike(actions: int) -> tuple[Array, Array]:
+    """The terms and the novelty of actions that differ only in their ids."""
+    return np.ones((actions, 1)), np.zeros(actions)

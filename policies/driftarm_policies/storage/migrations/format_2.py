@@ -53,6 +53,9 @@ def from_format_2(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
     old["model"] |= {"parts": [part], "replay": None}  # it kept no examples to learn again
     dense = {name: _upgrade_ensemble(part[name], tables) for name in ("hurdle", "amounts")}
     snapshot = typed_snapshot(old, policy, tables)
+    for ensemble in snapshot.model.parts[0].ensembles:
+        if member := ensemble.per_action:  # whose ids shared only an intercept
+            member.bank.widen_shared(member.bank.own.width)
     for name, model in dense.items():
         if model:
             hand_over(model, getattr(snapshot.model.parts[0], name), snapshot.model)

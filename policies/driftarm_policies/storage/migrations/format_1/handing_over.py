@@ -84,6 +84,7 @@ def _per_action_member(
     bank, identity = member.bank, np.eye(new.shape[1])
     prior, precision = bank.priors.intercept, known.noise * known.precisions[0, 0] * ACTION_CONSTANT**2
     bank.shared[:] = _packed(intercept, np.array([[prior - 1 / (1 / prior + precision)]]))
+    bank.widen_shared(len(identity) + 1)
     bank.own.widen(len(identity) + 1)
     for i in np.argsort(dense.own_stamps[:, ROUND])[-MAX_IDS:]:
         row = bank.own.claim(known.ids[i : i + 1])
