@@ -138,19 +138,19 @@ class Featurizer(Stored):
 
 def _hash(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], list[Embedded], list[Terms]]:
     """The arrays of `hash_terms`, the embeddings, and the terms that were hashed."""
-    hashed, is_plain = hash_terms(lists)
-    if is_plain:
+    hashed, plain_from = hash_terms(lists)
+    if not plain_from:
         return hashed, [], lists
-    lists, embedded = _derive(lists)
+    lists, embedded = _derive(lists, plain_from)
     return hash_terms(lists)[0], embedded, lists
 
 
-def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
+def _derive(lists: list[Terms], plain_from: int) -> tuple[list[Terms], list[Embedded]]:
     """The lists with a term for each word or number that a text spells, and without the embeddings."""
-    derived: list[Terms] = [[] for _ in lists]
+    derived: list[Terms] = [[] for _ in range(plain_from)]
     embedded: list[Embedded] = []
     partners: dict[int, tuple[str, Array]] = {}  # the context's first embedding of each length
-    for place, (terms, kept) in enumerate(zip(lists, derived, strict=True)):
+    for place, (terms, kept) in enumerate(zip(lists, derived, strict=False)):
         for name, value in terms:
             if not isinstance(value, bytes):
                 kept.append((name, value))
@@ -165,7 +165,7 @@ def _derive(lists: list[Terms]) -> tuple[list[Terms], list[Embedded]]:
         for name, text in readable_texts(terms, max(len(lists) - 1, 1) if place else 1):
             label = f"{_shortened(name)} (words)"
             kept += [(label, word) for word in words(text)]
-    return derived, embedded
+    return derived + lists[plain_from:], embedded
 
 
 def _shortened(name: str) -> str:

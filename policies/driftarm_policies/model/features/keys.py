@@ -32,11 +32,11 @@ def hash_texts(texts: Sequence[str]) -> Indices:
     return keys
 
 
-def hash_terms(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], bool]:
+def hash_terms(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], int]:
     """The keys of each term's name and category, its number or else NaN, and where each list ends.
 
-    Also says whether the terms are plain, with no embedding and no text that may have words or spell a
-    number. It stops at an embedding.
+    Also gives the place from which the lists are plain, with no embedding and no text that may have words or
+    spell a number. At an embedding it stops, and takes none to be plain.
     """
     count = sum(map(len, lists))
     result = np.empty((count, 2), np.int64), np.empty(count), np.empty(len(lists), np.int64)
@@ -51,8 +51,8 @@ def _hash_texts(packed: bytes, keys: Indices) -> None:
 
 
 @compiled
-def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> bool:
-    (at, _), i, bits, is_plain = _header(packed, 0), 0, numbers.view(np.int64), True
+def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> int:
+    (at, _), i, bits, plain_from = _header(packed, 0), 0, numbers.view(np.int64), 0
     for place in range(len(ends)):
         at, length = _header(packed, at)
         for _ in range(length):
@@ -61,14 +61,14 @@ def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> 
                 at, keys[i, 1], bits[i] = at + 9, 0, _big_endian(packed, at + 1, 8)
             elif SHORT_TEXT <= packed[at] < NIL or TEXT <= packed[at] < ARRAY:
                 at, keys[i, 1], is_label = _text(packed, at)
-                numbers[i], is_plain = math.nan, is_plain and is_label
+                numbers[i], plain_from = math.nan, plain_from if is_label else place + 1
             elif BYTES <= packed[at] < BYTES + 3:
-                return False
+                return len(ends)
             else:
                 raise ValueError("a term's value is not a number, a text or an embedding")
             i += 1
         ends[place] = i
-    return is_plain
+    return plain_from
 
 
 @inlined
