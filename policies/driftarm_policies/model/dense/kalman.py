@@ -22,7 +22,9 @@ from driftarm_policies.model.changes import NEGLIGIBLE
 from driftarm_policies.model.dense.packed import (
     DesignRow,
     Factors,
+    Work,
     absorb,
+    at_work,
     cholesky,
     covariances,
     dot,
@@ -86,18 +88,22 @@ def forecast(
     sums, total, is_large = np.zeros((4, count)), 0.0, count * terms.shape[1] ** 2 > MAX_WORK
     if is_large:
         least = bank.weights.max()
+    work, own_work = _without_terms(shared), at_work(context, len(own.born) + 1)
     for m in range(FILTERS):
         weight, size = bank.weights[m], bank.priors[m, VARIANCE]
         if weight < least or (is_large and total > 0):
             continue
         total += weight
-        centre, covariance = given_context(shared.packed[0, m], *_aged(bank, m, shared, 0, True), design)
-        own_means, own_variances = _own_effects(bank, m, own, context, rows, count)
+        _age(bank, m, shared, 0, True, work)
+        centre, covariance = given_context(shared.packed[0, m], work, design)
         for a in range(count):
             mean, variance = project(centre, covariance, terms[a])
-            mean, variance = mean + own_means[a], variance + own_variances[a] + size * novelty[a]
-            # What ids share is no reason to try one of them.
-            share = own_variances[a] / (variance + 1e-300) if len(rows) else 1.0
+            variance, share = variance + size * novelty[a], 1.0
+            if len(rows):
+                _age(bank, m, own, rows[a], False, own_work)
+                own_mean, own_variance = moments(own.packed[rows[a], m], own_work)
+                mean, variance = mean + own_mean, variance + own_variance
+                share = own_variance / (variance + 1e-300)  # what ids share is no reason to try one of them
             if probit:
                 mean, variance, to_explore = links.probability(mean, variance)
             else:
@@ -125,7 +131,9 @@ def sample(bank: Bank, shared: Stack, design: Factors, m: int, normals: Array) -
     probit = bank.probit
     terms, novelty = design.terms, design.novelty
     size, noise = bank.priors[m, VARIANCE], 1.0 if probit else math.sqrt(bank.noise[m])
-    centre, covariance = given_context(shared.packed[0, m], *_aged(bank, m, shared, 0, True), design)
+    work = _without_terms(shared)
+    _age(bank, m, shared, 0, True, work)
+    centre, covariance = given_context(shared.packed[0, m], work, design)
     n, root = len(centre), cholesky(covariance)
     effects, draws = np.empty(n), np.empty((len(normals), len(terms)))
     for s in range(len(normals)):
@@ -156,14 +164,14 @@ def update(
     """
     probit = bank.probit
     likelihood, expected = np.empty(FILTERS), 0.0
+    work, own_work = at_work(action, len(shared.born) + 1), at_work(context, len(own.born) + 1)
     for m in range(FILTERS):
         bank.clocks[m] += bank.priors[m, DRIFT]
-        keep, prior = _aged(bank, m, shared, 0, True)
-        mean, variance, gain = covariances(shared.packed[0, m], keep, prior, action)
-        own_keep, own_gain = keep, gain
+        _age(bank, m, shared, 0, True, work)
+        mean, variance = covariances(shared.packed[0, m], work)
         if row:
-            own_keep, own_prior = _aged(bank, m, own, row, False)
-            own_mean, own_variance, own_gain = covariances(own.packed[row, m], own_keep, own_prior, context)
+            _age(bank, m, own, row, False, own_work)
+            own_mean, own_variance = covariances(own.packed[row, m], own_work)
             mean, variance = mean + own_mean, variance + own_variance
 
         spread = 1 + variance
@@ -176,9 +184,9 @@ def update(
             step, shrink, likelihood[m] = links.gaussian_update(mean, spread, noise, y, before)
             bank.noise[m] = links.mean_square(noise, max(1 / seen, NOISE_RATE), error, error_before)
         expected += bank.weights[m] * mean
-        absorb(shared.packed[0, m], keep, gain, step, shrink)
+        absorb(shared.packed[0, m], work, step, shrink)
         if row:
-            absorb(own.packed[row, m], own_keep, own_gain, step, shrink)
+            absorb(own.packed[row, m], own_work, step, shrink)
 
     _stamp(shared.stamps[0], bank)
     if row:
@@ -186,13 +194,13 @@ def update(
     return likelihood, expected
 
 
-@subroutine
-def _aged(bank: Bank, m: int, stack: Stack, row: int, is_shared: bool) -> tuple[Array, Array]:
-    """For each weight of a set: the share of its mean that has survived, and its prior variance."""
-    stamps, born = stack.stamps, stack.born
-    settings = bank.priors[m]
-    keep = np.full(len(born) + 1, math.exp((stamps[row, m] - bank.clocks[m]) / 2))
-    prior = np.full(len(born) + 1, settings[VARIANCE])
+@inlined
+def _age(bank: Bank, m: int, stack: Stack, row: int, is_shared: bool, work: Work) -> None:
+    """Fill in, for each weight of a set: the share of its mean that has survived, and its prior variance."""
+    stamps, born, keep, prior = stack.stamps, stack.born, work.keep, work.prior
+    settings, survived = bank.priors[m], math.exp((stamps[row, m] - bank.clocks[m]) / 2)
+    for i in range(len(keep)):
+        keep[i], prior[i] = survived, settings[VARIANCE]
     keep[0] = math.exp(settings[OFFSET_DRIFT] * (stamps[row, ROUND] - bank.now) / 2)
     prior[0] = settings[SHARED_OFFSET if is_shared else OWN_OFFSET]
     if is_shared:
@@ -200,19 +208,11 @@ def _aged(bank: Bank, m: int, stack: Stack, row: int, is_shared: bool) -> tuple[
     for index in range(len(born)):
         if born[index] > stamps[row, ROUND]:  # it has a new meaning
             keep[index + 1] = 0.0
-    return keep, prior
 
 
 @subroutine
-def _own_effects(
-    bank: Bank, m: int, own: Stack, context: DesignRow, rows: Indices, count: int
-) -> tuple[Array, Array]:
-    """The mean and the variance of what each action's own weights add to its score."""
-    means, variances = np.zeros(count), np.zeros(count)
-    for a in range(len(rows)):
-        keep, prior = _aged(bank, m, own, rows[a], False)
-        means[a], variances[a] = moments(own.packed[rows[a], m], keep, prior, context)
-    return means, variances
+def _without_terms(stack: Stack) -> Work:
+    return at_work(DesignRow(stack.born[:0], np.zeros(0)), len(stack.born) + 1)
 
 
 @inlined

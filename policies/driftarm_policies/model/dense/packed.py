@@ -32,18 +32,29 @@ class DesignRow(NamedTuple):
     values: Array
 
 
+class Work(NamedTuple):
+    """An entry for each weight of a set. The filters take turns with these, which saves making them."""
+
+    x: Array  # its term
+    keep: Array
+    prior: Array
+    kept: Array  # keep times x
+    gain: Array  # its covariance with x . weights
+
+
 def packed_size(width: int) -> int:
     """The length of a packed set of `width` weights."""
     return width * (width + 3) // 2
 
 
 @subroutine
-def given_context(packed: Array, keep: Array, prior: Array, design: Factors) -> tuple[Array, Array]:
+def given_context(packed: Array, work: Work, design: Factors) -> tuple[Array, Array]:
     """The mean and covariance of weight 0 and of each action term's effect, in this round's context.
 
     Doing this once makes an action cost the square of its own terms, not of their products with the context.
     """
     columns, groups, scales, terms, _ = design
+    keep, prior = work.keep, work.prior
     n = terms.shape[1] + 1
     centre, covariance, half = np.zeros(n), np.zeros((n, n)), np.zeros((n, len(keep)))
     for c in range(-1, len(columns)):
@@ -74,42 +85,42 @@ def project(centre: Array, covariance: Array, terms: Array) -> tuple[float, floa
     return mean, max(variance, 0.0)
 
 
-@subroutine
-def moments(packed: Array, keep: Array, prior: Array, x: DesignRow) -> tuple[float, float]:
+@inlined
+def moments(packed: Array, work: Work) -> tuple[float, float]:
     """The mean and variance of x . weights."""
-    kept = _dense(x, len(keep))
+    x, keep, prior, kept, _ = work
     mean = variance = 0.0
     for i in range(len(keep)):
-        if kept[i] != 0:
-            variance += prior[i] * kept[i] ** 2
-            kept[i] *= keep[i]
+        kept[i] = keep[i] * x[i]
+        if x[i] != 0:
             line = packed[_start(i) :]
-            variance -= kept[i] * (2 * dot(line, kept, i) + line[i] * kept[i])
+            variance += prior[i] * x[i] ** 2 - kept[i] * (2 * dot(line, kept, i) + line[i] * kept[i])
             mean += kept[i] * line[i + 1]
     return mean, max(variance, 0.0)
 
 
-@subroutine
-def covariances(packed: Array, keep: Array, prior: Array, x: DesignRow) -> tuple[float, float, Array]:
-    """The mean and variance of x . weights, and its covariance with each weight."""
+@inlined
+def covariances(packed: Array, work: Work) -> tuple[float, float]:
+    """The same, and it fills in `work.gain`."""
+    x, keep, prior, kept, gain = work
     d, mean = len(keep), 0.0
-    dense, gain = _dense(x, d), np.empty(d)
-    kept = keep * dense
     for i in range(d):
-        line, own = packed[_start(i) :], kept[i]
+        line, own = packed[_start(i) :], keep[i] * x[i]
+        kept[i] = own
         gain[i] = dot(line, kept, i + 1)
         if own != 0:
             mean += own * line[i + 1]
             for j in range(i):
                 gain[j] += line[j] * own
     for i in range(d):
-        gain[i] = prior[i] * dense[i] - keep[i] * gain[i]
-    return mean, max(dot(gain, dense, d), 0.0), gain
+        gain[i] = prior[i] * x[i] - keep[i] * gain[i]
+    return mean, max(dot(gain, x, d), 0.0)
 
 
 @inlined
-def absorb(packed: Array, keep: Array, gain: Array, step: float, shrink: float) -> None:
+def absorb(packed: Array, work: Work, step: float, shrink: float) -> None:
     """Age the weights, move their means by step gain, and add shrink gain gain' to what is explained."""
+    keep, gain = work.keep, work.gain
     for i in range(len(keep)):
         line, kept, gained = packed[_start(i) :], keep[i], shrink * gain[i]
         for j in range(i + 1):
@@ -146,9 +157,10 @@ def _start(weight: int) -> int:
 
 
 @subroutine
-def _dense(x: DesignRow, length: int) -> Array:
-    dense = np.zeros(length)
-    dense[0] = 1.0
+def at_work(x: DesignRow, length: int) -> Work:
+    rows = np.zeros((5, length))
+    work = Work(rows[0], rows[1], rows[2], rows[3], rows[4])
+    work.x[0] = 1.0
     for i in range(len(x.indices)):
-        dense[x.indices[i] + 1] = x.values[i]
-    return dense
+        work.x[x.indices[i] + 1] = x.values[i]
+    return work
