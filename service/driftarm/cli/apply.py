@@ -37,9 +37,10 @@ def apply(
                     remote.call("PUT", bandit_path(name), fields, {"If-None-Match": "*"})
                 say(f"{name}: {'would be ' * dry_run}created")
             elif changes := _changes(info, fields, resume=resume):
+                # All its keys are sent, since one that has its value by default may have another afterwards.
                 if not dry_run:  # the tag fails if someone has changed it since it was read
                     route = f"{bandit_path(name)}?force={force}"
-                    remote.call("PATCH", route, _patch(changes, fields), {"If-Match": etag(info)})
+                    remote.call("PATCH", route, fields, {"If-Match": etag(info)})
                 for change in changes:
                     say(f"{name}: {'would change' if dry_run else 'changed'} {change}")
             else:
@@ -63,26 +64,17 @@ def read_bandits(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _changes(info: BanditInfo, fields: dict[str, Any], *, resume: bool) -> list[Difference]:
+    """Takes out of `fields` whatever would undo an emergency stop."""
     changes, wanted = [], BanditConfig.parse(fields).model_dump(mode="json")
     for change in differences(info.config, wanted):
         if _named(fields, change.path) is None:
             continue
         if not resume and change.path in STOPS and change.before == STOPS[change.path]:
             warn(f"{info.name} may have been stopped on purpose. To change {change}, pass --resume.")
+            del _named(fields, change.path[:-1])[change.path[-1]]
         else:
             changes.append(change)
     return changes
-
-
-def _patch(changes: list[Difference], fields: dict[str, Any]) -> dict[str, Any]:
-    """The values are as the file has them, since in a patch a null would mean the default."""
-    patch: dict[str, Any] = {}
-    for change in changes:
-        table = patch
-        for name in change.path[:-1]:
-            table = table.setdefault(name, {})
-        table[change.path[-1]] = _named(fields, change.path)
-    return patch
 
 
 def _named(fields: Any, path: tuple[str, ...]) -> Any:

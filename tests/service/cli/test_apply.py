@@ -42,6 +42,13 @@ def test_it_changes_only_the_keys_that_the_file_names(service, new_bandit, apply
     assert {event: each["worth"] for event, each in rewards["events"].items()} == {"click": 0.1, "order": 1}
 
 
+def test_a_named_key_is_set_though_it_had_that_value_by_default(service, new_bandit, apply):
+    name = new_bandit({"rewards": {"range": [1, 5]}})  # so silence is skipped, until the range has 0
+    apply(name, "rewards = {range = [0, 5], default_reward = 'skip'}")
+    rewards = config(service, name)["rewards"]
+    assert (rewards["range"], rewards["default_reward"]) == ([0, 5], None)
+
+
 def test_it_never_undoes_an_emergency_stop_unless_told_to(service, new_bandit, apply):
     name, text = (
         new_bandit({"rollout": {"share": 0}, "frozen": True}),
