@@ -1,21 +1,21 @@
 #!lua flags=allow-oom
--- Add a change, under its bandit and under *. ARGV: the bandit; the change, as JSON; and a digest of its request's
--- idempotency key, if that had one. Each is a member "<bandit> <time> <digest> <change>", so they lie in order.
+-- Add a change, under its bandit and under *. ARGV: the bandit; the change, as JSON; and its id, if a retry may
+-- bring it again. Each is a member "<bandit> <time> <id> <change>", so they lie in order.
 -- include redis/primary
 local MAX_CHANGES, MAX_RETRIED = 100000, 100
-local bandit, change, digest = unpack(ARGV)
+local bandit, change, id = unpack(ARGV)
 
 local function latest(scope, count)
   return redis.call('ZRANGE', AUDIT, '(' .. scope .. '!', '[' .. scope .. ' ', 'BYLEX', 'REV', 'LIMIT', 0, count)
 end
 
-for _, member in ipairs(digest ~= '' and latest(bandit, MAX_RETRIED) or {}) do
-  if string.match(member, '%S+ %d+ (%x*)') == digest then return primary() end
+for _, member in ipairs(id ~= '' and latest(bandit, MAX_RETRIED) or {}) do
+  if string.match(member, '%S+ %d+ (%S*)') == id then return primary() end
 end
 
 -- No two have the same time, since that is a reader's cursor.
 local time = math.max(NOW, tonumber(string.match(latest('*', 1)[1] or '0', '%d+')) + 1)
-local rest = string.format(' %016d %s ', time, digest) .. change
+local rest = string.format(' %016d %s ', time, id) .. change
 redis.call('ZADD', AUDIT, 0, '*' .. rest, 0, bandit .. rest)
 
 if redis.call('ZCARD', AUDIT) > 2 * MAX_CHANGES then

@@ -40,12 +40,15 @@ class Audit(Struct):
     next: str | None
 
 
-async def note_change(connection: Connection, bandit: str, change: str, idempotency_key: bytes = b"") -> None:
-    """Call it once the change is made. It goes to the server's log first, in case Redis then fails."""
+async def note_change(connection: Connection, bandit: str, change: str, change_id: str = "") -> None:
+    """Call it once the change is made. It goes to the server's log first, in case Redis then fails.
+
+    If a retry is answered from a receipt, pass an id that is in the receipt. Each id has one entry.
+    """
     who, change = WHO.get(), change if len(change) <= MAX_LETTERS else f"{change[:MAX_LETTERS]}…"
     log.info("Audit of %s, by %s: %s", bandit, who, change)
     entry = msgspec.json.encode({"who": who, "bandit": bandit, "change": change})
-    primary = await connection.run(ADD, REGISTRY_KEYS, bandit, entry, idempotency_key.hex())
+    primary = await connection.run(ADD, REGISTRY_KEYS, bandit, entry, change_id)
     await connection.confirm(REGISTRY_KEYS[0], Primary(*primary))
 
 

@@ -90,8 +90,8 @@ class Bandits:
             await self._registry.add(name)
 
     async def restart(self, name: str, once: Once) -> None:
-        unless_reused(await run_on_partition(self._connection, name, RESTART, *once))
-        await note_change(self._connection, name, "restarted its policy", once.key)
+        entry_id = unless_reused(await run_on_partition(self._connection, name, RESTART, *once))
+        await note_change(self._connection, name, "restarted its policy", entry_id.decode())
 
     async def _replace(self, name: str, config: BanditConfig, fields: Fields, options: Options) -> bool:
         """Returns False, and changes nothing, if the bandit has been changed since `fields` were read."""
@@ -141,8 +141,9 @@ class Bandits:
         done = await self._connection.run_on(
             name, PUT, *once, seen, int(keeps_learning), stored, *ids, FORMAT, status, changes
         )
-        if unless_reused(done):
-            await note_change(self._connection, name, _in_words(changed, fields, keeps_learning), once.key)
+        if isinstance(unless_reused(done), bytes):  # a receipt for changing nothing has no revision
+            words = _in_words(changed, fields, keeps_learning)
+            await note_change(self._connection, name, words, done.decode())
             await sync(self._connection, name)
         await self._registry.add(name)
         return bool(done)

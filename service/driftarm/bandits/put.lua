@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Create or reconfigure a bandit, provided that its revision is still the one the caller saw. Returns 1 if so.
+-- Create or reconfigure a bandit, provided that its revision is still the one the caller saw. Returns the new one if so.
 -- It runs even when Redis is full, since a smaller log or a reset is the remedy.
 -- include bandits/receipts
 -- include bandits/revision
@@ -19,5 +19,5 @@ return once(RECEIPTS, function()
   redis.call('HSET', META, 'config', config, 'revision', marked(revision))
   if redis.call('HEXISTS', META, 'lift') == 1 then redis.call('HSET', META, 'lift_due', 0) end
   if current then mark(keeps_learning == '1' and 'config' or 'reset', changes) end
-  return 1
+  return revision
 end)

@@ -37,9 +37,9 @@ def rollout_routes(worker: Worker) -> APIRouter:
     @router.delete("/lift", **documented({204: None}, 404, 422))
     async def delete_lift(name: Name, once: IdempotencyKey) -> Response:
         """Start the measurement afresh. Each unit keeps its group."""
-        await reset_lift(worker.connection, name, once)
+        revision = await reset_lift(worker.connection, name, once)
         worker.cache.mark_stale(name)
-        await note_change(worker.connection, name, "reset its lift", once.key)
+        await note_change(worker.connection, name, "reset its lift", revision)
         return Response(status_code=204)
 
     @router.get("/checkpoints", **documented({200: CheckpointList}, 404, 422))
@@ -50,7 +50,7 @@ def rollout_routes(worker: Worker) -> APIRouter:
     async def take_checkpoint(name: Name, once: IdempotencyKey) -> Response:
         """Keep what has been learned so far, to go back to."""
         taken = await Checkpoints(worker.backup_connection, name).take("manual", once)
-        await note_change(worker.connection, name, f"took the checkpoint {taken.id}", once.key)
+        await note_change(worker.connection, name, f"took the checkpoint {taken.id}", taken.id)
         return reply(taken, 201)
 
     @router.post("/rollback", **documented({200: RolledBack}, 404, 422, body=RollbackRequest))
@@ -63,7 +63,7 @@ def rollout_routes(worker: Worker) -> APIRouter:
         undo = await Checkpoints(worker.backup_connection, name).roll_back(checkpoint_id, once)
         worker.cache.mark_stale(name)
         await note_change(
-            worker.connection, name, f"rolled it back to the checkpoint {checkpoint_id}", once.key
+            worker.connection, name, f"rolled it back to the checkpoint {checkpoint_id}", undo.id
         )
         return reply(RolledBack(checkpoint_id, undo))
 

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Start the measurement of lift afresh. ARGV: a new revision, which makes every worker see the new epoch.
+-- Start the measurement of lift afresh. ARGV: a new revision, which makes every worker see the new epoch. Returns that.
 -- include bandits/receipts
 -- include bandits/revision
 -- include timeline/marks
@@ -10,5 +10,5 @@ return once(RECEIPTS, function()
   redis.call('HDEL', META, 'risks', 'lift', 'lift_due')
   redis.call('UNLINK', COHORTS, UNITS)
   mark('lift_reset')
-  return 1
+  return ARGV[1]
 end)

@@ -64,9 +64,11 @@ async def read_lift(connection: Connection, condition: Condition, query: LiftQue
     return report(cohorts, rollout, config.rollout, config.rewards, now, query.event, query.seconds)
 
 
-async def reset_lift(connection: Connection, bandit: str, once: Once) -> None:
-    unless_reused(await connection.run_on(bandit, RESET, *once, token_hex(8)))
+async def reset_lift(connection: Connection, bandit: str, once: Once) -> str:
+    """Returns the revision that it made, which a retry is given too."""
+    revision: bytes = unless_reused(await connection.run_on(bandit, RESET, *once, token_hex(8)))
     await sync(connection, bandit)
+    return revision.decode()
 
 
 async def refresh_summary(connection: Connection, bandit: str) -> None:

@@ -65,6 +65,18 @@ def test_every_change_is_there_by_name_and_outlives_the_bandit(keyed):
     )
 
 
+def test_a_change_is_there_whenever_it_acts_though_its_idempotency_key_was_used_before(keyed):
+    path, once = "/bandits/again", {"Idempotency-Key": "deploy-42"}
+    for _ in range(2):
+        for _ in range(2):
+            keyed.put(path, json={}, headers=once).raise_for_status()
+            keyed.post(f"{path}/restart", headers=once).raise_for_status()
+            keyed.delete(f"{path}/lift", headers={"Idempotency-Key": "lift"}).raise_for_status()
+        keyed.delete(path)
+    changes = [each["change"] for each in keyed.get("/audit?bandit=again").json()["changes"]]
+    assert changes == ["created it", "restarted its policy", "reset its lift", "deleted it"] * 2
+
+
 @pytest.mark.parametrize("latest", [False, True])
 def test_it_is_read_by_pages_in_either_order(keyed, latest):
     name, read, page = f"paged-{latest}", [], {"next": ""}
