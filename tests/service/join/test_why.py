@@ -4,12 +4,19 @@ import numpy as np
 from pytest import approx
 
 from driftarm_policies.simulation.worlds import Round
-from tests.support import AB
+from tests.support import AB, eventually
+
+
+def catch_up(service, name):
+    """A worker may decide from its copy for a moment after the learner has moved on."""
+    learned = service.settled(name)["learned"]
+    eventually(lambda: service.decide(name)["version"] == learned)
 
 
 def test_it_gives_the_reasons_and_says_which_model_they_are_from(service, new_bandit):
     name, paid = new_bandit(), {"phone": np.array([1.0, 0]), "desk": np.array([0, 1.0])}
     service.teach(name, [Round({"device": each}, AB, paid[each], paid[each]) for each in [*paid] * 100])
+    catch_up(service, name)
     made = service.decide(name, context={"device": "phone"}, explain=True)
 
     def why():
