@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from driftarm.bandits.cache import SnapshotCache
 from driftarm.bandits.copies import BanditCopy
-from driftarm.bandits.partition import run_on_partition
+from driftarm.bandits.partition import read_home, run_on_partition
 from driftarm.catalogue.versions import VersionGone
 from driftarm.join.records import Seen
 from driftarm.log.pages import LogEntry, fill_in, read_events, time_of
@@ -142,16 +142,19 @@ async def look_up(
     else:
         found.missing = "request"
     if entry and explained_by and not found.missing:
+        copy = await explained_by.get(bandit)
+        replaced = await read_home(connection, bandit, "rolled_back_at", "restored_at")
         with suppress(InvalidInput):  # an earlier release may have logged it under other limits
-            found.why = _why(await explained_by.get(bandit), entry)
+            found.why = _why(copy, entry, max(int(each or 0) for each in replaced) / 1e6)
     return found
 
 
-def _why(copy: BanditCopy, entry: LogEntry) -> Why:
+def _why(copy: BanditCopy, entry: LogEntry, replaced_at: float) -> Why:
+    """A model that was put in place since, by a rollback, a promotion or a restore, may have any version."""
     draw, version = entry.draw, copy.snapshot.counters.version
     explained, is_then = (
         explain(copy.config, copy.snapshot, entry.request, None, draw),
-        version == draw.version,
+        version == draw.version and entry.time > replaced_at,
     )
     actions: Sequence[Any] = draw.support or offered_ids(entry.request.actions) or [draw.action]
     chances: Sequence[float | None] = draw.probabilities or [None] * len(actions)

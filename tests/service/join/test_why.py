@@ -44,3 +44,20 @@ def test_whether_it_was_exploring_is_as_it_was_then(service, new_bandit):
     whys = [service.get(f"/bandits/{name}/decisions/{made[a]}?explain=true").json()["why"] for a in "ab"]
     assert [why["exploring"] for why in whys] == [False, True]
     assert whys[0]["forecasts"][0]["mean"] < whys[0]["forecasts"][1]["mean"]
+
+
+def test_a_promoted_model_is_not_the_one_that_decided_though_it_has_its_version(service, new_bandit):
+    live, staging, paid = new_bandit(), new_bandit(), np.array([1.0, 0])
+    service.teach(live, [Round({}, AB, paid, paid)] * 10)
+    service.teach(staging, [Round({}, AB, paid[::-1], paid[::-1])] * 10)
+    catch_up(service, live)
+    before = service.decide(live)
+    backup = service.get(f"/bandits/{staging}/backup").content
+    service.put(f"/bandits/{live}/model", content=backup).raise_for_status()
+    whys = [
+        service.get(f"/bandits/{live}/decisions/{made['id']}?explain=true").json()["why"]
+        for made in (before, service.decide(live))
+    ]
+    assert [(why["model"], why["version"]) for why in whys] == [
+        (model, before["version"]) for model in ("now", "then")
+    ]
