@@ -40,14 +40,14 @@ def explain(
     stored: Mapping[str, FlatAction | None] | None,
     draw: Draw,
 ) -> Explanation:
-    """Of a page, it explains the first slot. The `draw` may be older than the catalogue, as a retry's is."""
+    """Of a page, the first filled slot. The `draw` may be older than the catalogue, as a retry's is."""
     missing = {a for a in request.actions or () if isinstance(a, str) and not (stored and stored.get(a))}
     if missing and draw.action in missing:
         return Explanation([UNKNOWN] * len(draw.probabilities), [], exploring=False, note=DELETED)
     offer = read_offer(filled_in(request, stored, stand_ins=True))
     reported, model = draw.support or ([draw.action] if offer.region else offer.actions), snapshot.model
-    if request.slots:
-        offer = Page(request, offer).offer_for(0, [])
+    if draw.slots:
+        offer = Page(request, offer).first_offer(draw.slots[0].id, draw.slots[0].action)
     elif offer.region:
         offer = offer.at(np.array([*reported, *([] if draw.support else offer.actions)]))
     is_repeat = request.sticky is not None and draw.probability == 1

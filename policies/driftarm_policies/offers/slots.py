@@ -55,10 +55,19 @@ class Page:
 
         If so many are `barred` that some slots must be empty, those are the last ones.
         """
-        place, gone = self.places[number], {self.index.get(action) for action in (*earlier, *barred)}
+        gone = {self.index.get(action) for action in (*earlier, *barred)}
         left = [each.eligible - gone for each in self.places[number:]]
         while not (kept := harmless_choices(left)) and barred and len(left) > 1:
             left.pop()
+        return self._offer_among(self.places[number], kept)
+
+    def first_offer(self, slot: str, action: str) -> Offer:
+        """For the first slot that was filled, with its `action`. What was barred then is not known here."""
+        number = [place.id for place in self.places].index(slot)
+        kept = harmless_choices([place.eligible for place in self.places[number:]])
+        return self._offer_among(self.places[number], sorted({*kept, self.index[action]}))
+
+    def _offer_among(self, place: Place, kept: list[int]) -> Offer:
         named = (offer := self.offer.among(kept)).description
         assert isinstance(named, Named)
         named.context = named.context + place.terms

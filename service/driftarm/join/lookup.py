@@ -58,7 +58,7 @@ class ExplainedAction(Struct):
 
 
 class Why(Struct):
-    """Why that action was chosen, or that of a page's first slot.
+    """Why that action was chosen, or that of a page's first filled slot.
 
     `model` says whether the forecasts and reasons are those of the model that decided, or of the one that has
     learned since, whose `version` this is. `exploring` and each `probability` are as they were at the time.

@@ -1,6 +1,7 @@
 """Why a decision was made, asked after the fact."""
 
 import numpy as np
+import pytest
 from pytest import approx
 
 from driftarm_policies.simulation.worlds import Round
@@ -61,3 +62,18 @@ def test_a_promoted_model_is_not_the_one_that_decided_though_it_has_its_version(
     assert [(why["model"], why["version"]) for why in whys] == [
         (model, before["version"]) for model in ("now", "then")
     ]
+
+
+@pytest.mark.parametrize(("excluded", "filled"), [((["b"], []), [None, "b"]), (([], ["a"]), ["b", None])])
+def test_a_page_with_an_empty_slot_is_explained_by_the_one_that_was_filled(
+    service, new_bandit, excluded, filled
+):
+    name, paid = new_bandit(), np.array([0, 1.0])
+    service.teach(name, [Round({}, AB, paid, paid)] * 50)
+    catch_up(service, name)
+    actions = [{"id": "a", "ends": "2020-01-01T00:00:00Z"}, {"id": "b"}]
+    slots = [{"id": slot, "exclude": each} for slot, each in zip(("top", "side"), excluded, strict=True)]
+    made = service.decide(name, actions, slots=slots, explain=True)
+    assert [slot["action"] for slot in made["slots"]] == filled
+    why = service.get(f"/bandits/{name}/decisions/{made['id']}?explain=true").json()["why"]
+    assert why["forecasts"][1]["mean"] == made["explanation"]["forecasts"][1]["mean"] > 0.5
