@@ -1,6 +1,12 @@
-"""The reply to erasing a unit."""
+"""Erasing a unit: the request, in process, and the reply."""
 
 from msgspec import Struct
+
+from driftarm_policies.api.values import Id
+
+
+class EraseRequest(Struct):
+    unit: Id | int
 
 
 class Erased(Struct):

@@ -29,7 +29,7 @@ from driftarm_policies.api.messages import (
     Stats,
     from_python,
 )
-from driftarm_policies.api.units import Erased
+from driftarm_policies.api.units import Erased, EraseRequest
 from driftarm_policies.api.values import ActionValue, date_of
 from driftarm_policies.budgets.eligibility import Ledger
 from driftarm_policies.config import BanditConfig, reset_required
@@ -190,6 +190,7 @@ class Bandit:
 
     def erase_unit(self, unit: str | int) -> Erased:
         """Forget its decisions, sticky keys and caps, as `DELETE /bandits/{name}/units/{unit}` does."""
+        unit = from_python({"unit": unit}, EraseRequest).unit
         place = place_of(digest := salted(unit, self._rollout.salt))
         keys = [key for key, (_, stuck) in self._sticky.held.items() if stuck.unit == place]
         for key in keys:

@@ -1,11 +1,13 @@
 """Finding and erasing one unit."""
 
 import json
+from enum import Enum
 
 import pytest
 
 from driftarm.redis.keys import HOME, PARTITION, keys_of
 from driftarm_policies import Bandit
+from driftarm_policies.api.errors import InvalidInput
 from tests.clocked import serving_here
 from tests.support import eventually, succeed
 
@@ -101,3 +103,11 @@ def test_a_bandit_in_process_erases_too(tmp_path):
     assert b"Quince" not in (tmp_path / "bandit").read_bytes() and bandit.reward(other.id, 1) == "accepted"
     now[0] = 1e6
     assert (bandit.stats.decisions, bandit.stats.learned) == (2, 1)
+
+
+def test_in_process_a_unit_is_named_as_it_is_to_decide():
+    bandit, unit = Bandit(seed=0), Enum("Visitor", {"ANN": "ann"}).ANN
+    bandit.decide(actions=CAPPED, unit=unit)
+    assert bandit.erase_unit(unit).decisions == 1
+    with pytest.raises(InvalidInput):
+        bandit.erase_unit(None)
