@@ -191,6 +191,7 @@ class Bandit:
     def erase_unit(self, unit: str | int) -> Erased:
         """Forget its decisions, sticky keys and caps, as `DELETE /bandits/{name}/units/{unit}` does."""
         unit = from_python({"unit": unit}, EraseRequest).unit
+        self._now()
         place = place_of(digest := salted(unit, self._rollout.salt))
         keys = [key for key, (_, stuck) in self._sticky.held.items() if stuck.unit == place]
         for key in keys:

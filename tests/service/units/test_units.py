@@ -111,3 +111,12 @@ def test_in_process_a_unit_is_named_as_it_is_to_decide():
     assert bandit.erase_unit(unit).decisions == 1
     with pytest.raises(InvalidInput):
         bandit.erase_unit(None)
+
+
+def test_in_process_the_totals_keep_a_window_that_closed_before_the_erasure():
+    now = [0.0]
+    bandit = Bandit(seed=0, clock=lambda: now[0])
+    bandit.decide(actions=CAPPED, unit="ann")
+    now[0] = 700
+    bandit.erase_unit("ann")
+    assert bandit.stats.learned == 1
