@@ -48,10 +48,10 @@ def decide_call(
 ) -> Attached:
     bandit, found, record, salt = grounds.bandit, grounds.found, decided.record, grounds.bandit.rollout.salt
     unit = None if request.unit is None else salted(request.unit, salt).hex()
-    packed, dictionary = (
-        encoder.encode(record),
-        dictionaries_of(request.bandit).for_next(record, unit is not None),
-    )
+    # A sticky repeat has the first decision's context, which may have been a unit's.
+    is_personal = unit is not None or bool(grounds.stuck)
+    packed = encoder.encode(record)
+    dictionary = dictionaries_of(request.bandit).for_next(record, is_personal=is_personal)
     new_stuck = encoder.encode(decided.stuck) if decided.stuck else b""
     attachments = [grounds.stuck, new_stuck, compress(packed, dictionary), dictionary, b"", b""]
     if bandit.config.log_megabytes:

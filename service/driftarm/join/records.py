@@ -59,13 +59,13 @@ class Dictionaries:
     def __init__(self) -> None:
         self._current, self._records = b"", 0
 
-    def for_next(self, record: Record, has_unit: bool) -> bytes:
+    def for_next(self, record: Record, *, is_personal: bool) -> bytes:
         """A bandit's first requests are often trials by hand, so the first dictionaries are soon replaced.
 
         A dictionary outlasts its record, so it must hold nothing that erasing a unit is to remove.
         """
         if self._records % RECORDS_PER_DICTIONARY == 0 or self._records in (16, 128):
-            packed = encoder.encode(_without_values(record) if has_unit else record)[:DICTIONARY_BYTES]
+            packed = encoder.encode(_without_values(record) if is_personal else record)[:DICTIONARY_BYTES]
             self._current = xxh3_64_digest(packed) + packed
         self._records += 1
         return self._current

@@ -48,6 +48,17 @@ def test_erasing_leaves_no_trace_of_the_request_and_keeps_the_totals(own_redis_u
         assert service.put("/bandits/copy/backup", content=backup).status_code == 201
 
 
+def test_a_sticky_repeat_that_names_no_unit_leaves_its_context_in_no_dictionary(own_redis_url, own_store):
+    with serving_here(("--redis-url", own_redis_url), None) as service:
+        service.put("/bandits/repeats", json={}).raise_for_status()
+        service.decide("repeats", unit="ann", sticky="shoes", context=SECRET)
+        for _ in range(20):
+            service.decide("repeats", sticky="shoes")
+        dictionaries = own_store.hvals(PARTITION.key("repeats", "dictionaries"))
+        assert sum(b"street" in each for each in dictionaries) == 2
+        assert not any(b"Quince" in each for each in dictionaries)
+
+
 def test_closed_decisions_are_found_with_their_rewards_though_an_id_was_used_again(clocked):
     service, name = clocked.service, clocked.new_bandit({"rewards": {"window_seconds": 10}})
     service.reward(name, service.decide(name, id="same", unit=17)["id"], 0.25)
