@@ -6,6 +6,8 @@ from driftarm_policies.jit.compiled import subroutine
 
 TAIL = 10.0  # degrees of freedom of the Student-t by which Gaussian forecasts are scored
 NOISE_RATE = 0.003  # at which an estimate of the noise forgets
+# As a share of the targets' variance. With no noise, the least error of a model would look like a change.
+LEAST_NOISE = 1e-4
 MOST_EXPLORED = 0.1
 
 # In deviations, of a target that is taken back. Or else each of a run of amendments would enlarge the next.

@@ -40,7 +40,7 @@ from driftarm_policies.model.dense.priors import (
     SHARED_OFFSET,
     VARIANCE,
 )
-from driftarm_policies.model.links import NOISE_RATE
+from driftarm_policies.model.links import LEAST_NOISE, NOISE_RATE
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
 
 MAX_WORK = 1e8  # actions times terms squared; past this, only the filter of most weight forecasts
@@ -181,7 +181,9 @@ def update(
         else:
             error, error_before = (y - mean) / math.sqrt(spread), (before - mean) / math.sqrt(spread)
             noise = max(bank.noise[m] if seen > 1 or math.isnan(y) else error**2, 1e-30)
-            step, shrink, likelihood[m] = links.gaussian_update(mean, spread, noise, y, before)
+            step, shrink, likelihood[m] = links.gaussian_update(
+                mean, spread, max(noise, LEAST_NOISE), y, before
+            )
             bank.noise[m] = links.mean_square(noise, max(1 / seen, NOISE_RATE), error, error_before)
         expected += bank.weights[m] * mean
         absorb(shared.packed[0, m], work, step, shrink)

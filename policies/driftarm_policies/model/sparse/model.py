@@ -8,7 +8,7 @@ from msgspec import field
 from driftarm_policies.arrays import Array
 from driftarm_policies.model.changes import Alarm, ChangeDetector
 from driftarm_policies.model.features.hashing import HashTable
-from driftarm_policies.model.links import NOISE_RATE, mean_square
+from driftarm_policies.model.links import LEAST_NOISE, NOISE_RATE, mean_square
 from driftarm_policies.model.members import Inputs, Offered, Played, Target
 from driftarm_policies.model.sparse import forecasting, weights
 from driftarm_policies.model.sparse.priors import GROUP_LENGTH
@@ -18,7 +18,6 @@ from driftarm_policies.state import Stored
 
 MAX_WEIGHTS = 2**21
 MAX_GROUPS = 2**17
-LEAST_NOISE = 1e-4  # as a share of the targets' variance
 SCALE_FADING = 1e-4  # a policy that settles sees little variance, but what it has not tried still has more
 FIRST_TARGETS = 8  # until this many, the variance is mostly a guess, so the scale does not hold on to it
 
