@@ -42,6 +42,7 @@ class UnitDetector(Stored):
 
     def start_again(self, amount: float) -> None:
         """Call it whenever the amounts start again, since a change may be found in another way first."""
+        ratio = math.log(abs(amount)) - self.log_size if amount else 0.0
         # Losses also shrink as a policy learns. They were a spell only if they had first grown as suddenly.
-        self.spells += self.shrinkage > self.growth and (amount > 0 or self.last_grew)
-        self.count, self.growth, self.shrinkage, self.last_grew = 0, 0.0, 0.0, self.growth > self.shrinkage
+        self.spells += ratio < -ALLOWANCE and (amount > 0 or self.last_grew)
+        self.count, self.growth, self.shrinkage, self.last_grew = 0, 0.0, 0.0, ratio > ALLOWANCE

@@ -270,6 +270,13 @@ def test_the_end_of_a_spell_is_noticed_once(sign):
     assert spells_in(sign * np.repeat([1, 100, 1], 300)) == [approx(615, abs=5)]
 
 
+def test_a_spell_counts_though_its_end_was_forecast_and_found_in_another_way():
+    detector = UnitDetector()
+    assert not any(detector.observe(each, each) for each in [100.0] * 200 + [1.0] * 20)
+    detector.start_again(1.0)
+    assert detector.spells == 1
+
+
 def test_losses_that_shrink_as_a_policy_learns_are_no_spell():
     assert spells_in(np.repeat([-100, -1], 300)) == []
 
