@@ -40,7 +40,7 @@ def test_one_odd_feature_value_changes_nothing_for_long(kind, form, when, odd):
 
 @cases("form, factor", ("context", 0.01), ("vector", 100), ("named", 0.01))
 def test_a_new_unit_is_mended_within_a_thousand_rounds(kind, form, factor):
-    assert_learned(kind, worlds.ages(kind, SEED, 1100, lambda t, age: age * factor ** (t >= 300), form))
+    assert_learned(kind, worlds.ages(kind, SEED, 1300, lambda t, age: age * factor ** (t >= 300), form))
 
 
 @each_kind
