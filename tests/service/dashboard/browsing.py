@@ -42,7 +42,7 @@ def check_fit(page, picture):
     if folder := os.environ.get("TEST_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{picture}-{width}.png", full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate(BROKEN_WORDS) == []
+    assert not (broken := page.evaluate(BROKEN_WORDS)), broken
 
 
 def drawn(page):

@@ -144,3 +144,9 @@ def test_a_price_is_shown_without_its_rounding_error_and_an_id_as_it_is(visit, s
     named = "import('./dashboard/static/format.js').then(({actionName}) => ids.map(actionName))"
     ids = ["1.10", "007", "12345678901234567890", "2026.123456789012"]
     assert page.evaluate(f"ids => {named}", ids) == ids
+
+
+def test_an_amount_of_any_size_is_written_short(visit, service):
+    written = "values => import('./dashboard/static/format.js').then(({amount}) => values.map(amount))"
+    shown = visit(service, "/dashboard").evaluate(written, [0, 1.0234e-7, -2e-5, 0.000123, 4_996, 1.5e9])
+    assert shown == ["0", "1.02E-7", "-2E-5", "0.000123", "5,000", "1.5B"]

@@ -15,8 +15,12 @@ export const chance = (share) => (share > 0.999 && share < 1 ? `>${rate(0.999)}`
 export const signed = (value) => number(value, { maximumSignificantDigits: 2, signDisplay: "exceptZero" });
 export const signedPercent = (share) =>
   number(share, { style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
-export const amount = (value) =>
-  number(value, { maximumSignificantDigits: 3, notation: Math.abs(value) < 1e6 ? "standard" : "compact" });
+/** It is never much longer than eight characters, so that it fits on one line. */
+export function amount(value) {
+  const size = Math.abs(value);
+  const notation = size >= 1e6 ? "compact" : size > 0 && size < 1e-4 ? "scientific" : "standard";
+  return number(value, { maximumSignificantDigits: 3, notation });
+}
 /** Of money or stock, where 4,996 must not be shown as 5,000. */
 export const quantity = (value) => number(value, { maximumFractionDigits: Math.abs(value) < 1 ? 4 : 2 });
 
