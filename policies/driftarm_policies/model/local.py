@@ -118,7 +118,9 @@ def _forecast(memory: Memory, exact: Array, ids: Indices, best: int, amplitude: 
         mean, variance = _posterior(distances, targets, prior_mean, kernel)
         result[MEAN, action] = mean
         result[DEVIATION, action] = amplitude * math.sqrt(variance)
-        result[EXPLORATION_STD, action] = amplitude * math.sqrt(variance * explored_share(variance))
+        # Where actions are exclusive, a success settles all of them there, so every doubt is worth a try.
+        share = 1.0 if is_exclusive else explored_share(variance)
+        result[EXPLORATION_STD, action] = amplitude * math.sqrt(variance * share)
     return result
 
 
