@@ -20,7 +20,8 @@ def check_saved_files(release, folder):
     for case in CASES[release.format]:
         rewards = json.loads((folder / f"{case.name}.rewards").read_text())
         found[case.name] = _go_on(case, Bandit.load(folder / case.name), rewards)
-    check_same(f"{release.commit}, saved files, and their open decisions' rewards", found, expected)
+    title = f"{release.commit}, saved files, and their open decisions' rewards"
+    check_same(title, found, expected, CASES[release.format])
 
 
 def _go_on(case, bandit, rewards):

@@ -33,12 +33,12 @@ def check_stored_data(release, folder):
     def shown(environment, data, backups=None):
         return _shown(release, cases, environment, data, backups)
 
-    def check(title, found, expected):
-        check_same(f"{release.commit}, {title}", found, expected)
+    def check(title, found, expected, played_by_release=()):
+        check_same(f"{release.commit}, {title}", found, expected, played_by_release)
 
     released, upgraded, killed, restored = (*map(copy, ("old", "new", "killed")), folder / "restored")
     as_stored = shown(release.environment, released)
-    check("data folder", shown(CURRENT, upgraded), as_stored)
+    check("data folder", shown(CURRENT, upgraded), as_stored, cases)
     learned = _learn(cases, CURRENT, upgraded, rewards)
     counts = {
         name: {"stats": {field: each["stats"][field] for field in COUNTS}}
@@ -46,13 +46,14 @@ def check_stored_data(release, folder):
     }
     check("counts after the open decisions' rewards", learned, counts)
 
-    check("backups", shown(CURRENT, restored, backups), shown(release.environment, folder / "again", backups))
+    as_restored = shown(release.environment, folder / "again", backups)
+    check("backups", shown(CURRENT, restored, backups), as_restored, cases)
     check("backups after the rewards", _learn(cases, CURRENT, restored, rewards), learned)
 
     rng = random.Random(0)
     migrated = sum(_kill_while_migrating(killed, rng) for _ in range(KILLS))
     assert migrated < len(cases), "the last kill came too late"
-    check(f"killed {KILLS} times while migrating", shown(CURRENT, killed), as_stored)
+    check(f"killed {KILLS} times while migrating", shown(CURRENT, killed), as_stored, cases)
     check("killed, after the rewards", _learn(cases, CURRENT, killed, rewards), learned)
 
 
