@@ -63,7 +63,11 @@ class Adaptive(Policy[AdaptiveState]):
         staleness = math.sqrt(min(state.delay / (given.block.learned + 1), 1))
         optimism, spread = OPTIMISM * (1 - staleness), SPREAD + staleness
         ids = max(len(mean), forecast.known_ids)
-        masses = _probabilities(mean, exploration_std, optimism, spread, noise, forecast.history, ids)
+        # No try ends an id's idleness in a frozen bandit, so growing optimism would choose it for ever.
+        patience = math.inf if given.is_frozen else PATIENCE * ids
+        masses = _probabilities(
+            mean, exploration_std, optimism, patience, spread, noise, forecast.history, ids
+        )
         return [Component(masses, worth=mean)]
 
     def learn(self, state: AdaptiveState, feedback: Feedback) -> None:
@@ -76,6 +80,7 @@ def _probabilities(
     mean: Array,
     exploration_std: Array,
     optimism: float,
+    patience: float,
     spread: float,
     noise: Array,
     history: Array,
@@ -86,7 +91,7 @@ def _probabilities(
     bonus, p = optimism * exploration_std, np.empty(count)
     for a in range(len(idle_rounds)):
         if idle_rounds[a] < math.inf:
-            bonus[a] *= math.sqrt(1 + 2 * math.log1p(idle_rounds[a] / (PATIENCE * ids)))
+            bonus[a] *= math.sqrt(1 + 2 * math.log1p(idle_rounds[a] / patience))
     index = mean + bonus
     best, reach = index.max(), REACH * max(noise[mean.argmax()], LEAST_NOISE * abs(mean.max())) + 1e-300
     for a in range(count):

@@ -64,6 +64,7 @@ class PolicyInput:
     block: Block
     forecast: Callable[[], Forecast | None]
     arms: Callable[[], Arms]
+    is_frozen: bool  # so that nothing will be learned from the decision
 
 
 @dataclass(slots=True)

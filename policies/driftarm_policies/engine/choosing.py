@@ -180,6 +180,7 @@ def _mixture(config: BanditConfig, snapshot: Snapshot[Any], shortlist: Shortlist
         snapshot.counters.block,
         lambda: shortlist.forecast or snapshot.model.forecast(offer.description),
         lambda: snapshot.scaler.arms(offer, costs, raw=policy.theory),
+        config.frozen,
     )
     components = policy.distribution(snapshot.state, given)
     if offer.region and config.min_probability:
