@@ -146,7 +146,8 @@ def reshaped(parts: list[HurdleModel], signs: Signs) -> list[HurdleModel]:
     What makes a gain likely says little of a loss, such as a complaint. So each may get its own model.
     """
     whole = parts[0]
-    if whole.share != "all" or not signs.has_many_zeros:
+    learns_zeros_as_amounts = whole.has_zeros and not whole.hurdle  # so a hurdle would have to start again
+    if whole.share != "all" or not signs.has_many_zeros or learns_zeros_as_amounts:
         return parts
     if not whole.hurdle:
         whole.hurdle, whole.has_zeros = Ensemble.new(probit=True), True

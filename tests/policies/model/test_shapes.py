@@ -3,7 +3,9 @@
 import numpy as np
 from pytest import approx
 
+from driftarm_policies.model.hurdle import HurdleModel, reshaped
 from driftarm_policies.model.reward_model import RewardModel
+from driftarm_policies.model.signs import Signs
 from driftarm_policies.offers.forms import Named
 
 OFFER = Named(["a", "b"], [], [[], []])
@@ -21,6 +23,12 @@ def test_zeros_that_come_late_get_a_hurdle():
     assert model.parts[0].hurdle is None
     teach(model, rng, 2000, lambda action: rng.normal(10, 1) * (rng.random() < [0.1, 0.3][action]))
     assert model.parts[0].hurdle and model.forecast(OFFER).mean == approx([1, 3], abs=0.5)
+
+
+def test_a_model_that_has_learned_zeros_as_amounts_keeps_them_there():
+    part, signs = HurdleModel(hurdle=None, has_zeros=True), Signs([0.0, 50.0, 50.0])
+    assert reshaped([part], signs) == [part] and part.hurdle is None
+    assert reshaped([HurdleModel(hurdle=None)], signs)[0].hurdle
 
 
 def test_losses_that_come_late_get_their_own_model_and_the_gains_keep_theirs():
