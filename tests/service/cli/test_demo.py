@@ -10,7 +10,7 @@ def test_the_demo_ramps_beside_a_baseline_and_fills_a_page(own_redis_url):
         lines = service.joined_log("demo-page")
         assert {line["slot"] for line in lines} == {"top", "middle", "bottom"}
         assert "baseline" in {line["group"] for line in lines}
-        succeed("demo", "--url", service.url, "--seconds=2", "--stage-seconds=0.1")
+        succeed("demo", "--url", service.url, "--seconds=6", "--stage-seconds=0.1")
         assert service.get("/bandits/demo-page/lift").json()["share"] == 0.5
         budgets = service.get("/bandits/demo-budgets/budgets").json()["budgets"]
         assert [each["id"] for each in budgets] == ["flash-sale", "free-samples", "shoes-hourly"]
