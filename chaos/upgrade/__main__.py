@@ -17,7 +17,7 @@ CHECKS = "data", "windows", "files", "earnings"
 
 def main(
     checks: Annotated[list[str] | None, typer.Argument(help=f"Default: {' '.join(CHECKS)}")] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Of each world, for the earnings.")] = 2,
+    seeds: Annotated[int, typer.Option(min=1, help="Of each world, for the earnings.")] = 3,
 ):
     if unknown := set(checks := checks or CHECKS) - set(CHECKS):
         raise typer.BadParameter(f"{unknown.pop()} is not one of {', '.join(CHECKS)}.")

@@ -23,7 +23,7 @@ MAX_LOSS_IN = {"baskets": 0.2, "mean": MAX_MEAN_LOSS}
 def check_earnings(releases, folder, seeds):
     first, second = releases
     parts = _compare(first.commit, first, folder / "first", seeds)
-    _compare(second.commit, second, folder / "second", seeds=1)  # its model is today's, so little is chance
+    _compare(second.commit, second, folder / "second", seeds)
     _compare(f"{first.commit}, then {second.commit}", second, folder / "both", seeds, inherits=parts)
 
 
