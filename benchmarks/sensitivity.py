@@ -33,6 +33,7 @@ CONSTANTS = {
         "OPTIMISM": 1.5,
         "SPREAD": 3,
         "PATIENCE": 3,
+        "IMPATIENT_SHARE": 3,
         "RETRY": 3,
         "REACH": 2,
         "REST": 3,

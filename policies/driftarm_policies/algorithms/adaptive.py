@@ -2,14 +2,16 @@
 
 This is our own design, and no regret bound is proved for it. With gap = the best index less an action's own,
 
-    index = mean + optimism * sqrt(1 + 2 ln(1 + idle / (PATIENCE * ids))) * exploration_std
+    index = mean + optimism * exploration_std
     p  ~  (1 + (gap / (spread * exploration_std))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
-
-A fixed optimism would now and then give up on a good action for ever. So it grows with the rewards that have
-come since an id last had one. That stands for the t / n in the index of Lai (1987), and needs no counts.
 
 The first term shares traffic among actions that may be best, and the second is a thin tail that tries an id
 again once it has rested, in case it has improved unseen, and harder while it keeps beating its forecast.
+
+A fixed optimism would now and then give up on a good action for ever. So on a share of the traffic it grows
+with the rewards that have come since an id last had one, by sqrt(1 + 2 ln(1 + idle / (PATIENCE * ids))). That
+stands for the t / n in the index of Lai (1987), and needs no counts. It is only a share, because an id stays
+idle until its reward comes, and would take every decision until then.
 
 Where rewards come late, one snapshot makes many decisions, and optimism would spend them all on one action.
 So as the rewards still to come grow in proportion to those learned, spread takes the place of optimism, and
@@ -23,12 +25,13 @@ import numpy as np
 
 from driftarm_policies.algorithms.base import Component, Feedback, Policy, PolicyInput
 from driftarm_policies.arrays import Array, uniform
-from driftarm_policies.jit.compiled import compiled
+from driftarm_policies.jit.compiled import compiled, subroutine
 from driftarm_policies.state import Stored
 
 OPTIMISM = 1.1
 SPREAD = 0.12
 PATIENCE = 5.0
+IMPATIENT_SHARE = 0.15  # of the traffic, on which optimism grows with idleness
 DELAY_MEMORY = 1_000  # rewards
 LEAST_NOISE = 0.05  # as a share of the best mean, so that the tail has some reach even with no noise
 RETRY = 0.03  # the tail's mass over all actions, before their gaps thin it
@@ -63,10 +66,9 @@ class Adaptive(Policy[AdaptiveState]):
         staleness = math.sqrt(min(state.delay / (given.block.learned + 1), 1))
         optimism, spread = OPTIMISM * (1 - staleness), SPREAD + staleness
         ids = max(len(mean), forecast.known_ids)
-        # No try ends an id's idleness in a frozen bandit, so growing optimism would choose it for ever.
-        patience = math.inf if given.is_frozen else PATIENCE * ids
+        impatient = 0.0 if given.is_frozen else IMPATIENT_SHARE  # no try ends idleness in a frozen bandit
         masses = _probabilities(
-            mean, exploration_std, optimism, patience, spread, noise, forecast.history, ids
+            mean, exploration_std, optimism, spread, impatient, noise, forecast.history, ids
         )
         return [Component(masses, worth=mean)]
 
@@ -78,28 +80,36 @@ class Adaptive(Policy[AdaptiveState]):
 @compiled
 def _probabilities(
     mean: Array,
-    exploration_std: Array,
+    std: Array,
     optimism: float,
-    patience: float,
     spread: float,
+    impatient: float,
     noise: Array,
     history: Array,
     ids: int,
 ) -> Array:
     idle_rounds, upside = history[0], history[1]
-    count = len(mean)
-    bonus, p = optimism * exploration_std, np.empty(count)
-    for a in range(len(idle_rounds)):
-        if idle_rounds[a] < math.inf:
-            bonus[a] *= math.sqrt(1 + 2 * math.log1p(idle_rounds[a] / patience))
-    index = mean + bonus
-    best, reach = index.max(), REACH * max(noise[mean.argmax()], LEAST_NOISE * abs(mean.max())) + 1e-300
-    for a in range(count):
+    retry, growth = np.zeros(len(mean)), np.ones(len(mean))
+    for a, idle in enumerate(idle_rounds):
+        retry[a] = min(RETRY / ids * min(idle / REST, 1.0) * math.exp(upside[a]), 0.5)
+        if idle < math.inf:
+            growth[a] = math.sqrt(1 + 2 * math.log1p(idle / (PATIENCE * ids)))
+    reach = REACH * max(noise[mean.argmax()], LEAST_NOISE * abs(mean.max()))
+    usual = _around_the_best(mean + optimism * std, spread * std, retry, reach)
+    grown = _around_the_best(mean + optimism * growth * std, spread * std, retry, reach)
+    return usual + impatient * (grown - usual)
+
+
+@subroutine
+def _around_the_best(index: Array, width: Array, retry: Array, reach: float) -> Array:
+    best, p = index.max(), np.empty(len(index))
+    for a in range(len(index)):
         gap = best - index[a]
-        p[a] = (1 + (gap / (spread * exploration_std[a] + 1e-300)) ** 2) ** -2.0
-        if len(upside):
-            rested = min(idle_rounds[a] / REST, 1.0)
-            retry = min(RETRY / ids * rested * math.exp(upside[a]), 0.5)
-            p[a] += retry / (1 + (gap / reach) ** 2) ** 2
+        p[a] = _kernel(gap, width[a]) + retry[a] * _kernel(gap, reach)
     p /= p.sum()
     return p
+
+
+@subroutine
+def _kernel(gap: float, width: float) -> float:
+    return 1 / (1 + (gap / (width + 1e-300)) ** 2) ** 2

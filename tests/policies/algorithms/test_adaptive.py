@@ -40,16 +40,16 @@ def test_a_better_action_is_found_late(before, noise):
     assert np.mean(np.array(list(play(Bandit(seed=0), rounds))[-1000:]) == 0) > 0.85
 
 
-def test_a_frozen_bandit_does_not_stay_on_an_action_that_was_due_for_a_try():
+def test_an_action_that_is_due_for_a_try_gets_a_share_of_the_traffic_unless_frozen():
     bandit, (better, worse) = Bandit(seed=0), (actions := [{"id": "better"}, {"id": "worse"}])
     for turn in range(100):
         bandit.reward(bandit.decide(actions=[worse]).id, turn % 5 < 2)
         bandit.reward(bandit.decide(actions=[better]).id, turn % 5 < 3)
     bandit._snapshot.model.history.now += 10**12  # as if only the better one had been played since
     bandit.reward(bandit.decide(actions=[better]).id, 1)
-    assert bandit.decide(actions=actions).probabilities[1] > 0.9
+    assert 0.14 < bandit.decide(actions=actions).probabilities[1] < 0.2
     bandit.configure({"frozen": True})
-    assert bandit.decide(actions=actions).probabilities[0] > 0.9
+    assert bandit.decide(actions=actions).probabilities[1] < 0.05
 
 
 def test_a_new_ad_starts_from_its_topic():

@@ -4,11 +4,8 @@ from hashlib import blake2b
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from driftarm_policies.algorithms.base import Policy
-from driftarm_policies.model.action_history import RECENT, ActionHistory
-from driftarm_policies.model.features.hashing import LAST_USED
 from driftarm_policies.storage.codec import UnknownFormat
 from driftarm_policies.storage.migrations.format_1.snapshot import from_format_1
 from driftarm_policies.storage.migrations.format_2 import from_format_2
@@ -37,7 +34,6 @@ def upgrade_snapshot(parts: Parts, policy: Policy[Any]) -> Parts:
         else:
             load_snapshot(parts, policy)
             return parts
-        _end_idleness(snapshot.model.history)
         [part] = snapshot.model.parts
         part.has_zeros |= part.varied and not part.hurdle  # any that it had, it learned as amounts
         # A reader reuses a table whose identity it knows, so tables that differ must never share one.
@@ -49,11 +45,3 @@ def upgrade_snapshot(parts: Parts, policy: Policy[Any]) -> Parts:
         raise
     except _DAMAGE as error:
         raise msgspec.ValidationError(f"The snapshot is damaged: {error!r}") from None
-
-
-def _end_idleness(history: ActionHistory) -> None:
-    """Optimism now grows while an id is idle. All would fall due at once, so that counts from the upgrade."""
-    index, _ = history.ids.arrays()
-    recent = np.flatnonzero(index[:, LAST_USED] > max(history.now - RECENT, 0))
-    index[recent, LAST_USED] = history.now
-    history.ids.wrote(recent, 0)
