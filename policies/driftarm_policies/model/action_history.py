@@ -32,8 +32,17 @@ class ActionHistory(Stored, omit_defaults=True):
         return is_new
 
     def recent_ids(self) -> int:
+        return len(self._recent_rows())
+
+    def end_idleness(self) -> None:
+        """Count the recent ids as rewarded just now."""
+        index, rows = self.ids.arrays()[0], self._recent_rows()
+        index[rows, LAST_USED] = self.now
+        self.ids.wrote(rows, 0)
+
+    def _recent_rows(self) -> Indices:
         index, _ = self.ids.arrays()
-        return int(np.count_nonzero(index[:, LAST_USED] > max(self.now - RECENT, 0)))
+        return np.flatnonzero(index[:, LAST_USED] > max(self.now - RECENT, 0))
 
 
 @compiled

@@ -34,6 +34,8 @@ def upgrade_snapshot(parts: Parts, policy: Policy[Any]) -> Parts:
         else:
             load_snapshot(parts, policy)
             return parts
+        # Optimism did not grow with idleness in those releases, so every idle id would fall due at once.
+        snapshot.model.history.end_idleness()
         [part] = snapshot.model.parts
         part.has_zeros |= part.varied and not part.hurdle  # any that it had, it learned as amounts
         # A reader reuses a table whose identity it knows, so tables that differ must never share one.
