@@ -6,7 +6,8 @@ from driftarm_policies.jit.compiled import subroutine
 
 TAIL = 10.0  # degrees of freedom of the Student-t by which Gaussian forecasts are scored
 NOISE_RATE = 0.003  # at which an estimate of the noise forgets
-# As a share of the targets' variance. With no noise, the least error of a model would look like a change.
+# With no noise, the least error of a model would look like a change. So the noise's variance has this floor,
+# which is a share of the targets' variance in the sparse member. The dense members take that variance as 1.
 LEAST_NOISE = 1e-4
 MOST_EXPLORED = 0.1
 

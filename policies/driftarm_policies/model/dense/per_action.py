@@ -5,7 +5,7 @@ Li, Chu, Langford and Schapire (2010), without the covariance between the two. I
 each, so it learns sooner than the sparse member where features go together.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def _born(width: int) -> Meanings:
     return Meanings(_zeros(width), _zeros(width))
 
 
-@cache
+@lru_cache
 def _alike(actions: int) -> tuple[Array, Array]:
     """The terms and the novelty of actions that differ only in their ids."""
     return np.ones((actions, 1)), np.zeros(actions)
