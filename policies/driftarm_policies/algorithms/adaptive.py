@@ -6,8 +6,8 @@ This is our own design, and no regret bound is proved for it. With gap = the bes
     p  ~  (1 + (gap / (spread * exploration_std))^2)^-2  +  retry * (1 + (gap / (REACH * noise))^2)^-2
 
 The first term shares traffic among actions that may be best, and the second is a thin tail that tries an id
-again once it has rested, in case it has improved unseen, and harder while it keeps beating its forecast. An id
-that is often played in other contexts needs little of that, so `retry` grows with the square of its rest.
+again once it has rested, in case it has improved unseen, and harder while it keeps beating its forecast. An
+id that is often played in other contexts needs little of that, so `retry` grows with the square of its rest.
 
 A fixed optimism would now and then give up on a good action for ever. So on a share of the traffic it grows
 with the rewards that have come since an id last had one, by sqrt(1 + 2 ln(1 + idle / (PATIENCE * ids))). That
