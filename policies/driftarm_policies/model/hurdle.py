@@ -39,7 +39,8 @@ class HurdleModel(Stored):
     @property
     def varied(self) -> bool:
         """Whether two rewards have differed. Nothing has a scale before then."""
-        return self.scale is not None and (self.has_zeros or self.scale.unit > 0)
+        has_chance = self.has_zeros and self.hurdle is not None
+        return self.scale is not None and (has_chance or self.scale.unit > 0)
 
     @property
     def ensembles(self) -> list[Ensemble]:

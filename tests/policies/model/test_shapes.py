@@ -31,6 +31,15 @@ def test_a_model_that_has_learned_zeros_as_amounts_keeps_them_there():
     assert reshaped([HurdleModel(hurdle=None)], signs)[0].hurdle
 
 
+def test_such_a_model_goes_on_when_the_amounts_change_their_unit():
+    rng, model = np.random.default_rng(0), RewardModel(parts=[HurdleModel(hurdle=None, has_zeros=True)])
+    for unit in [1] * 200 + [1_000] * 100:
+        teach(model, rng, 1, lambda action, unit=unit: unit * rng.normal(10 + action, 1))
+        forecast = model.forecast(OFFER)
+        assert forecast is None or len(forecast.mean) == 2
+    assert forecast.mean == approx([10_000, 11_000], abs=500)
+
+
 def test_losses_that_come_late_get_their_own_model_and_the_gains_keep_theirs():
     rng, model = np.random.default_rng(0), RewardModel()
     teach(model, rng, 600, lambda action: rng.random() < 0.3)
