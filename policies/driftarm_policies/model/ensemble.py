@@ -75,8 +75,7 @@ class Ensemble(Stored):
         means.fill(math.nan)
         for place, member in members.items():
             means[place], alarms[place] = member.learn(played, target)
-        heard = [alarm for place, alarm in alarms.items() if alarm and self.weights[place] >= NEGLIGIBLE]
-        alarm = max(heard, default=None)  # a change, if any is
+        alarm = self._joint_alarm(alarms) if any(alarms.values()) else None
         if alarm and alarm.is_change:
             for place, member in members.items():
                 if not alarms[place]:
@@ -86,6 +85,14 @@ class Ensemble(Stored):
             self.weights, self.error_products, means, *target, self.noise, self.seen
         )
         return expected, alarm
+
+    def _joint_alarm(self, alarms: dict[int, Alarm | None]) -> Alarm | None:
+        """A repeat starts every member again, so it must come from those that make most of the forecast."""
+        heard = [(alarm, self.weights[place]) for place, alarm in alarms.items() if alarm]
+        if not (heard := [(alarm, weight) for alarm, weight in heard if weight >= NEGLIGIBLE]):
+            return None
+        repeating = sum(weight for alarm, weight in heard if alarm.is_repeat)
+        return Alarm(any(alarm.is_change for alarm, _ in heard), bool(repeating > 0.5))
 
     def _members(self, given: Offered | Played) -> dict[int, Member]:
         """Those that can read these features."""

@@ -1,8 +1,12 @@
 """The model takes its shape from the latest rewards, whatever the first ones were."""
 
 import numpy as np
+import pytest
 from pytest import approx
 
+from driftarm_policies.model.changes import Alarm
+from driftarm_policies.model.dense.per_action import PerActionModel
+from driftarm_policies.model.ensemble import PER_ACTION, SPARSE
 from driftarm_policies.model.hurdle import HurdleModel, reshaped
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.model.signs import Signs
@@ -38,6 +42,17 @@ def test_such_a_model_goes_on_when_the_amounts_change_their_unit():
         forecast = model.forecast(OFFER)
         assert forecast is None or len(forecast.mean) == 2
     assert forecast.mean == approx([10_000, 11_000], abs=500)
+
+
+@pytest.mark.parametrize(("weight", "starts_again"), [(0.15, False), (0.85, True)])
+def test_only_the_leading_members_alarms_start_the_amounts_again(monkeypatch, weight, starts_again):
+    rng, model = np.random.default_rng(0), RewardModel()
+    teach(model, rng, 200, lambda action: rng.normal(10 + action, 1))
+    amounts = model.parts[0].amounts
+    amounts.weights[[SPARSE, PER_ACTION]] = 1 - weight, weight
+    monkeypatch.setattr(PerActionModel, "learn", lambda *_: (0.0, Alarm(is_change=False, is_repeat=True)))
+    teach(model, rng, 1, lambda action: 10)
+    assert (model.parts[0].amounts is not amounts) == starts_again
 
 
 def test_losses_that_come_late_get_their_own_model_and_the_gains_keep_theirs():
