@@ -15,6 +15,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
+from driftarm.bandits.cache import FRESH_SECONDS
 from driftarm.cli import app
 from driftarm.embedded.program import valkey_program
 from driftarm.redis.keys import key
@@ -134,8 +135,10 @@ class Service(httpx.Client):
         return entries
 
     def settled(self, bandit, seconds=15):
-        """The stats once the learner has caught up."""
-        return eventually(lambda: (stats := self.stats(bandit))["pending"] == 0 and stats, seconds)
+        """The stats once the learner has caught up, and no worker can still decide by an earlier snapshot."""
+        stats = eventually(lambda: (stats := self.stats(bandit))["pending"] == 0 and stats, seconds)
+        time.sleep(FRESH_SECONDS)
+        return stats
 
 
 def serving(*options, **settings):
