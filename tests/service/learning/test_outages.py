@@ -10,7 +10,7 @@ from driftarm.client import Client
 from tests.redis_servers import Server
 from tests.support import AB, eventually, serving
 
-CONFIG = {"rewards": {"window_seconds": 1}}
+CONFIG = {"rewards": {"window_seconds": 2}}
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +35,14 @@ def stopped(process):
 
 
 def leave_open(service, name):
-    """Teach it that every decision is rewarded at once, and then make 40 whose rewards will be lost."""
-    for _ in range(10):
-        service.reward(name, service.decide(name)["id"], 1)
+    """Teach it that every decision is rewarded, and then make 40 whose rewards will be lost.
+
+    A reward takes half a second, or else it could have been heard in the moment before the outage.
+    """
+    made = [service.decide(name) for _ in range(10)]
+    time.sleep(0.5)
+    for decision in made:
+        service.reward(name, decision["id"], 1)
     service.settled(name)
     service.post("/decide/batch", json={"requests": [{"bandit": name, "actions": AB}] * 40})
 
@@ -56,7 +61,7 @@ def test_with_no_outage_the_same_silence_is_learned(service, new_bandit):
 def test_an_outage(service, server, new_bandit, down):
     leave_open(service, name := new_bandit(CONFIG))
     with stopped((server if down == "redis" else service).process):
-        time.sleep(2.5)
+        time.sleep(3)
     assert version_once_learned(service, name, 50) == 10
 
 
