@@ -110,7 +110,14 @@ def test_a_week_has_its_gap_and_its_marks_on_an_axis_that_ends_now(visit, servic
         expect(page.locator("#verdict")).to_contain_text("more than the baseline")
         expect(page.locator("#figures .value").first).to_have_text("2,860")
         expect(page.locator("#reward .legend li")).to_have_text(["Policy", "Baseline"])
-        expect(page.locator("#reward .js-line")).to_have_count(4)  # two lines, each broken once
+        # Both lines are broken at the gap. By chance, a step may also lack the smaller group.
+        expect(page.locator("#reward .js-line").nth(3)).to_be_attached()
+        breaks = (
+            "chart.data.filter(line => line.line)"
+            ".map(({x, y}) => x.filter((_, i) => y[i] === null).map(at => new Date(at) / 1000))"
+        )
+        for line in chart(page, "reward", breaks):
+            assert len(line) < 4 and any(3 * DAY < time.time() - at < 4 * DAY for at in line)
         expect(page.locator("#lift .js-fill")).to_be_visible()
         check_fit(page, "week")
     start, end = chart(page, "reward", "chart.layout.xaxis.range.map(time => new Date(time) / 1000)")
