@@ -22,7 +22,8 @@ def test_parallel_rewards_are_each_learned_once(service, replica, new_bandit):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_what_one_replica_is_taught_the_other_knows(service, replica, new_bandit, kind):
-    name = new_bandit({"policy": policy_of(kind)})
+    # If the first few rewards are all successes, the rest would be written off as silent, and then amended.
+    name = new_bandit({"policy": policy_of(kind), "rewards": {"default_reward": None}})
     advice = advice_for(kind, AB)
     decisions = [service.decide(name, **advice) for _ in range(150)]
     for decision in reversed(decisions):
