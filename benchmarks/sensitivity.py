@@ -50,10 +50,11 @@ CONSTANTS = {
 
 def regret(rounds, seeds):
     """The geometric mean over the worlds, by whichever copy of the package this process imported."""
-    return geometric_mean(
+    regrets = [  # a list, since `geometric_mean` would hide a `ValueError` from a generator
         fmean(sum(play(Bandit(seed=seed), WORLDS[world].rounds(seed, rounds))) for seed in range(seeds))
         for world in SAMPLE
-    )
+    ]
+    return geometric_mean(regrets)
 
 
 def regret_with(file, name, factor, rounds, seeds):
