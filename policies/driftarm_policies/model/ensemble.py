@@ -75,7 +75,7 @@ class Ensemble(Stored):
         means.fill(math.nan)
         for place, member in members.items():
             means[place], alarms[place] = member.learn(played, target)
-        alarm = self._joint_alarm(alarms) if any(alarms.values()) else None
+        alarm = self._joint_alarm(alarms)
         if alarm and alarm.is_change:
             for place, member in members.items():
                 if not alarms[place]:
@@ -88,11 +88,11 @@ class Ensemble(Stored):
 
     def _joint_alarm(self, alarms: dict[int, Alarm | None]) -> Alarm | None:
         """A repeat starts every member again, so it must come from those that make most of the forecast."""
-        heard = [(alarm, self.weights[place]) for place, alarm in alarms.items() if alarm]
-        if not (heard := [(alarm, weight) for alarm, weight in heard if weight >= NEGLIGIBLE]):
+        heard = {place: each for place, each in alarms.items() if each and self.weights[place] >= NEGLIGIBLE}
+        if not heard:
             return None
-        repeating = sum(weight for alarm, weight in heard if alarm.is_repeat)
-        return Alarm(any(alarm.is_change for alarm, _ in heard), bool(repeating > 0.5))
+        repeating = sum(self.weights[place] for place, each in heard.items() if each.is_repeat)
+        return Alarm(any(each.is_change for each in heard.values()), bool(repeating > 0.5))
 
     def _members(self, given: Offered | Played) -> dict[int, Member]:
         """Those that can read these features."""
