@@ -14,18 +14,23 @@ class Alternative:
         self.rng, self.count, self.mean, self.variance = np.random.default_rng(0), 0, 0.0, 0.0
 
     def forecast(self, offered):
-        means, variances = self.posterior(self.features(scaled(offered)), offered.ids.tolist())
+        features = self.features(scaled(offered.point, offered.spread))
+        means, variances = self.posterior(features, offered.ids.tolist())
         deviations = np.sqrt(self.variance * np.maximum(variances, 0))
         return np.array([means, deviations, deviations])
 
-    def learn(self, played, target):
-        features, [key] = self.features(scaled(played)), played.ids.tolist()
-        [expected], _ = self.posterior(features, [key])
-        self.update(features, key, target.y)
-        self.count += 1
-        self.variance += ((target.y - self.mean) ** 2 - self.variance) / self.count
-        self.mean += (target.y - self.mean) / self.count
-        return expected, None
+    def learn(self, played, targets, means):
+        for i, (place, y, _, _) in enumerate(targets):
+            features, key = (
+                self.features(scaled(played.points[int(place)], played.spread)),
+                int(played.ids[int(place)]),
+            )
+            [means[i]], _ = self.posterior(features, [key])
+            self.update(features, key, y)
+            self.count += 1
+            self.variance += ((y - self.mean) ** 2 - self.variance) / self.count
+            self.mean += (y - self.mean) / self.count
+        return 0
 
     def age(self):
         """The data here does not drift."""
@@ -93,5 +98,5 @@ class RandomTrees(Alternative):
         self.sums[key][1][nodes] += y
 
 
-def scaled(given):
-    return np.pad(given.point, (0, DIMENSIONS - len(given.point))) / np.sqrt(given.spread or 1)
+def scaled(point, spread):
+    return np.pad(point, (0, DIMENSIONS - len(point))) / np.sqrt(spread or 1)

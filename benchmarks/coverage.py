@@ -45,12 +45,16 @@ def regret_after(history, rounds, seed):
     for event in logged_play(history, seed):
         logged = from_python(event, LoggedDecision)
         ticket = choosing.logged_ticket(config, snapshot, read_offer(logged), logged, rng)
-        learning.learn(config.policy, snapshot, ticket, logged.reward, learning.Progress())
+        learning.learn(
+            config.policy, snapshot, [learning.Teaching(ticket, logged.reward)], learning.Progress()
+        )
     for context, actions, means, rewards, _ in rounds:
         offer = read_offer(from_python({"context": context, "actions": actions}, Question))
         draw, ticket = choosing.choose(config, snapshot, offer, rng)
         chosen = offer.actions.index(draw.action)
-        learning.learn(config.policy, snapshot, ticket, rewards[chosen], learning.Progress())
+        learning.learn(
+            config.policy, snapshot, [learning.Teaching(ticket, rewards[chosen])], learning.Progress()
+        )
         regret += means.max() - means[chosen]
     return regret
 

@@ -89,7 +89,12 @@ def costs(policy: Fields, body: bytes) -> tuple[Cost, Cost, int]:
         return _stored(choosing.choose(config, snapshot, offer, rng)[1])
 
     def learn(ticket: bytes, reward: float) -> None:
-        learning.learn(config.policy, snapshot, load_lesson(ticket).ticket, reward, learning.Progress())
+        learning.learn(
+            config.policy,
+            snapshot,
+            [learning.Teaching(load_lesson(ticket).ticket, reward)],
+            learning.Progress(),
+        )
 
     for number in range(ROUNDS):
         ticket = to_decide.measure(decide)

@@ -29,4 +29,4 @@ def tune_garbage_collector() -> None:
     So the objects made so far are exempt, young collections are kept small, and full ones are rare.
     """
     gc.freeze()
-    gc.set_threshold(4_000, 1, 2_000)
+    gc.set_threshold(20_000, 1, 2_000)

@@ -69,7 +69,7 @@ class Adaptive(Policy[AdaptiveState]):
         ids = max(len(mean), forecast.known_ids)
         impatient = 0.0 if given.is_frozen else IMPATIENT_SHARE  # no try ends idleness in a frozen bandit
         masses = _probabilities(
-            mean, exploration_std, optimism, spread, impatient, noise, forecast.history, ids
+            mean, exploration_std, optimism, spread, impatient, noise, forecast.idle, forecast.upside, ids
         )
         return [Component(masses, worth=mean)]
 
@@ -86,10 +86,10 @@ def _probabilities(
     spread: float,
     impatient: float,
     noise: Array,
-    history: Array,
+    idle_rounds: Array,
+    upside: Array,
     ids: int,
 ) -> Array:
-    idle_rounds, upside = history[0], history[1]
     retry, growth = np.zeros(len(mean)), np.ones(len(mean))
     for a, idle in enumerate(idle_rounds):
         retry[a] = min(RETRY / ids * min(idle / REST, 1.0) ** 2 * math.exp(upside[a]), 0.5)
@@ -97,6 +97,8 @@ def _probabilities(
             growth[a] = math.sqrt(1 + 2 * math.log1p(idle / (PATIENCE * ids)))
     reach = REACH * max(noise[mean.argmax()], LEAST_NOISE * abs(mean.max()))
     usual = _around_the_best(mean + optimism * std, spread * std, retry, reach)
+    if not (impatient and len(idle_rounds)):
+        return usual
     grown = _around_the_best(mean + optimism * growth * std, spread * std, retry, reach)
     return usual + impatient * (grown - usual)
 

@@ -183,6 +183,7 @@ class Stats(Struct, kw_only=True):
     reward_sum: float = 0.0
     pending: int = 0
     set_aside: int = 0
+    skipped_zeros: int = 0
     restarts: int = 0
     estimated_regret: float = 0.0
     experts: dict[str, Standing] | None = None

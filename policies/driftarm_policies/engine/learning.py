@@ -1,20 +1,24 @@
 """Learning: fold a ticket and its reward into a snapshot, and restart the policy when its block ends."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, get_args
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from driftarm_policies.algorithms.base import Feedback, Policy
 from driftarm_policies.algorithms.linear.arms import Example
 from driftarm_policies.algorithms.restarts.base import Block, Restart, RestartReason, RestartSignal
+from driftarm_policies.algorithms.restarts.schedules import Never
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.join.delays import Traffic
 from driftarm_policies.join.lesson import Lesson
 from driftarm_policies.join.ticket import Ticket
-from driftarm_policies.model.regret import RegretEstimate, SampledOffer, estimate_regret
+from driftarm_policies.model.members import Rewarded
+from driftarm_policies.model.regret import RegretEstimate, estimate_regret
 
 
 class Progress(Struct):
@@ -29,6 +33,7 @@ class Progress(Struct):
     late: int = 0  # rewards that came after their block had ended
     set_aside: int = 0
     thinned: int = 0  # rewards that were counted and not learned, since their unit had had its say
+    skipped_zeros: int = 0  # that were counted and not learned, since a sample stood for them
     restarts: dict[RestartReason, int] = field(
         default_factory=lambda: dict.fromkeys(get_args(RestartReason), 0)
     )
@@ -42,44 +47,74 @@ class Progress(Struct):
         self.losses += max(-earned, 0.0)
 
 
-def take_lesson(
+class Teaching(Struct, gc=False):
+    """A reward to learn, with its decision's ticket. The other fields are those of `Rewarded`."""
+
+    ticket: Ticket
+    reward: float | None
+    before: float | None = None
+    weight: int = 1
+
+
+def take_lessons(
     config: BanditConfig,
     snapshot: Snapshot[Any],
-    lesson: Lesson,
+    lessons: Iterable[tuple[Lesson, int]],
     traffic: Traffic,
     progress: Progress,
-    *,
-    learns: bool = True,
 ) -> None:
-    """Count a decision's reward, and unless the bandit is frozen, learn from it."""
-    ticket, reward, before = lesson.ticket, lesson.reward, lesson.before
-    progress.count(lesson)
-    snapshot.delays.take(lesson, config.rules.window, traffic)
-    if lesson.trial_total is not None:
-        reward, before = lesson.trial_total + lesson.change, lesson.trial_total
-    if not learns or config.frozen or reward == before:
-        return
-    units, unit = snapshot.counters.units, ticket.unit or 0
-    if units.admits(unit) if before is None else units.admits_amendment(unit):
-        learn(config.policy, snapshot, ticket, reward, progress, before)
-    else:
-        progress.thinned += 1
+    """Count the decisions' rewards, and unless the bandit is frozen, learn from them.
+
+    Each lesson has its weight in learning. One with a weight of 0 is only counted.
+    """
+    teachings, units, window = [], snapshot.counters.units, config.rules.window
+    for lesson, weight in lessons:
+        ticket, reward, before = lesson.ticket, lesson.reward, lesson.before
+        progress.count(lesson)
+        snapshot.delays.take(lesson, window, traffic)
+        if lesson.trial_total is not None:
+            reward, before = lesson.trial_total + lesson.change, lesson.trial_total
+        if not weight or config.frozen or reward == before:
+            continue
+        if units.admits(ticket.unit or 0) if before is None else units.admits_amendment(ticket.unit or 0):
+            teachings.append(Teaching(ticket, reward, before, weight))
+        else:
+            progress.thinned += weight
+    learn(config.policy, snapshot, teachings, progress)
 
 
 def learn(
+    policy: Policy[Any], snapshot: Snapshot[Any], teachings: list[Teaching], progress: Progress
+) -> None:
+    """The model learns them in batches, and the policy one by one."""
+    rewarded = [Rewarded(e.ticket.choice, e.reward, e.ticket.offered, e.before, e.weight) for e in teachings]
+    rule: Restart[Any] = policy.restart
+    if rewarded and type(fresh := rule.start()) is not type(snapshot.restart_state):  # it was reconfigured
+        snapshot.restart_state = fresh
+    may_forget = policy.decides_by_model and not isinstance(rule, Never)  # after any reward of a batch
+    model, start = snapshot.model, 0
+    while start < len(rewarded):
+        end = start + (1 if may_forget else model.batch_length(rewarded[start:]))
+        estimates = _estimate_regret(snapshot, teachings[start:end], progress, of_all=rule.reason == "drift")
+        changed = model.learn(rewarded[start:end], expects_zeros=bool(snapshot.delays.curve.write_offs))
+        for place, teaching in enumerate(teachings[start:end]):
+            _teach_policy(policy, snapshot, teaching, estimates.get(place), changed and not place, progress)
+        start = end
+
+
+def _teach_policy(
     policy: Policy[Any],
     snapshot: Snapshot[Any],
-    ticket: Ticket,
-    reward: float | None,
+    teaching: Teaching,
+    estimate: RegretEstimate | None,
+    changed: bool,
     progress: Progress,
-    before: float | None = None,
 ) -> None:
-    """The reward takes the place of any that was learned `before`. Only the model can take one back."""
-    if reward is None:
-        snapshot.model.learn(ticket.choice, None, ticket.offered, before)
-        snapshot.counters.version += 1
+    ticket, reward, before, counters = teaching.ticket, teaching.reward, teaching.before, snapshot.counters
+    delay = 0 if ticket.version is None else max(counters.version - ticket.version, 0)
+    counters.version += teaching.weight
+    if reward is None:  # only the model can take a reward back
         return
-    counters = snapshot.counters
     # A reward whose block has ended goes to the current one. A busy bandit's window can be longer than a
     # whole block, so dropping such rewards would learn nothing.
     late = ticket.block != counters.block.number
@@ -91,16 +126,7 @@ def learn(
             )
         return snapshot.scaler.amend(ticket.choice, reward, before, raw=policy.theory)
 
-    earned, block = ticket.earned(reward - (before or 0.0)), counters.block
-    estimate = None
-    if ticket.sampled_offer and before is None:
-        estimate = _estimate_regret(snapshot, ticket.sampled_offer, progress)
-        snapshot.model.note_offer(ticket.sampled_offer.offer.description)
-    is_silence_coming = bool(snapshot.delays.curve.write_offs)
-    changed = snapshot.model.learn(
-        ticket.choice, reward, ticket.offered, before, expects_zeros=is_silence_coming
-    )
-    delay = 0 if ticket.version is None else max(counters.version - ticket.version, 0)
+    earned, block, encoder = ticket.earned(reward - (before or 0.0)), counters.block, snapshot.scaler.encoder
     feedback = Feedback(
         before is not None,
         earned,
@@ -112,36 +138,36 @@ def learn(
         block,
         example,
     )
-    encoder = snapshot.scaler.encoder
     renewals = encoder.renewals
     policy.learn(snapshot.state, feedback)
     renewed = encoder.renewals > renewals
     _note_size(snapshot, ticket)
-    counters.version += 1
     progress.late += late
+    block.learned += teaching.weight
 
-    block.learned += 1
-    factor = policy.block_factor(counters.most_actions, counters.dimension)
-    signal = RestartSignal(
-        earned,
-        changed,
-        snapshot.model.spells,
-        None if late else estimate,
-        counters.dimension,
-        factor,
-        policy.theory,
-        counters.seed,
-    )
-    rule: Restart[Any] = policy.restart
-    if type(fresh := rule.start()) is not type(snapshot.restart_state):  # the configuration has changed
-        snapshot.restart_state = fresh
-    if rule.is_due(snapshot.restart_state, block, signal):
-        restart(policy, snapshot, rule.reason, progress)
+    if _is_due(policy, snapshot, earned, changed, None if late else estimate):
+        restart(policy, snapshot, policy.restart.reason, progress)
     elif renewed and encoder.is_all_new:
         # With no weights left, a policy must explore as it does at the start of a block.
         restart(policy, snapshot, "drift", progress)
     elif renewed or (changed and policy.decides_by_model):
         progress.restarts["drift"] += 1  # the weights that were wrong have already been started again
+
+
+def _is_due(
+    policy: Policy[Any],
+    snapshot: Snapshot[Any],
+    earned: float,
+    changed: bool,
+    estimate: RegretEstimate | None,
+) -> bool:
+    rule: Restart[Any] = policy.restart
+    counters, spells = snapshot.counters, snapshot.model.spells
+    factor = policy.block_factor(counters.most_actions, counters.dimension)
+    signal = RestartSignal(
+        earned, changed, spells, estimate, counters.dimension, factor, policy.theory, counters.seed
+    )
+    return rule.is_due(snapshot.restart_state, counters.block, signal)
 
 
 def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason, progress: Progress) -> None:
@@ -154,15 +180,29 @@ def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason,
 
 
 def _estimate_regret(
-    snapshot: Snapshot[Any], sampled_offer: SampledOffer, progress: Progress
-) -> RegretEstimate | None:
-    rng = np.random.default_rng([snapshot.counters.seed, snapshot.counters.version])
-    estimate = estimate_regret(snapshot.model, sampled_offer, rng)
-    if estimate:
-        progress.estimated_regret += estimate.weight * estimate.regret
-        progress.appraised += estimate.weight
-        progress.explored += estimate.weight * estimate.explored
-    return estimate
+    snapshot: Snapshot[Any], batch: list[Teaching], progress: Progress, *, of_all: bool
+) -> dict[int, RegretEstimate]:
+    """By place in the batch. An estimate costs as much as ten rewards, so one may stand for them all."""
+    sampled = {
+        place: replace(offer, weight=offer.weight * each.weight)
+        for place, each in enumerate(batch)
+        if (offer := each.ticket.sampled_offer) and each.before is None
+    }
+    if not sampled:
+        return {}
+    rng, estimates = np.random.default_rng([snapshot.counters.seed, snapshot.counters.version]), {}
+    if len(sampled) > 1 and not of_all:
+        weights = np.cumsum([offer.weight for offer in sampled.values()])
+        place = list(sampled)[weights.searchsorted(rng.random() * weights[-1])]
+        sampled = {place: replace(sampled[place], weight=float(weights[-1]))}
+    for place, offer in sampled.items():
+        if estimate := estimate_regret(snapshot.model, offer, rng):
+            estimates[place] = estimate
+            progress.estimated_regret += estimate.weight * estimate.regret
+            progress.appraised += estimate.weight
+            progress.explored += estimate.weight * estimate.explored
+        snapshot.model.note_offer(offer.offer.description)
+    return estimates
 
 
 def _note_size(snapshot: Snapshot[Any], ticket: Ticket) -> None:

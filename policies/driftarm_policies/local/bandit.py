@@ -399,7 +399,7 @@ class Bandit:
                 self._trials.put(trial.key(slot), (total or 0) + lesson.change, ends)
             lesson.time, totals.heard = held.time, totals.heard + lesson.firsts
             traffic = Traffic(now, totals.shown, totals.heard)
-            learning.take_lesson(config, self._snapshot, lesson, traffic, totals.progress, learns=held.learns)
+            learning.take_lessons(config, self._snapshot, [(lesson, held.learns)], traffic, totals.progress)
             if assignment := lesson.ticket.assignment:
                 made = held.time + held.paused
                 self._lift.take(made, assignment, lesson.count, lesson.changes, config, now + self._paused)

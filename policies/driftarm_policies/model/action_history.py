@@ -5,7 +5,7 @@ from msgspec import field
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled
-from driftarm_policies.model.features.hashing import ABSENT, LAST_USED, HashTable, claim, find
+from driftarm_policies.model.features.hashing import ABSENT, LAST_USED, HashTable, Writing, claim, find
 from driftarm_policies.state import Stored
 
 MAX_IDS = 2**18
@@ -24,12 +24,11 @@ class ActionHistory(Stored, omit_defaults=True):
         """Two rows: the rounds since each id's last reward (infinite, if it has had none), and its upside."""
         return _recall(*self.ids.arrays(), ids, self.now)
 
-    def note(self, key: int, evidence: float, when: int) -> bool:
-        """Say whether the id is new."""
-        self.ids.reserve(1)
-        row, is_new = _note(*self.ids.arrays(), key, evidence, when)
-        self.ids.wrote(row, is_new)
-        return is_new
+    def note(self, ids: Indices, evidence: list[float], last: int) -> bool:
+        """They were rewarded in turn, up to the round `last`. Say whether any is new."""
+        writing = self.ids.writing(len(ids))
+        self.ids.count += (added := _note(*self.ids.arrays(), writing, ids, np.array(evidence), last))
+        return added > 0
 
     def recent_ids(self) -> int:
         return len(self._recent_rows())
@@ -46,10 +45,13 @@ class ActionHistory(Stored, omit_defaults=True):
 
 
 @compiled
-def _note(index: Indices, upsides: Array, key: int, evidence: float, when: int) -> tuple[int, bool]:
-    row, last_used = claim(index, upsides, key, when)
-    upsides[row, 0] = min(max(upsides[row, 0] + evidence, 0.0), MAX_UPSIDE)
-    return row, not last_used
+def _note(index: Indices, upsides: Array, writing: Writing, ids: Indices, evidence: Array, last: int) -> int:
+    added = 0
+    for i, key in enumerate(ids):
+        row, last_used = claim(index, upsides, key, last - len(ids) + i + 1)
+        upsides[row, 0] = min(max(upsides[row, 0] + evidence[i], 0.0), MAX_UPSIDE)
+        writing.touched[row], added = writing.clock, added + (not last_used)
+    return added
 
 
 @compiled

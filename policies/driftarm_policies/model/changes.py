@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftarm_policies.arrays import Array, uniform
-from driftarm_policies.jit.compiled import compiled
+from driftarm_policies.arrays import Array, Indices, uniform
+from driftarm_policies.jit.compiled import subroutine
 from driftarm_policies.state import Stored
 
 SHARE = 3e-4  # so the best predictor is expected to change about once in 3,000 rewards
@@ -23,10 +23,20 @@ WARM_UP = 30  # rewards before there can be an alarm
 REPEAT_ALARM_WINDOW = 15  # rewards; an alarm this soon after another has the same cause
 SETTLED = 50  # rewards on which the slow predictors must have led, for an alarm to count as a change
 
+# An alarm is a sum of these flags, or 0 for none. If the slow predictors never fitted it is no `CHANGE`,
+# since the fault may be the model's and not the world's.
+Alarm = int
+RAISED, CHANGE, REPEAT = 1, 2, 4
 
-class Alarm(NamedTuple):
-    is_change: bool  # if the slow predictors never fitted, the fault may be the model's and not the world's
-    is_repeat: bool
+SEEN, LED, ALARMED_AT = range(3)
+
+
+class Watch(NamedTuple):
+    """A `ChangeDetector`, as compiled code changes it."""
+
+    weights: Array
+    cusums: Array
+    counts: Indices
 
 
 class ChangeDetector(Stored):
@@ -40,23 +50,34 @@ class ChangeDetector(Stored):
     def over(cls, predictors: int) -> Self:
         return cls(uniform(predictors), np.zeros(predictors))
 
-    def observe(self, likelihoods: Array, slow: int) -> Alarm | None:
-        """Take in the likelihood that each predictor gave one reward. The first `slow` are the slow ones."""
-        self.seen += 1
-        slow_weight, alarmed = _reweigh(self.weights, self.cusums, likelihoods, slow)
-        if self.seen <= WARM_UP:
-            self.cusums[:] = 0
-            return None
-        self.settled += slow_weight > 0.5
-        if not alarmed:
-            return None
-        alarm = Alarm(self.settled >= SETTLED, self.seen - self.alarmed_at <= REPEAT_ALARM_WINDOW)
-        self.settled, self.alarmed_at, self.cusums[:] = 0, self.seen, 0
-        self.weights = (self.weights + 1 / len(self.weights)) / 2
-        return alarm
+    def watch(self) -> Watch:
+        return Watch(self.weights, self.cusums, np.array((self.seen, self.settled, self.alarmed_at)))
+
+    def keep(self, watch: Watch) -> None:
+        self.seen, self.settled, self.alarmed_at = watch.counts.tolist()
 
 
-@compiled
+@subroutine
+def observe(watch: Watch, likelihoods: Array, slow: int) -> Alarm:
+    """Take in the likelihood that each predictor gave one reward. The first `slow` are the slow ones."""
+    weights, cusums, counts = watch
+    counts[SEEN] += 1
+    slow_weight, alarmed = _reweigh(weights, cusums, likelihoods, slow)
+    if counts[SEEN] <= WARM_UP:
+        cusums.fill(0)
+        return 0
+    counts[LED] += slow_weight > 0.5
+    if not alarmed:
+        return 0
+    is_repeat = counts[SEEN] - counts[ALARMED_AT] <= REPEAT_ALARM_WINDOW
+    alarm: Alarm = RAISED + CHANGE * (counts[LED] >= SETTLED) + REPEAT * is_repeat
+    counts[LED], counts[ALARMED_AT] = 0, counts[SEEN]
+    for m in range(len(weights)):
+        weights[m], cusums[m] = (weights[m] + 1 / len(weights)) / 2, 0.0
+    return alarm
+
+
+@subroutine
 def _reweigh(weights: Array, cusums: Array, likelihood: Array, slow: int) -> tuple[float, bool]:
     """Update both arrays. Returns the weight that the slow predictors had, and whether to raise an alarm."""
     total = slow_total = slow_weight = 0.0

@@ -10,15 +10,15 @@ from typing import Self
 import numpy as np
 
 from driftarm_policies.arrays import Array
-from driftarm_policies.jit.compiled import compiled
-from driftarm_policies.model.changes import Alarm
+from driftarm_policies.jit.compiled import compiled, inlined
+from driftarm_policies.model.changes import CHANGE, REPEAT, Alarm
 from driftarm_policies.model.dense.bank import KalmanBank
 from driftarm_policies.model.dense.linear import LinearModel
 from driftarm_policies.model.dense.per_action import PerActionModel
 from driftarm_policies.model.links import NOISE_RATE, mean_square
 from driftarm_policies.model.local import LocalModel
 from driftarm_policies.model.log_normal import LogNormalModel
-from driftarm_policies.model.members import DEVIATION, MEAN, Member, Offered, Played, Target
+from driftarm_policies.model.members import BEFORE, DEVIATION, MEAN, WEIGHT, Member, Offered, Played, Y
 from driftarm_policies.model.sparse.model import SparseModel
 from driftarm_policies.state import Stored
 
@@ -67,32 +67,27 @@ class Ensemble(Stored):
         size = np.maximum(mean * (1 - mean) / (deviation**2 + 1e-12) - 1, 0.1)  # of a beta with these moments
         return rng.beta(mean * size, (1 - mean) * size, shape)
 
-    def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
-        """Returns the mean that had been forecast, and any alarm of a member that has weight."""
+    def learn(self, played: Played, targets: Array) -> tuple[list[float], Alarm]:
+        """Returns the mean that each target had been forecast, and any alarm of a member that has weight."""
         if not played.few_ids:
             self.per_action = self.local = None
-        members, means, alarms = self._members(played), np.empty(MEMBERS), {}
+        members, means = self._members(played), np.empty((MEMBERS + 1, len(targets)))
         means.fill(math.nan)
-        for place, member in members.items():
-            means[place], alarms[place] = member.learn(played, target)
-        alarm = self._joint_alarm(alarms)
-        if alarm and alarm.is_change:
+        alarms = {place: member.learn(played, targets, means[place]) for place, member in members.items()}
+        alarm = self._joint_alarm(alarms) if any(alarms.values()) else 0
+        if alarm & CHANGE:
             for place, member in members.items():
                 if not alarms[place]:
                     member.age()
-        self.seen += 1
-        expected, self.noise = _restack(
-            self.weights, self.error_products, means, *target, self.noise, self.seen
-        )
-        return expected, alarm
+        self.noise = _restack_all(self.weights, self.error_products, means, targets, self.noise, self.seen)
+        self.seen += len(targets)
+        return means[MEMBERS].tolist(), alarm
 
-    def _joint_alarm(self, alarms: dict[int, Alarm | None]) -> Alarm | None:
+    def _joint_alarm(self, alarms: dict[int, Alarm]) -> Alarm:
         """A repeat starts every member again, so it must come from those that make most of the forecast."""
-        heard = {place: each for place, each in alarms.items() if each and self.weights[place] >= NEGLIGIBLE}
-        if not heard:
-            return None
-        repeating = sum(self.weights[place] for place, each in heard.items() if each.is_repeat)
-        return Alarm(any(each.is_change for each in heard.values()), bool(repeating > 0.5))
+        heard = {place: each for place, each in alarms.items() if self.weights[place] >= NEGLIGIBLE}
+        repeating = sum(self.weights[place] for place, each in heard.items() if each & REPEAT)
+        return CHANGE * any(each & CHANGE for each in heard.values()) + REPEAT * bool(repeating > 0.5)
 
     def _members(self, given: Offered | Played) -> dict[int, Member]:
         """Those that can read these features."""
@@ -122,21 +117,32 @@ def pull_towards(weights: Array) -> Array:
 
 
 @compiled
+def _restack_all(
+    weights: Array, products: Array, means: Array, targets: Array, noise: float, seen: int
+) -> float:
+    """`means` has a row for each member, and a last one for their average. Returns the noise."""
+    for i, target in enumerate(targets):
+        means[MEMBERS, i], noise = _restack(weights, products, means[:, i], target, noise, seen + i + 1)
+    return noise
+
+
+@inlined
 def _restack(
-    weights: Array, products: Array, means: Array, y: float, before: float, noise: float, seen: int
+    weights: Array, products: Array, means: Array, target: Array, noise: float, seen: int
 ) -> tuple[float, float]:
-    """Take in each member's forecast of `y`, or NaN if it made none. Returns their average, and the noise.
+    """Take in each member's forecast, or NaN if it made none. Returns their average, and the noise.
 
     A member that made none counts as having forecast the average (as a specialist does in Freund et al.
     1997), a little worse. So it can join later, and then has to earn its weight. One sweep then moves weight
     between each pair of the others, as far as that lowers the error.
     """
+    y, before, count = target[Y], target[BEFORE], target[WEIGHT]
     total = expected = 0.0
     for i in range(MEMBERS):
         weights[i] = 0.0 if math.isnan(means[i]) else weights[i] + 1e-9
         total, expected = total + weights[i], expected + (weights[i] and weights[i] * means[i])
     expected /= total
-    noise = mean_square(noise, max(1 / seen, NOISE_RATE), y - expected, before - expected)
+    noise = mean_square(noise, max(1 / seen, count * NOISE_RATE), y - expected, before - expected)
     for i in range(MEMBERS):
         weights[i] /= total
         products[i, i] += PRIOR_STRENGTH / MEMORY if math.isnan(means[i]) else 0.0
@@ -146,7 +152,9 @@ def _restack(
             product = (y - first) * (y - second) / (noise + 1e-300)
             replaced = (before - first) * (before - second) / (noise + 1e-300)
             if not math.isnan(product):
-                products[i, j] += product - (products[i, j] / MEMORY if math.isnan(before) else replaced)
+                products[i, j] += count * (
+                    product - (products[i, j] / MEMORY if math.isnan(before) else replaced)
+                )
     for i in range(MEMBERS):
         for j in range(i):
             curvature, slope = products[i, i] - 2 * products[i, j] + products[j, j], 0.0

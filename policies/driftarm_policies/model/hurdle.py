@@ -5,24 +5,29 @@ the rewards' units.
 """
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 from msgspec import field
+from msgspec.structs import replace
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.jit.compiled import compiled
 from driftarm_policies.model.amount_units import UnitDetector
 from driftarm_policies.model.amounts import AmountScale
+from driftarm_policies.model.changes import CHANGE, REPEAT
 from driftarm_policies.model.ensemble import Ensemble
 from driftarm_policies.model.log_normal import LogNormalModel
-from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, Offered, Played, Target
+from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, PLACE, Offered, Played, Rewarded
 from driftarm_policies.model.signs import Signs
 from driftarm_policies.state import Stored
 
 TRIAL = 64  # targets, after which an ensemble whose target has never varied is spared the work
 NOISE = 3  # the row of a forecast that has the deviation of one reward
+
+Amount = tuple[int, float | None, float | None]  # an example's place, its amount, and any that it replaces
 
 _NORMAL = NormalDist()
 
@@ -64,81 +69,81 @@ class HurdleModel(Stored):
         return draws
 
     def learn(
-        self,
-        played: Played,
-        reward: float | None,
-        before: float | None,
-        evidence: list[float],
-        *,
-        expects_zeros: bool,
+        self, played: Played, batch: Sequence[Rewarded], evidence: list[float], *, expects_zeros: bool
     ) -> bool:
-        """Say whether the world has changed, and add to the `evidence` of the action's upside."""
-        reward, before, changed = self._share_of(reward), self._share_of(before), False
-        if self.hurdle:
-            changed |= self._learn_chance(self.hurdle, played, reward, before, evidence)
-            reward, before = reward or None, before or None  # zeros are no amounts
-        if before is not None and self.scale:
-            self._amend_amount(self.scale, played, reward, before)
-        elif reward is not None:
-            changed |= self._learn_amount(played, reward, evidence)
-        if (
-            self.hurdle
-            and self.hurdle.seen >= TRIAL
-            and self.varied
-            and not (self.has_zeros or expects_zeros)
-        ):
+        """Say whether the world has changed, and add to the `evidence` of each example's upside."""
+        if self.share != "all":
+            batch = [
+                replace(e, reward=self._share_of(e.reward), before=self._share_of(e.before)) for e in batch
+            ]
+        if not self.hurdle:
+            amounts = [(place, each.reward, each.before) for place, each in enumerate(batch)]
+            return self._learn_amounts(played, amounts, evidence)
+        changed = self._learn_chances(self.hurdle, played, batch, evidence)
+        if amounts := [
+            (i, e.reward or None, e.before or None) for i, e in enumerate(batch) if e.reward or e.before
+        ]:
+            changed |= self._learn_amounts(played, amounts, evidence)
+        if self.hurdle.seen >= TRIAL and not (self.has_zeros or expects_zeros) and self.varied:
             self.hurdle = None
         return changed
 
     def _share_of(self, reward: float | None) -> float | None:
-        if reward is None or self.share == "all":
-            return reward
+        if reward is None:
+            return None
         return max(reward, 0.0) if self.share == "gains" else min(reward, 0.0)
 
-    def _learn_chance(
-        self,
-        hurdle: Ensemble,
-        played: Played,
-        reward: float | None,
-        before: float | None,
-        evidence: list[float],
+    def _learn_chances(
+        self, hurdle: Ensemble, played: Played, batch: Sequence[Rewarded], evidence: list[float]
     ) -> bool:
-        target = Target(
-            math.nan if reward is None else float(reward != 0),
-            math.nan if before is None else float(before != 0),
-        )
-        if target.y == target.before:
+        targets = []
+        for place, each in enumerate(batch):
+            y = math.nan if each.reward is None else float(each.reward != 0)
+            before = math.nan if each.before is None else float(each.before != 0)
+            if y != before:
+                targets.append((place, y, before, each.weight))
+                self.has_zeros |= y == 0
+        if not targets:
             return False
-        self.has_zeros |= reward == 0
-        chance, alarm = hurdle.learn(played, target)
+        chances, alarm = hurdle.learn(played, np.array(targets))
         if self.has_zeros and self.scale:
-            upside = _upside_of_chance(chance, target.y, self.scale.origin)
-            evidence.append(upside - _upside_of_chance(chance, target.before, self.scale.origin))
-        return bool(alarm and alarm.is_change)
+            for (place, y, before, weight), chance in zip(targets, chances, strict=True):
+                evidence[place] += weight * _upside_of_chance(chance, y, before, self.scale.origin)
+        return bool(alarm & CHANGE)
 
-    def _amend_amount(self, scale: AmountScale, played: Played, amount: float | None, before: float) -> None:
-        y = math.nan if amount is None else scale.target(amount)
-        self.amounts.learn(played, Target(y, scale.recalled(before)))
-
-    def _learn_amount(self, played: Played, amount: float, evidence: list[float]) -> bool:
-        scale = self.scale = self.scale or AmountScale(amount)
-        y, expected, alarm = scale.target(amount), 0.0, None
+    def _learn_amounts(self, played: Played, amounts: Sequence[Amount], evidence: list[float]) -> bool:
+        targets, firsts = [], []
+        for place, amount, before in amounts:
+            if before is not None and self.scale:
+                y = math.nan if amount is None else self.scale.target(amount)
+                targets.append((place, y, self.scale.recalled(before), 1))
+            elif amount is not None:
+                self.scale = self.scale or AmountScale(amount)
+                firsts.append((place, amount, y := self.scale.target(amount)))
+                if self.scale.unit or self.amounts.seen < TRIAL:
+                    targets.append((place, y, math.nan, 1))
+        if not (scale := self.scale):
+            return False
         if not scale.has_only_gains:
             self.amounts.log_normal = None
         elif not self.amounts.log_normal and scale.spans_multiples:
             self.amounts.log_normal = LogNormalModel(-scale.origin / scale.unit)
-        if scale.unit or self.amounts.seen < TRIAL:
-            expected, alarm = self.amounts.learn(played, Target(y))
-        if self.amounts.noise:
-            evidence.append(min(max((y - expected) / math.sqrt(self.amounts.noise), -3), 3) - 0.5)
-        has_new_unit = self.units.observe(amount, scale.origin + scale.unit * expected)
-        if not (has_new_unit or (alarm and alarm.is_repeat)):
-            return bool(alarm and alarm.is_change)
-        # The amounts have moved far beyond what the priors allow, so they start again around this one.
-        self.scale, self.amounts = None, Ensemble.new(probit=False)
-        self.units.start_again(amount)
-        self._learn_amount(played, amount, [])
-        return True
+        means, alarm = self.amounts.learn(played, np.array(targets)) if targets else ([], 0)
+        forecasts = {target[PLACE]: mean for target, mean in zip(targets, means, strict=True)}
+
+        for place, amount, y in firsts:
+            expected = forecasts.get(place, 0.0)
+            if self.amounts.noise:
+                evidence[place] += min(max((y - expected) / math.sqrt(self.amounts.noise), -3), 3) - 0.5
+            has_new_unit = self.units.observe(amount, scale.origin + scale.unit * expected)
+            if has_new_unit or (alarm & REPEAT and place == firsts[-1][0]):
+                # The amounts have moved far beyond what the priors allow, so they start again from this one.
+                self.scale, self.amounts = None, Ensemble.new(probit=False)
+                self.units.start_again(amount)
+                rest = [(later, amount, None) for later, amount, _ in firsts if later >= place]
+                self._learn_amounts(played, rest, [0.0] * len(evidence))
+                return True
+        return bool(alarm & CHANGE)
 
 
 def reshaped(parts: list[HurdleModel], signs: Signs) -> list[HurdleModel]:
@@ -158,13 +163,12 @@ def reshaped(parts: list[HurdleModel], signs: Signs) -> list[HurdleModel]:
     return [whole, HurdleModel("losses" if signs.is_mostly_gains else "gains", has_zeros=True)]
 
 
-def _upside_of_chance(chance: float, happened: float, amount: float) -> float:
+def _upside_of_chance(chance: float, y: float, before: float, amount: float) -> float:
     """The log likelihood ratio for a probit score that is better by 1: higher, or lower for losses."""
-    if math.isnan(happened):
-        return 0.0
     chance = min(max(chance, 1e-4), 1 - 1e-4)
     better = _NORMAL.cdf(_NORMAL.inv_cdf(chance) + math.copysign(1, amount))
-    return math.log(better / chance if happened else (1 - better) / (1 - chance))
+    ratios = {1.0: better / chance, 0.0: (1 - better) / (1 - chance)}
+    return math.log(ratios.get(y, 1) / ratios.get(before, 1))
 
 
 @compiled

@@ -18,13 +18,20 @@ Step = tuple[float, float, float]
 
 
 @subroutine
-def probit_update(mean: float, variance: float, y: float, before: float) -> Step:
+def probit_update(mean: float, variance: float, y: float, before: float, weight: float) -> Step:
     """Match the moments of the exact posterior. Returns the step, the shrinkage and the likelihood of `y`.
 
     A weight whose covariance with the score is c moves by step c, and loses shrinkage c^2 of its variance.
+    A target with a `weight` is met so many times, since one step as long would overshoot (Karampatziakis and
+    Langford 2011).
     """
-    old = _probit_step(mean, variance, before, MOST_SURPRISE)
-    return _amended(_probit_step(mean, variance, y, math.inf), old)
+    step, shrinkage, likelihood = _probit_step(mean, variance, y, math.inf)
+    for _ in range(1, int(weight)):
+        rest = 1 - shrinkage * variance
+        again = _probit_step(mean + step * variance, rest * variance, y, math.inf)
+        step, shrinkage = step + rest * again[0], shrinkage + rest**2 * again[1]
+        likelihood *= again[2]
+    return _amended((step, shrinkage, likelihood), _probit_step(mean, variance, before, MOST_SURPRISE))
 
 
 @subroutine

@@ -19,7 +19,7 @@ from driftarm_policies.jit.compiled import compiled, subroutine
 from driftarm_policies.model.changes import Alarm
 from driftarm_policies.model.features.projection import DIMENSIONS
 from driftarm_policies.model.links import explored_share, mean_square
-from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, Inputs, Offered, Played, Target
+from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN, WEIGHT, Inputs, Offered, Played
 from driftarm_policies.state import Stored, Table
 
 MAX_IDS = 128  # the id that has gone longest without a reward gives way
@@ -66,18 +66,22 @@ class LocalModel(Stored):
             self._memory(offered), offered.point, offered.ids, self._best_kernel(), math.sqrt(self.variance)
         )
 
-    def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
-        self.now += 1
-        rate, place = 1 / min(self.now, MEMORY), self._place(played.ids[0])
-        expected, row = _learn(
-            self._memory(played), played.point, place, *target, self.errors, self._best_kernel(), rate
-        )
-        self.examples.touch(row)
-        self.last_used[place], (y, before) = self.now, target
-        self.variance = mean_square(self.variance, rate, y - self.mean, before - self.mean)
-        if not math.isnan(y):
-            self.mean += rate * (y - (self.mean if math.isnan(before) else before))
-        return expected, None
+    def learn(self, played: Played, targets: Array, means: Array) -> Alarm:
+        """It sits out a sample of the zeros, since its neighbours would then be mostly successes."""
+        rows = targets.tolist()
+        if max([row[WEIGHT] for row in rows]) > 1:
+            return 0
+        for i, (example, y, before, _) in enumerate(rows):
+            self.now += 1
+            rate, place = 1 / min(self.now, MEMORY), self._place(played.ids[int(example)])
+            memory, point = self._memory(played), played.points[int(example)]
+            means[i], row = _learn(memory, point, place, y, before, self.errors, self._best_kernel(), rate)
+            self.examples.touch(row)
+            self.last_used[place] = self.now
+            self.variance = mean_square(self.variance, rate, y - self.mean, before - self.mean)
+            if not math.isnan(y):
+                self.mean += rate * (y - (self.mean if math.isnan(before) else before))
+        return 0
 
     def age(self) -> None:
         """Its examples are replaced by newer ones, and meanwhile the ensemble gives it less weight."""

@@ -7,14 +7,12 @@ that learn the amounts as they are take its weight.
 It is only for gains. Its deviation grows with the amount, so optimism would favour the largest of losses.
 """
 
-import math
-
 import numpy as np
 from msgspec import field
 
 from driftarm_policies.arrays import Array
 from driftarm_policies.model.changes import Alarm
-from driftarm_policies.model.members import DEVIATION, MEAN, Offered, Played, Target
+from driftarm_policies.model.members import BEFORE, DEVIATION, MEAN, Offered, Played, Y
 from driftarm_policies.model.sparse.model import SparseModel
 from driftarm_policies.state import Stored
 
@@ -32,13 +30,12 @@ class LogNormalModel(Stored):
         rows[MEAN], rows[DEVIATION:] = self.zero * (1 - ratios), -self.zero * ratios * rows[DEVIATION:]
         return rows
 
-    def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
-        noise = self.logs.noise
-        mean, alarm = self.logs.learn(played, Target(*map(self._logarithm, target)))
-        return self.zero * (1 - math.exp(min(mean + noise / 2, MAX_LOG))), alarm
+    def learn(self, played: Played, targets: Array, means: Array) -> Alarm:
+        noise, logs, amounts = self.logs.noise, targets.copy(), slice(Y, BEFORE + 1)
+        logs[:, amounts] = np.log(np.maximum(1 - targets[:, amounts] / self.zero, LEAST_RATIO))
+        alarm = self.logs.learn(played, logs, means)
+        means[:] = self.zero * (1 - np.exp(np.minimum(means + noise / 2, MAX_LOG)))
+        return alarm
 
     def age(self) -> None:
         self.logs.age()
-
-    def _logarithm(self, y: float) -> float:
-        return y if math.isnan(y) else math.log(max(1 - y / self.zero, LEAST_RATIO))

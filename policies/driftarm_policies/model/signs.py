@@ -19,6 +19,10 @@ class Signs(Stored):
         return self.counts[ZEROS] > LEAST_ZEROS * sum(self.counts)
 
     @property
+    def zeros_per_other(self) -> float:
+        return self.counts[ZEROS] / (self.counts[LOSSES] + self.counts[GAINS] + 1)
+
+    @property
     def has_gains_and_losses(self) -> bool:
         return min(self.counts[LOSSES], self.counts[GAINS]) >= LEAST_OF_EACH_SIGN
 
@@ -26,13 +30,14 @@ class Signs(Stored):
     def is_mostly_gains(self) -> bool:
         return self.counts[GAINS] >= self.counts[LOSSES]
 
-    def take(self, reward: float | None, before: float | None) -> None:
+    def take(self, reward: float | None, before: float | None, weight: int) -> None:
         if before is None:
-            self.counts = [count - count / MEMORY for count in self.counts]
+            (losses, zeros, gains), kept = self.counts, 1 - weight / MEMORY
+            self.counts = [kept * losses, kept * zeros, kept * gains]
         else:
             self.counts[_sign(before)] = max(self.counts[_sign(before)] - 1, 0.0)
         if reward is not None:
-            self.counts[_sign(reward)] += 1
+            self.counts[_sign(reward)] += weight
 
 
 def _sign(reward: float) -> int:

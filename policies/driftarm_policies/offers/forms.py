@@ -43,6 +43,10 @@ class Named(Struct, tag=0, array_like=True, gc=False):
     context: Terms
     features: list[Terms]
 
+    @property
+    def count(self) -> int:
+        return len(self.features)
+
     def choose(self, index: int, rng: np.random.Generator) -> NamedChoice:
         sample = self.features[int(rng.random() * len(self.ids))]
         numbers = [term for term in sample if not isinstance(term[1], str)] + spelled_numbers(sample)
@@ -74,6 +78,10 @@ class Vectors(Struct, tag=1, array_like=True, gc=False):
 
     raw_rows: Array
     length: int  # of the vectors as sent
+
+    @property
+    def count(self) -> int:
+        return len(self.raw_rows)
 
     def choose(self, index: int, rng: np.random.Generator) -> VectorChoice:
         return VectorChoice(self.raw_rows[index : index + 1].copy(), summarise(self.raw_rows, index))
@@ -118,6 +126,10 @@ class Powers(Struct, tag=2, array_like=True, gc=False):
     high: float
     degree: int
     context: Terms
+
+    @property
+    def count(self) -> int:
+        return len(self.points)
 
     def choose(self, index: int, rng: np.random.Generator) -> Self:
         return self.at(self.points[index : index + 1])

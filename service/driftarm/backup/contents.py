@@ -70,7 +70,8 @@ LEFT_OUT = {
 FIELDS: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys(["decisions", "rewards", "rewarded", "refused", "refused_late"], values.check_count),
     **dict.fromkeys(
-        ["out_of_range", "longest_delay", "learned", "imported", "set_aside"], values.check_count
+        ["out_of_range", "longest_delay", "learned", "imported", "set_aside", "skipped_zeros"],
+        values.check_count,
     ),
     **dict.fromkeys(["restarts", "swaps", "epoch", "rolled_back_at", "checkpoint_at"], values.check_count),
     **dict.fromkeys(["format", "vector_length"], values.check_positive_count),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from operator import itemgetter
 from random import random
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from driftarm.learning.breakdown import Breakdown
 from driftarm.learning.stream import Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
+from driftarm_policies.engine.sampling import sample_zeros
 from driftarm_policies.join.delays import Outage, Traffic
 from driftarm_policies.join.lesson import Lesson
 from driftarm_policies.rollout.observations import Visit
@@ -60,39 +62,55 @@ class Batch:
     traffic: Traffic
     outages: list[Outage]
     rolled_back_at: float
+    most_weight: int  # of a sampled zero
     progress: Progress = field(default_factory=Progress)
     breakdown: Breakdown = field(default_factory=Breakdown)
 
-    def learn(self, entry: Entry, lesson: Lesson | None) -> None:
-        """What was decided, imported or asked for before a rollback is counted, and changes nothing."""
+    def learn(self, entries: list[Read]) -> None:
+        for kind, run in groupby(entries, _kind_of):
+            if kind == "restart":
+                for entry, _ in run:
+                    self._restart(entry)
+            else:
+                self._take(
+                    [(entry, lesson) for entry, lesson in run if lesson], are_imported=kind == "import"
+                )
+
+    def _restart(self, entry: Entry) -> None:
+        if entry.time >= self.rolled_back_at:
+            learning.restart(self.copy.config.policy, self.copy.snapshot, "manual", self.progress)
+            self.copy.snapshot.counters.imported = [(entry.time, entry.time)]
+
+    def _take(self, entries: list[tuple[Entry, Lesson]], *, are_imported: bool) -> None:
         copy, progress, regret = self.copy, self.progress, self.progress.estimated_regret
-        if not lesson:
-            if entry.time >= self.rolled_back_at:
-                learning.restart(copy.config.policy, copy.snapshot, "manual", progress)
-                copy.snapshot.counters.imported = [(entry.time, entry.time)]
-            return
-        learns = (
-            entry.time if lesson.time is None else lesson.time
-        ) >= self.rolled_back_at and self._is_believed(lesson)
-        learning.take_lesson(copy.config, copy.snapshot, lesson, self.traffic, progress, learns=learns)
-        if lesson.action is None:
-            if learns:
+        weighed = [(lesson, int(self._teaches(entry, lesson))) for entry, lesson in entries]
+        if not are_imported:
+            weighed = sample_zeros(copy.config, copy.snapshot, weighed, self.most_weight, progress)
+        learning.take_lessons(copy.config, copy.snapshot, weighed, self.traffic, progress)
+        if not are_imported:
+            return self.breakdown.count_live([lesson for _, lesson in entries])
+        for (entry, _), (_, weight) in zip(entries, weighed, strict=True):
+            if weight:
                 self._note_import(entry.time)
-            self.breakdown.count_imported(
-                lesson.ticket.earned(lesson.change), progress.estimated_regret - regret
-            )
-        else:
-            self.breakdown.count_live(lesson)
+        self.breakdown.count_imported([lesson for _, lesson in entries], progress.estimated_regret - regret)
 
     def _note_import(self, time: float) -> None:
         spans = self.copy.snapshot.counters.imported
         start = spans.pop()[0] if spans[-1][1] >= self.rolled_back_at else time
         spans.append((start, time))
 
-    def _is_believed(self, lesson: Lesson) -> bool:
-        """Silence is learned only as far as a reward could have been heard."""
-        if lesson.time is None or not lesson.is_silent:
-            return True
-        return random() < self.copy.snapshot.delays.curve.belief_in_silence(
-            lesson.time, lesson.age, self.outages
+    def _teaches(self, entry: Entry, lesson: Lesson) -> bool:
+        """What was decided or imported before a rollback is only counted.
+
+        Silence is learned only as far as a reward could have been heard.
+        """
+        if lesson.time is None:
+            return entry.time >= self.rolled_back_at
+        curve = self.copy.snapshot.delays.curve
+        return lesson.time >= self.rolled_back_at and (
+            not lesson.is_silent or random() < curve.belief_in_silence(lesson.time, lesson.age, self.outages)
         )
+
+
+def _kind_of(read: Read) -> str:
+    return "restart" if not read[1] else "import" if read[1].action is None else "live"

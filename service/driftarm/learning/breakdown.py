@@ -16,20 +16,21 @@ class Breakdown:
         self.gains = defaultdict[str, float](float)  # by the fields of `Period`
         self._tallies = defaultdict[str, list[float]](lambda: [0, 0, 0.0])  # decisions, learned, reward
 
-    def count_live(self, lesson: Lesson) -> None:
-        ticket, earned = lesson.ticket, lesson.ticket.earned(lesson.change)
-        self.gains["reward_squares"] += earned**2
-        if lesson.action:
-            tally = self._tallies[lesson.action]
-            tally[1] += lesson.count
-            tally[2] += earned
-        if ticket.assignment and ticket.assignment.group == "baseline":
-            self.gains["baseline_learned"] += lesson.count
-            self.gains["baseline_reward"] += earned
+    def count_live(self, lessons: list[Lesson]) -> None:
+        for lesson in lessons:
+            ticket, count, earned = lesson.ticket, lesson.count, lesson.ticket.earned(lesson.change)
+            self.gains["reward_squares"] += earned**2
+            if lesson.action:
+                tally = self._tallies[lesson.action]
+                tally[1] += count
+                tally[2] += earned
+            if ticket.assignment and ticket.assignment.group == "baseline":
+                self.gains["baseline_learned"] += count
+                self.gains["baseline_reward"] += earned
 
-    def count_imported(self, earned: float, regret: float) -> None:
-        self.gains["imported"] += 1
-        self.gains["imported_reward"] += earned
+    def count_imported(self, lessons: list[Lesson], regret: float) -> None:
+        self.gains["imported"] += len(lessons)
+        self.gains["imported_reward"] += sum([lesson.ticket.earned(lesson.change) for lesson in lessons])
         self.gains["imported_regret"] += regret
 
     def pack(self, report: Lift | None) -> bytes:

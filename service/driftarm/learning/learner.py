@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import time
-from collections import deque
 
 from driftarm.bandits import copies
 from driftarm.bandits.checkpoints import Checkpoints
@@ -28,7 +27,7 @@ from driftarm_policies.storage.snapshots import MANIFEST, dump_snapshot
 
 BATCH_SIZE = 4_000
 BATCH_SECONDS = 0.1  # the time spent learning before the result is stored
-SWAP_INTERVAL_SECONDS, LONGEST_SWAP_INTERVAL = 0.04, 0.25
+SWAP_INTERVAL_SECONDS, LONGEST_SWAP_INTERVAL = 0.04, 0.15
 SWAP_BYTES_PER_SECOND = 4e6  # so a large snapshot is swapped less often: Redis must write each to disk
 VISIT_SECONDS = 2.0  # the longest visit, so that other bandits get their turn
 LEASE_RETRY_SECONDS = 0.1  # the wait after finding that another learner holds the lease
@@ -42,6 +41,7 @@ class Learner:
         self._stream = Stream(connection, bandit)
         self.copy: BanditCopy | None = None
         self._limit, self._interval = BATCH_SIZE, SWAP_INTERVAL_SECONDS
+        self._per_second, self._last_turn = 1.0, 1  # in lessons
         self._crowded: set[str] = set()
         self._outages, self._outages_read_at = list[Outage](), -math.inf
 
@@ -90,7 +90,7 @@ class Learner:
                 await read_outages(self._connection, self._bandit),
             )
         outages = [lease.restored, *self._outages]
-        batch, started = Batch(copy, backlog.traffic, outages, lease.rolled_back_at), time.monotonic()
+        batch, started = Batch(copy, backlog.traffic, outages, lease.rolled_back_at, 1), time.monotonic()
         try:
             learned = await self._fold(batch, entries, started + max(BATCH_SECONDS, self._interval))
         except (Unavailable, NotFound):  # which are no fault of any entry
@@ -118,7 +118,7 @@ class Learner:
     async def _fold(self, batch: Batch, entries: list[Entry], swap_at: float) -> Learned:
         """Learn the first entries, until about the time `swap_at`."""
         copy, progress, breakdown, done = batch.copy, batch.progress, batch.breakdown, 0
-        begun, measuring = deque[Read](), Measuring(self._connection, self._bandit, copy)
+        begun, measuring = list[Read](), Measuring(self._connection, self._bandit, copy)
         while begun or not done or (done < len(entries) and time.monotonic() < swap_at):
             for table in copy.snapshot.model.hash_tables():
                 if table.will_soon_grow:  # which would hold up the requests, in the middle of a turn
@@ -126,13 +126,17 @@ class Learner:
             if not begun:
                 chunk = read_chunk(entries[done:])
                 await measuring.take(chunk.observed)
-                begun += chunk.to_learn
-                done += chunk.length
-            async with self._turns.next() as ends_at:
-                while begun:
-                    batch.learn(*begun.popleft())
-                    if time.monotonic() > ends_at:
-                        break
+                begun, done = chunk.to_learn, done + chunk.length
+            async with self._turns.next() as seconds:
+                # Lessons may suddenly be slower, so a turn is at most twice as many as the last.
+                count, began = (
+                    math.ceil(min(seconds * self._per_second, 2 * self._last_turn)),
+                    time.monotonic(),
+                )
+                batch.learn(some := begun[:count])
+                del begun[:count]
+                if some:
+                    self._per_second, self._last_turn = len(some) / (time.monotonic() - began), count
         lift, measured = measuring.finish(entries[done].time if entries[done:] else batch.traffic.time)
         return Learned(
             entries[done - 1].id,

@@ -120,6 +120,7 @@ class Stream:
             "estimated_regret": progress.estimated_regret,
             "imported": learned.imported,
             "set_aside": progress.set_aside,
+            "skipped_zeros": progress.skipped_zeros,
             "restarts": sum(progress.restarts.values()),
         }
         restarts = {reason: count for reason, count in progress.restarts.items() if count}

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 from driftarm.runtime.yielding import let_others_run
 
-SHORTEST_SECONDS = 0.001
+SHORTEST_SECONDS = 0.002
 LONGEST_SECONDS = 0.2
+UNHURRIED_SECONDS = 0.02  # in a worker that only learns
 
 
 class Turns:
@@ -18,15 +19,15 @@ class Turns:
     In a flood they are mostly being shed, and a longer turn would only leave more to shed before the next.
     """
 
-    def __init__(self, is_flooded: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, is_flooded: Callable[[], bool] = lambda: False, *, has_requests: bool = True) -> None:
         self._lock, self._is_flooded = asyncio.Lock(), is_flooded
+        self._shortest = SHORTEST_SECONDS if has_requests else UNHURRIED_SECONDS
 
     @asynccontextmanager
     async def next(self) -> AsyncIterator[float]:
-        """Yields the time at which the turn ends."""
+        """Yields the turn's length, in seconds."""
         async with self._lock:
             before = time.monotonic()
             await let_others_run()
-            now = time.monotonic()
-            longest = SHORTEST_SECONDS if self._is_flooded() else LONGEST_SECONDS
-            yield now + min(max(now - before, SHORTEST_SECONDS), longest)
+            others_took = 0 if self._is_flooded() else time.monotonic() - before
+            yield min(max(others_took, self._shortest), LONGEST_SECONDS)

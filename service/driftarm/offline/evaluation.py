@@ -75,7 +75,9 @@ class Evaluation:
         for (config, snapshot), seen in zip(players, offers, strict=True):
             ticket = choosing.logged_ticket(config, snapshot, seen, logged, self._rng)
             if not config.frozen:
-                learning.learn(config.policy, snapshot, ticket, logged.reward, learning.Progress())
+                learning.learn(
+                    config.policy, snapshot, [learning.Teaching(ticket, logged.reward)], learning.Progress()
+                )
 
     def results(self) -> list[Result]:
         if not self.count:

@@ -40,6 +40,7 @@ TaskName = Literal[
     "joiner",
     "replication",
     "admission",
+    "turn",
     "corrections",
     "stopwatch",
 ]
@@ -71,6 +72,7 @@ EXPLORED = Counter("driftarm_explored", "Of those appraised, the ones that explo
 LATE = Counter("driftarm_late_rewards", "Rewards learned after their block had ended.", ["bandit"])
 SET_ASIDE = Counter("driftarm_set_aside", "Rewards that could not be learned.", ["bandit"])
 THINNED = Counter("driftarm_thinned", "Rewards of very busy units that were not learned.", ["bandit"])
+SKIPPED_ZEROS = Counter("driftarm_skipped_zeros", "Zeros that a late learner left to a sample.", ["bandit"])
 RESTARTS = Counter("driftarm_restarts", "Restarts of the policy.", ["bandit", "reason"])
 
 REQUEST_SECONDS = Histogram(
@@ -156,6 +158,7 @@ def count_learning(bandit: str, progress: Progress) -> None:
         LATE: progress.late,
         SET_ASIDE: progress.set_aside,
         THINNED: progress.thinned,
+        SKIPPED_ZEROS: progress.skipped_zeros,
     }
     for counter, amount in amounts.items():
         counter.labels(bandit).inc(amount)

@@ -9,7 +9,7 @@ from driftarm_policies.algorithms.elimination import low_variance
 from driftarm_policies.api.messages import DecideRequest, from_python
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.choosing import choose
-from driftarm_policies.engine.learning import Progress, learn
+from driftarm_policies.engine.learning import Progress, Teaching, learn
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.offers.advice import read_advice
 from driftarm_policies.offers.reading import read_offer
@@ -66,7 +66,7 @@ def test_an_expert_that_has_won_a_million_rounds():
     offer = read_offer(from_python({"actions": AB, "advice": SIDES}, DecideRequest))
     for _ in range(100):
         draw, ticket = choose(config, snapshot, offer, rng)
-        learn(config.policy, snapshot, ticket, 1, Progress())
+        learn(config.policy, snapshot, [Teaching(ticket, 1)], Progress())
     assert draw.probabilities == approx([1, 0]) and np.isfinite(snapshot.state.losses).all()
 
 

@@ -6,6 +6,7 @@ from pytest import approx
 
 from driftarm_policies.algorithms.linear.ridge import Ridge
 from driftarm_policies.model.design.columns import Design
+from driftarm_policies.model.members import Rewarded
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.offers.forms import Named, Vectors
 
@@ -33,14 +34,14 @@ def test_the_reward_model(form, story):
     for turn in range(2_400):
         choice = offer.choose(turn % 3, rng)
         first, final = STORIES[story](rng.random() < RATES[turn % 3], rng.uniform(20, 60))
-        direct.learn(choice, final, 3)
+        direct.learn([Rewarded(choice, final, 3)])
         if first != final and rng.random() < 0.5:
-            amended.learn(choice, first, 3)
+            amended.learn([Rewarded(choice, first, 3)])
             owed.append((choice, final, 3, first))
         else:
-            amended.learn(choice, final, 3)
+            amended.learn([Rewarded(choice, final, 3)])
         if len(owed) > 10 or (owed and turn > 2_200):
-            amended.learn(*owed.pop(0))
+            amended.learn([Rewarded(*owed.pop(0))])
     found, expected = amended.forecast(offer), direct.forecast(offer)
     assert found.mean == approx(expected.mean, abs=0.1 * np.ptp(expected.mean))
     assert found.noise == approx(expected.noise, abs=0.2 * expected.noise.max())
@@ -52,11 +53,11 @@ def test_the_reward_model_takes_rewards_back():
     for turn in range(1_500):
         choice, reward = offer.choose(turn % 3, rng), float(rng.random() < RATES[turn % 3])
         for each in (model, spared):
-            each.learn(choice, reward, 3)
+            each.learn([Rewarded(choice, reward, 3)])
         if turn % 4 == 0:  # false zeros, which would take its rate from 0.5 to 0.29
-            model.learn(best, 0.0, 3)
+            model.learn([Rewarded(best, 0.0, 3)])
         if turn % 4 == 2:
-            model.learn(best, None, 3, 0.0)
+            model.learn([Rewarded(best, None, 3, 0.0)])
     assert model.forecast(offer).mean == approx(spared.forecast(offer).mean, abs=0.1)
 
 
@@ -65,7 +66,9 @@ def test_a_long_run_of_amendments_leaves_the_model_finite(form):
     rng, offer, model = np.random.default_rng(0), OFFERS[form], RewardModel()
     for before in (None, 0.0):
         for turn in range(3_000):
-            model.learn(offer.choose(turn % 3, rng), 0.0 if before is None else 1.0 + turn % 2, 3, before)
+            model.learn(
+                [Rewarded(offer.choose(turn % 3, rng), 0.0 if before is None else 1.0 + turn % 2, 3, before)]
+            )
     assert model.forecast(offer).mean == approx(1.5, abs=0.3)
 
 

@@ -235,8 +235,8 @@ def test_the_true_objective_earns_as_much_as_clicks_alone_or_more(buys, seed):
 def test_a_number_that_is_sometimes_a_word_keeps_its_scale():
     featurizer, rng = Featurizer(), np.random.default_rng(0)
     for age in rng.normal(40, 10, 500).tolist():
-        featurizer.learn([("age", "unknown" if rng.random() < 0.1 else age)], [], [])
-    assert featurizer.encode([("age", 60.0)], []).numbers[0, SCORE] == approx(2, abs=0.6)
+        featurizer.learn([[[("age", "unknown" if rng.random() < 0.1 else age)], [], []]])
+    assert featurizer.encode([[[("age", 60.0)]]]).numbers[0, SCORE] == approx(2, abs=0.6)
 
 
 def test_each_hour_of_the_day_can_have_its_own_best_action():
@@ -250,13 +250,13 @@ def test_an_actions_number_that_is_sent_as_text_keeps_following_its_scale():
     for turn in range(600):
         price = rng.uniform(1, 2) if turn < 20 else rng.uniform(10, 100)
         choice = Named(["a"], [], [[("price", f"{price:.2f}")]]).choose(0, rng)
-        featurizer.learn(choice.context, choice.features, choice.sample)
-    assert featurizer.encode([], [[("price", "55.00")]]).numbers[-1, SCORE] == approx(0, abs=0.5)
+        featurizer.learn([[choice.context, choice.features, choice.sample]])
+    assert featurizer.encode([[[], [("price", "55.00")]]]).numbers[-1, SCORE] == approx(0, abs=0.5)
 
 
 @pytest.mark.parametrize(("values", "entries"), [(5, 1), (80, 2), (20_000, 1)])
 def test_only_whole_numbers_that_recur_are_categories_too(values, entries):
     rng, featurizer = np.random.default_rng(0), Featurizer()
     for value in rng.integers(values, size=2_000).tolist():
-        featurizer.learn([("n", float(value))], [], [])
-    assert len(featurizer.encode([("n", 3.0)], []).keys) == entries
+        featurizer.learn([[[("n", float(value))], [], []]])
+    assert len(featurizer.encode([[[("n", 3.0)]]]).keys) == entries

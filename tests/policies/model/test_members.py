@@ -11,7 +11,7 @@ from driftarm_policies.model.amount_units import UnitDetector
 from driftarm_policies.model.amounts import REACH, AmountScale
 from driftarm_policies.model.features.entries import MANY_VALUED, Entries
 from driftarm_policies.model.log_normal import LogNormalModel
-from driftarm_policies.model.members import DEVIATION, MEAN, Offered, Played, Target
+from driftarm_policies.model.members import DEVIATION, MEAN, Offered, Played
 from driftarm_policies.model.sparse import priors, weights
 from driftarm_policies.model.sparse.model import SparseModel
 
@@ -31,7 +31,7 @@ class Filters:
 
     def update(self, sizes, y):
         update = weights.Update(np.arange(3), np.arange(3), np.empty(weights.FILTERS))
-        return weights._filter(self.state, update, sizes, PRIORS, y, np.nan)[0]
+        return weights._filter(self.state, update, sizes, PRIORS, y, np.nan, 1)[0]
 
     def posterior(self):
         variances = 1 / (1 / PRIORS + self.rows[:, weights.PRECISION])
@@ -84,12 +84,23 @@ def test_a_groups_variance_is_the_mean_of_its_posterior_on_the_grid(deviation):
     assert groups[0, priors.PRIOR_VARIANCE] == approx(posterior @ priors.GRID, rel=0.01)
 
 
+def teach(member, y, **inputs):
+    """Returns the mean that had been forecast."""
+    member.learn(Played(**inputs), np.array([[0, y, np.nan, 1]]), means := np.empty(1))
+    return means[0]
+
+
 def categories(*lists):
     """Entries in which each list has these values of its own features."""
     keys = [
         (100 * (i > 0) + 10 + f, v, MANY_VALUED) for i, row in enumerate(lists) for f, v in enumerate(row)
     ]
-    return Entries(np.array(keys), np.zeros((len(keys), 2)), np.cumsum([len(row) for row in lists]))
+    return Entries(
+        np.array(keys),
+        np.zeros((len(keys), 2)),
+        np.cumsum([len(row) for row in lists]),
+        np.array([0, len(lists)]),
+    )
 
 
 @pytest.mark.parametrize("probit", [False, True])
@@ -102,8 +113,9 @@ def test_the_sparse_forecast_of_many_actions_is_what_learning_expects_of_each(pr
         model.now += 1  # as it will be when it learns
         forecast = model.forecast(Offered(None, ids=ids, entries=categories(context, *actions)))
         model.now -= 1
-        played = Played(None, ids=ids[3:], entries=categories(context, actions[3]))
-        expected, _ = model.learn(played, Target(float(context[0] == actions[3, 0])))
+        expected = teach(
+            model, context[0] == actions[3, 0], ids=ids[3:], entries=categories(context, actions[3])
+        )
         assert forecast[MEAN, 3] == approx(expected, abs=1e-5)
 
 
@@ -117,7 +129,7 @@ def gaussian_process(points, targets, point, kernel):
 
 def teach_local(model, key, points, targets):
     for point, y in zip(points, targets, strict=True):
-        model.learn(Played(None, ids=np.array([key]), point=point, spread=4.0), Target(y))
+        teach(model, y, ids=np.array([key]), points=np.array([point]), spread=4.0)
 
 
 @pytest.mark.parametrize("count", [5, 100, local.EXAMPLES + 200])
@@ -175,8 +187,8 @@ def test_the_log_normal_member_forecasts_the_mean_of_a_log_normal():
     rng, origin, unit, centres = np.random.default_rng(0), 30.0, 7.0, np.array([0.0, 1.5])
     model, ids = LogNormalModel(zero=-origin / unit), np.array([50, 51])
     for action in rng.integers(2, size=3000):
-        target = Target((origin * rng.lognormal(centres[action], 0.8) - origin) / unit)
-        model.learn(Played(None, ids=ids[action:][:1], entries=categories([0], [])), target)
+        y = (origin * rng.lognormal(centres[action], 0.8) - origin) / unit
+        teach(model, y, ids=ids[action:][:1], entries=categories([0], []))
     forecast = model.forecast(Offered(None, ids=ids, entries=categories([0], [], [])))
     assert origin + unit * forecast[MEAN] == approx(
         origin * stats.lognorm(0.8, 0, np.exp(centres)).mean(), rel=0.1
@@ -185,10 +197,9 @@ def test_the_log_normal_member_forecasts_the_mean_of_a_log_normal():
 
 def stack(forecasts, targets):
     first = ensemble.Ensemble.new(probit=False)
-    shares, products, noise = first.weights, first.error_products, 0.0
-    for seen, (means, y) in enumerate(zip(forecasts, targets, strict=True), 1):
-        _, noise = ensemble._restack(shares, products, means, y, np.nan, noise, seen)
-    return shares
+    rows, means = np.array([[0, y, np.nan, 1] for y in targets]), np.vstack([forecasts.T, targets]).copy()
+    ensemble._restack_all(first.weights, first.error_products, means, rows, 0.0, 0)
+    return first.weights
 
 
 @pytest.mark.parametrize("errors", [[1, 1, 1, 1, 1], [2, 0.5, 1, 3, 1], [3, 3, 3, 0.1, 3]])

@@ -6,8 +6,9 @@ from pytest import approx
 from scipy import stats
 
 from driftarm_policies import Bandit
+from driftarm_policies.model.changes import ChangeDetector
 from driftarm_policies.model.dense import action_weights, kalman
-from driftarm_policies.model.dense.packed import DesignRow, Factors, packed_size
+from driftarm_policies.model.dense.packed import DesignRow, DesignRows, Factors, packed_size
 from driftarm_policies.model.dense.priors import FILTERS, priors_for
 from driftarm_policies.model.features.keys import hash_texts
 from driftarm_policies.offers.forms import Named
@@ -36,10 +37,13 @@ class Bank:
         return kalman.Bank(*priors, self.weights, self.noise, self.clocks, self.now)
 
     def update(self, x, y):
-        self.now += 1
-        kalman.update(
-            self.state(), self.stack, DesignRow(self.indices, x), self.stack, NOTHING, 0, y, np.nan, self.now
+        """No alarm is raised, and the weights stay, since the detector is a new one each time."""
+        watch, none = ChangeDetector.over(FILTERS).watch(), DesignRows(NOTHING.indices, np.zeros((1, 0)))
+        action, target = DesignRows(self.indices, x[None]), np.array([[0, y, np.nan, 1]])
+        kalman.learn(
+            self.state(), watch, 3, self.stack, action, self.stack, none, none.indices, target, np.empty(1)
         )
+        self.now += 1
 
     def posterior(self, m):
         size, _, _, level, _ = self.priors.filters[m]

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 from driftarm_policies import Bandit
+from driftarm_policies.model.members import Rewarded
 from driftarm_policies.model.replay import MAX_BYTES
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.offers.forms import Named
@@ -15,7 +16,7 @@ OFFER = Named(list("abcdef"), [("segment", "s")], [[]] * 6)
 
 
 def learn(model, action, reward, before=None):
-    model.learn(OFFER.choose(action, np.random.default_rng(0)), reward, 6, before)
+    model.learn([Rewarded(OFFER.choose(action, np.random.default_rng(0)), reward, 6, before)])
 
 
 def test_failures_that_follow_a_run_of_successes_are_not_blamed_on_the_first_actions_tried():

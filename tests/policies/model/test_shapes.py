@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from driftarm_policies.model.changes import Alarm
+from driftarm_policies.model.changes import RAISED, REPEAT
 from driftarm_policies.model.dense.per_action import PerActionModel
 from driftarm_policies.model.ensemble import PER_ACTION, SPARSE
 from driftarm_policies.model.hurdle import HurdleModel, reshaped
+from driftarm_policies.model.members import Rewarded
 from driftarm_policies.model.reward_model import RewardModel
 from driftarm_policies.model.signs import Signs
 from driftarm_policies.offers.forms import Named
@@ -17,7 +18,7 @@ OFFER = Named(["a", "b"], [], [[], []])
 
 def teach(model, rng, count, reward_of):
     for action in rng.integers(2, size=count).tolist():
-        model.learn(OFFER.choose(action, rng), float(reward_of(action)), 2)
+        model.learn([Rewarded(OFFER.choose(action, rng), float(reward_of(action)), 2)])
 
 
 def test_zeros_that_come_late_get_a_hurdle():
@@ -50,7 +51,9 @@ def test_only_the_leading_members_alarms_start_the_amounts_again(monkeypatch, we
     teach(model, rng, 200, lambda action: rng.normal(10 + action, 1))
     amounts = model.parts[0].amounts
     amounts.weights[[SPARSE, PER_ACTION]] = 1 - weight, weight
-    monkeypatch.setattr(PerActionModel, "learn", lambda *_: (0.0, Alarm(is_change=False, is_repeat=True)))
+    monkeypatch.setattr(
+        PerActionModel, "learn", lambda _, played, targets, means: means.fill(0) or RAISED | REPEAT
+    )
     teach(model, rng, 1, lambda action: 10)
     assert (model.parts[0].amounts is not amounts) == starts_again
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from driftarm_policies.api.messages import Question, from_python
 from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.choosing import choose, probabilities
-from driftarm_policies.engine.learning import Progress, learn, restart
+from driftarm_policies.engine.learning import Progress, Teaching, learn, restart
 from driftarm_policies.engine.snapshot import Snapshot, first_snapshot
 from driftarm_policies.offers.reading import read_offer
 from driftarm_policies.simulation.worlds import WORLDS
@@ -36,7 +36,7 @@ def teach(snapshot, offers):
     for offer in offers:
         _, ticket = choose(CONFIG, snapshot, offer, rng)
         lesson = load_lesson(encoder.encode(Lesson(ticket, float(rng.integers(3)), None, None)))
-        learn(POLICY, snapshot, lesson.ticket, lesson.reward, Progress())
+        learn(POLICY, snapshot, [Teaching(lesson.ticket, lesson.reward)], Progress())
     return snapshot
 
 

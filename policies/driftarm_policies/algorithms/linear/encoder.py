@@ -90,12 +90,12 @@ class LinearEncoder(Encoder):
     def observe_powers(self, frame: Frame, degree: int) -> None:
         self.actions.observe(frame.terms(degree, lowest=int(self._is_first(frame))), self.now)
 
-    def admit_vector(self, row: Array, summary: Array) -> Design:
-        if self.vector_moments.take(row, summary):
+    def admit_vectors(self, rows: Array, summaries: Array) -> Design:
+        if self.vector_moments.take(rows, summaries):
             columns = self.columns.coordinates[: len(self.vector_moments.table) + 1]
             self.renew(columns[np.append(True, self.vector_moments.table[: len(columns) - 1, 0] == 1)])
-        self.columns.admit_vector(row.shape[1] + 1, self.now)
-        return self.vectors(row).multiplied()
+        self.columns.admit_vector(rows.shape[1] + 1, self.now)
+        return self.vectors(rows).multiplied()
 
     def admit_products(self, action: Encoded, context: Terms) -> Design:
         self.context_reader.observe(context, self.context, self.now)

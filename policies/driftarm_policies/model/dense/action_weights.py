@@ -30,11 +30,13 @@ class ActionWeights(Stored):
     def rows(self, ids: Indices) -> Indices:
         return _find(self.table.columns["key"], self.count, ids)
 
-    def claim(self, ids: Indices) -> int:
-        """The row in which the first of `ids` is about to learn."""
-        row = int(self.rows(ids)[0]) or self._new_row(ids[0])
-        self.table.touch(row)
-        return row
+    def claim(self, ids: Indices) -> Indices:
+        """The rows in which these ids are about to learn. An id gets row 0 if all the others are in use."""
+        rows = self.rows(ids)
+        for place in (rows == 0).nonzero()[0]:
+            rows[place] = self.rows(ids[place : place + 1])[0] or self._new_row(ids[place], rows)
+        self.table.touch(rows)
+        return rows
 
     def widen(self, width: int) -> None:
         """Wider rows are larger, so only the most recent ids may still fit."""
@@ -47,14 +49,17 @@ class ActionWeights(Stored):
             new.touch(slice(1, None))
             self.width, self.count = width, len(kept)
 
-    def _new_row(self, key: int) -> int:
+    def _new_row(self, key: int, in_use: Indices) -> int:
         table, capacity = self.table, _capacity(self.width)
         if self.count <= capacity:
             row, self.count = self.count, self.count + 1
             if row == len(table):
                 table.grow(max(self.count, min(self.count * 3 // 2, capacity + 1)))
         else:
-            row = int(table["stamp"][1 : self.count, ROUND].argmin()) + 1
+            last_learned = table["stamp"][: self.count, ROUND].copy()
+            last_learned[0] = last_learned[in_use] = np.inf
+            if not (row := int(last_learned.argmin())):
+                return 0
         table["key"][row], table["weights"][row], table["stamp"][row] = key, 0, 0
         return row
 

@@ -10,9 +10,8 @@ from driftarm_policies.model.changes import Alarm, ChangeDetector
 from driftarm_policies.model.dense import kalman
 from driftarm_policies.model.dense.action_weights import ActionWeights
 from driftarm_policies.model.dense.kalman import STAMP_LENGTH, Bank, Stack
-from driftarm_policies.model.dense.packed import DesignRow, Factors, packed_size
+from driftarm_policies.model.dense.packed import DesignRow, DesignRows, Factors, packed_size
 from driftarm_policies.model.dense.priors import FILTERS, Priors, priors_for
-from driftarm_policies.model.members import Target
 from driftarm_policies.state import Stored
 
 
@@ -50,28 +49,31 @@ class KalmanBank(Stored):
         return kalman.sample(bank, shared, design, drawn, normals)
 
     def learn(
-        self, born: Meanings, action: DesignRow, context: DesignRow, ids: Indices, target: Target
-    ) -> tuple[float, Alarm | None]:
-        self.now += 1
+        self,
+        born: Meanings,
+        actions: DesignRows,
+        contexts: DesignRows,
+        ids: Indices,
+        targets: Array,
+        means: Array,
+    ) -> Alarm:
         self.widen_shared(len(born.shared) + 1)
         self.own.widen(len(born.own) + 1)
-        row = self.own.claim(ids) if len(ids) else 0
+        rows, watch = self.own.claim(ids) if len(ids) else ids, self.detector.watch()
         bank, shared, own = self._state(born)
-        likelihoods, expected = kalman.update(
-            bank, shared, action, own, context, row, *target, self.detector.seen + 1
+        alarm = kalman.learn(
+            bank, watch, self.priors.slow, shared, actions, own, contexts, rows, targets, means
         )
-        if target.is_amendment:
-            return expected, None
-        if alarm := self.detector.observe(likelihoods, self.priors.slow):
-            self.age()
-        return expected, alarm
+        self.detector.keep(watch)
+        self.now += len(targets)
+        return alarm
 
     def widen_shared(self, width: int) -> None:
         if (growth := packed_size(width) - self.shared.shape[-1]) > 0:
             self.shared = np.pad(self.shared, [(0, 0), (0, 0), (0, growth)])
 
     def age(self) -> None:
-        self.clocks[: self.priors.still] += 1
+        kalman.age(self.clocks)
 
     def _state(self, born: Meanings) -> tuple[Bank, Stack, Stack]:
         priors, own, weights = self.priors, self.own.table.columns, self.detector.weights

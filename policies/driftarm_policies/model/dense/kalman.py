@@ -18,9 +18,10 @@ import numpy as np
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled, inlined, subroutine
 from driftarm_policies.model import links
-from driftarm_policies.model.changes import NEGLIGIBLE
+from driftarm_policies.model.changes import NEGLIGIBLE, SEEN, Alarm, Watch, observe
 from driftarm_policies.model.dense.packed import (
     DesignRow,
+    DesignRows,
     Factors,
     Work,
     absorb,
@@ -38,10 +39,11 @@ from driftarm_policies.model.dense.priors import (
     OFFSET_DRIFT,
     OWN_OFFSET,
     SHARED_OFFSET,
+    STILL,
     VARIANCE,
 )
 from driftarm_policies.model.links import LEAST_NOISE, NOISE_RATE
-from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
+from driftarm_policies.model.members import BEFORE, DEVIATION, EXPLORATION_STD, MEAN, PLACE, WEIGHT, Y
 
 MAX_WORK = 1e8  # actions times terms squared; past this, only the filter of most weight forecasts
 
@@ -147,6 +149,44 @@ def sample(bank: Bank, shared: Stack, design: Factors, m: int, normals: Array) -
 
 
 @compiled
+def learn(
+    bank: Bank,
+    watch: Watch,
+    slow: int,
+    shared: Stack,
+    actions: DesignRows,
+    own: Stack,
+    contexts: DesignRows,
+    rows: Indices,
+    targets: Array,
+    means: Array,
+) -> Alarm:
+    """Learn a batch. `rows` gives each example's own weights, or is empty if the actions have none."""
+    (probit, priors, intercept, weights, noise, clocks, now), alarms = bank, 0
+    for i, target in enumerate(targets):
+        place, current = (
+            int(target[PLACE]),
+            Bank(probit, priors, intercept, weights, noise, clocks, now + i + 1),
+        )
+        action, row = DesignRow(actions.indices, actions.values[place]), rows[place] if len(rows) else 0
+        context = DesignRow(contexts.indices, contexts.values[place if row else 0])
+        likelihoods, means[i] = update(
+            current, shared, action, own, context, row, target, watch.counts[SEEN] + 1
+        )
+        alarm = observe(watch, likelihoods, slow) if math.isnan(target[BEFORE]) else 0
+        if alarm:
+            alarms |= alarm
+            age(clocks)
+    return alarms
+
+
+@subroutine
+def age(clocks: Array) -> None:
+    for m in range(STILL):
+        clocks[m] += 1
+
+
+@subroutine
 def update(
     bank: Bank,
     shared: Stack,
@@ -154,15 +194,14 @@ def update(
     own: Stack,
     context: DesignRow,
     row: int,
-    y: float,
-    before: float,
+    target: Array,
     seen: int,
 ) -> tuple[Array, float]:
-    """Give every filter `y`, its `seen`th target. Returns each one's likelihood, and the mean forecast.
+    """Give every filter its `seen`th target. Returns each one's likelihood, and the mean forecast.
 
     `row` is the action's own weights, or 0 if it has none.
     """
-    probit = bank.probit
+    probit, y, before = bank.probit, target[Y], target[BEFORE]
     likelihood, expected = np.empty(FILTERS), 0.0
     work, own_work = at_work(action, len(shared.born) + 1), at_work(context, len(own.born) + 1)
     for m in range(FILTERS):
@@ -176,7 +215,7 @@ def update(
 
         spread = 1 + variance
         if probit:
-            step, shrink, likelihood[m] = links.probit_update(mean, variance, y, before)
+            step, shrink, likelihood[m] = links.probit_update(mean, variance, y, before, target[WEIGHT])
             mean = links.normal_cdf(mean / math.sqrt(spread))
         else:
             error, error_before = (y - mean) / math.sqrt(spread), (before - mean) / math.sqrt(spread)

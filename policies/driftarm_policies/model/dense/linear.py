@@ -8,12 +8,12 @@ import numpy as np
 from driftarm_policies.arrays import Array, no_indices, no_values
 from driftarm_policies.model.changes import Alarm
 from driftarm_policies.model.dense.bank import KalmanBank, Meanings
-from driftarm_policies.model.dense.packed import DesignRow, Factors
+from driftarm_policies.model.dense.packed import DesignRow, DesignRows, Factors
 from driftarm_policies.model.design.columns import Design
 from driftarm_policies.model.design.encoder import Encoder
 from driftarm_policies.model.design.vocabulary import Encoded
-from driftarm_policies.model.members import Offered, Played, Target
-from driftarm_policies.offers.forms import Choice
+from driftarm_policies.model.members import PLACE, Offered, Played
+from driftarm_policies.offers.forms import Choice, VectorChoice
 from driftarm_policies.offers.terms import Terms
 from driftarm_policies.state import Stored
 
@@ -23,6 +23,7 @@ ACTION_CONSTANT = math.sqrt(0.4)
 SHARED_CONTEXT = math.sqrt(0.5)
 # These actions have no ids, and so no weights of their own.
 _NO_CONTEXT, _NO_IDS = DesignRow(no_indices(), no_values()), no_indices()
+_NO_CONTEXTS = DesignRows(no_indices(), np.zeros((1, 0)))
 
 
 class ModelEncoder(Encoder):
@@ -33,9 +34,17 @@ class ModelEncoder(Encoder):
 
     most_context_terms: int = 1
 
-    def learn(self, choice: Choice) -> Design:
+    def learn_alike(self, choices: list[Choice]) -> Design:
+        """A row for each. They are vectors of one length, or else there is only one."""
+        if vectors := [choice for choice in choices if isinstance(choice, VectorChoice)]:
+            rows = np.concatenate([choice.raw_row for choice in vectors])
+            self.now += 1
+            design = self.admit_vectors(rows, np.concatenate([choice.summary for choice in vectors]))
+            self.now += len(rows) - 1
+            return design
+        [choice] = choices
         self.most_context_terms = max(self.most_context_terms, len(choice.context))
-        return super().learn(choice)
+        return self.learn(choice)
 
     def _context_terms(self, context: Terms) -> Encoded:
         scale = SHARED_CONTEXT * self.most_context_terms**-0.25
@@ -62,11 +71,13 @@ class LinearModel(Stored):
         normals = rng.normal(0, spread, (count, 1 + sum(design.terms.shape)))
         return self.bank.sample(self._born(), design, normals, rng.random())
 
-    def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
-        assert played.choice, "only named actions are replayed"
-        design = self.encoder.learn(played.choice)
-        row = DesignRow(design.columns, design.values[0])
-        return self.bank.learn(self._born(), row, _NO_CONTEXT, _NO_IDS, target)
+    def learn(self, played: Played, targets: Array, means: Array) -> Alarm:
+        """The encoder and the bank count the same rounds, so it is shown only the choices with targets."""
+        choices, own = [played.choices[int(place)] for place in targets[:, PLACE].tolist()], targets.copy()
+        own[:, PLACE] = range(len(own))
+        design = self.encoder.learn_alike(choices)
+        rows = DesignRows(design.columns, design.values)
+        return self.bank.learn(self._born(), rows, _NO_CONTEXTS, _NO_IDS, own, means)
 
     def age(self) -> None:
         self.bank.age()

@@ -32,6 +32,13 @@ class DesignRow(NamedTuple):
     values: Array
 
 
+class DesignRows(NamedTuple):
+    """A row for each example of a batch, over the same columns."""
+
+    indices: Indices
+    values: Array
+
+
 class Work(NamedTuple):
     """An entry for each weight of a set. The filters take turns with these, which saves making them."""
 

@@ -14,8 +14,8 @@ from driftarm_policies.jit.compiled import compiled
 from driftarm_policies.model.changes import Alarm
 from driftarm_policies.model.dense.bank import KalmanBank, Meanings
 from driftarm_policies.model.dense.linear import ACTION_CONSTANT
-from driftarm_policies.model.dense.packed import DesignRow, Factors
-from driftarm_policies.model.members import Inputs, Offered, Played, Target
+from driftarm_policies.model.dense.packed import DesignRow, DesignRows, Factors
+from driftarm_policies.model.members import Offered, Played
 from driftarm_policies.state import Stored
 
 
@@ -25,13 +25,14 @@ class PerActionModel(Stored):
 
     def forecast(self, offered: Offered) -> Array:
         width = self.bank.own.width - 1
-        shared, own = self._rows(offered, width)
-        design = Factors(shared.indices, _zeros(width), shared.values, *_alike(len(offered.ids)))
-        return self.bank.forecast(_born(width), design, own, offered.ids)
+        shared, own = self._rows(offered.point[None], offered.spread, width)
+        design = Factors(shared.indices, _zeros(width), shared.values[0], *_alike(len(offered.ids)))
+        return self.bank.forecast(_born(width), design, DesignRow(own.indices, own.values[0]), offered.ids)
 
-    def learn(self, played: Played, target: Target) -> tuple[float, Alarm | None]:
-        width = len(played.point) + 1
-        return self.bank.learn(_born(width), *self._rows(played, width), played.ids, target)
+    def learn(self, played: Played, targets: Array, means: Array) -> Alarm:
+        width = played.points.shape[1] + 1
+        shared, own = self._rows(played.points, played.spread, width)
+        return self.bank.learn(_born(width), shared, own, played.ids, targets, means)
 
     def age(self) -> None:
         self.bank.age()
@@ -39,18 +40,19 @@ class PerActionModel(Stored):
     def scale(self, spread: float) -> float:
         return float(max(spread, 1.0) ** self.power)
 
-    def _rows(self, given: Inputs, width: int) -> tuple[DesignRow, DesignRow]:
+    def _rows(self, points: Array, spread: float, width: int) -> tuple[DesignRows, DesignRows]:
         """For the shared weights and for an id's own: a constant, and the point."""
-        shared, own = np.empty(width), np.empty(width)
-        _fill(shared, own, given.point, self.scale(given.spread))
-        return DesignRow(_indices(width), shared), DesignRow(_indices(width), own)
+        shared, own = np.empty((len(points), width)), np.empty((len(points), width))
+        _fill(shared, own, points, self.scale(spread))
+        return DesignRows(_indices(width), shared), DesignRows(_indices(width), own)
 
 
 @compiled
-def _fill(shared: Array, own: Array, point: Array, scale: float) -> None:
-    shared[0], own[0] = ACTION_CONSTANT, 1.0
-    for i in range(1, len(own)):
-        shared[i] = own[i] = scale * point[i - 1]
+def _fill(shared: Array, own: Array, points: Array, scale: float) -> None:
+    for row in range(len(points)):
+        shared[row, 0], own[row, 0] = ACTION_CONSTANT, 1.0
+        for i in range(1, own.shape[1]):
+            shared[row, i] = own[row, i] = scale * points[row, i - 1]
 
 
 @cache

@@ -11,6 +11,7 @@ import numpy as np
 from driftarm_policies.arrays import Array
 
 FILTERS = 12
+STILL = 3  # the first so many are too slow to recover from a change unaided
 
 # The columns of `Priors.filters`: a weight's prior variance, and its drift per round; then the prior variance
 # of the temporary offset in an id's own weights and in the shared ones, and that offset's drift per round.
@@ -27,7 +28,6 @@ class Priors(NamedTuple):
     filters: Array  # a row for each, the slowest first
     intercept: float  # its prior variance
     slow: int  # how many filters the change detector counts as slow
-    still: int  # how many are too slow to recover from a change unaided
 
 
 @cache
@@ -41,4 +41,4 @@ def priors_for(*, probit: bool) -> Priors:
     filters.append((variances[0], 0.0, 0.0, variances[0], OFFSET_DRIFTS[0]))
     for variance, offset_drift in zip(variances[1:], OFFSET_DRIFTS[1:], strict=True):
         filters.append((variance, DRIFTS[1] / 10, variance / 4, variance, offset_drift))
-    return Priors(np.array(filters), intercept=2.5, slow=6 if probit else 3, still=3)
+    return Priors(np.array(filters), intercept=2.5, slow=6 if probit else 3)

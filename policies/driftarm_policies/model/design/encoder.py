@@ -55,7 +55,7 @@ class Encoder(Stored):
         self.now += 1
         match choice:
             case VectorChoice(row, summary):
-                return self.admit_vector(row, summary)
+                return self.admit_vectors(row, summary)
             case Powers(points, low, high, degree, context):
                 interval = Frame(low, high)
                 self.frame = self.intervals.follow(self.frame, interval)
@@ -87,10 +87,10 @@ class Encoder(Stored):
     def observe_powers(self, frame: Frame, degree: int) -> None:
         self.actions.observe(frame.terms(degree), self.now)
 
-    def admit_vector(self, row: Array, summary: Array) -> Design:
-        self.vector_moments.take(row, summary)
-        self.columns.admit_vector(row.shape[1] + 1, self.now)
-        return self.vectors(row).multiplied()
+    def admit_vectors(self, rows: Array, summaries: Array) -> Design:
+        self.vector_moments.take(rows, summaries)
+        self.columns.admit_vector(rows.shape[1] + 1, self.now)
+        return self.vectors(rows).multiplied()
 
     def admit_products(self, action: Encoded, context: Terms) -> Design:
         self.context.observe(context, self.now)

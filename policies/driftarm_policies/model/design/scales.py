@@ -47,14 +47,14 @@ class VectorScales(Stored, array_like=True):
     table: Array = field(default_factory=lambda: np.zeros((0, 3)))  # count, mean, deviation
     states: Array = field(default_factory=lambda: np.zeros((0, STATE_LENGTH)))
 
-    def take(self, row: Array, summary: Array) -> bool:
-        """Take in a group of vectors, as `summarise` gives it around `row`, as one observation.
+    def take(self, rows: Array, summaries: Array) -> bool:
+        """Take in groups of vectors, each as one observation. `summaries` has two rows around each of `rows`.
 
         Says whether the unit of some coordinate has changed.
         """
-        if (growth := summary.shape[1] - len(self.table)) > 0:
+        if (growth := summaries.shape[1] - len(self.table)) > 0:
             self.table, self.states = (np.pad(a, [(0, growth), (0, 0)]) for a in (self.table, self.states))
-        return _take_each(self.table, self.states, row, summary)
+        return _take_each(self.table, self.states, rows, summaries)
 
     def standardise(self, rows: Array, *, constant: float, scale: float) -> Array:
         """Each row as `constant` followed by its standard scores times `scale`."""
@@ -127,13 +127,15 @@ def _lower_median(values: Array, floor: float) -> float:
 
 
 @compiled
-def _take_each(table: Array, states: Array, row: Array, summary: Array) -> bool:
+def _take_each(table: Array, states: Array, rows: Array, summaries: Array) -> bool:
     any_renewed = False
-    for j in range(summary.shape[1]):
-        table[j, 0], table[j, 1], table[j, 2], renewed = _take(
-            int(table[j, 0]), table[j, 1], table[j, 2], states[j], row[0, j] + summary[0, j], summary[1, j]
-        )
-        any_renewed |= renewed
+    for i in range(len(rows)):
+        for j in range(summaries.shape[1]):
+            mean, spread = rows[i, j] + summaries[2 * i, j], summaries[2 * i + 1, j]
+            table[j, 0], table[j, 1], table[j, 2], renewed = _take(
+                int(table[j, 0]), table[j, 1], table[j, 2], states[j], mean, spread
+            )
+            any_renewed |= renewed
     return any_renewed
 
 

@@ -1,14 +1,14 @@
 """Features as arrays, with an entry for each category, number and component of an embedding."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.jit.compiled import compiled, inlined
+from driftarm_policies.jit.compiled import compiled, inlined, subroutine
 from driftarm_policies.model.features import quantiles
-from driftarm_policies.model.features.hashing import ABSENT, claim, combine, find, first_places
+from driftarm_policies.model.features.hashing import ABSENT, Writing, claim, combine, find, first_places
 from driftarm_policies.model.features.quantiles import COUNT, DISTINCT, SAMPLE_SIZE
 
 FEW_VALUES = 16  # distinct ones in a feature's sample
@@ -20,11 +20,12 @@ FEW_VALUED, MANY_VALUED, NUMBER, COMPONENT = range(4)  # the kinds; the first tw
 
 
 class RawEntries(NamedTuple):
-    """Lists of terms, end to end: the context's, and then each action's."""
+    """Lists of terms, end to end. Each offer of a batch has its context's, and then each action's."""
 
     keys: Indices  # the hashes of each term's name and category
     numbers: Array  # NaN for a category
     ends: Indices  # list i stops before `ends[i]`
+    contexts: Indices  # the place of each context among the lists, and then the number of lists
     embeddings: Indices  # for each, its list and the hash of its name
     components: Array  # for each embedding
 
@@ -35,72 +36,116 @@ class Entries(NamedTuple):
     keys: Indices
     numbers: Array
     ends: Indices
+    contexts: Indices
+
+
+@subroutine
+def cut(entries: Entries, offer: int, lists: int) -> Entries:
+    """The first so many lists of one offer."""
+    first = entries.contexts[offer]
+    start, ends = entries.ends[first - 1] if first else 0, entries.ends[first : first + lists].copy()
+    for i in range(lists):
+        ends[i] -= start
+    return Entries(entries.keys[start:], entries.numbers[start:], ends, entries.contexts[:1])
 
 
 @compiled
-def scaled(index: Indices, rows: Array, raw: RawEntries, lists: int) -> tuple[Indices, Array, Indices]:
-    """The `Entries` of the first `lists` of `raw`. Numbers that have never been learned from are left out."""
-    room, firsts = 2 * len(raw.numbers) + raw.components.size, first_places(raw.keys[:, 1].copy())
-    keys, numbers, ends = np.empty((room, 3), np.int64), np.zeros((room, 2)), np.empty(lists, np.int64)
+def scaled(index: Indices, rows: Array, raw: RawEntries) -> tuple[Indices, Array, Indices]:
+    """The arrays of `Entries`. Numbers that have never been learned from are left out."""
+    room = 2 * len(raw.numbers) + raw.components.size
+    out = Entries(np.empty((room, 3), np.int64), np.zeros((room, 2)), raw.ends.copy(), raw.contexts)
     count = embedding = 0
-    for which in range(lists):
-        matched = matches = 0
-        for i in range(raw.ends[which - 1] if which else 0, raw.ends[which]):
-            feature, number = _feature(raw, i), raw.numbers[i]
-            row = find(index, feature)
-            if math.isnan(number):
-                if which and firsts[i] < raw.ends[0]:
-                    # The context has this value too, as when a reader likes a story's tag. Each further
-                    # match between the same two features is a category of its own.
-                    pair = combine(raw.keys[firsts[i], 0], feature)
-                    matched, matches = pair, matches + 1 if pair == matched else 1
-                    keys[count, FEATURE], keys[count, VALUE], keys[count, KIND] = pair, matches, MANY_VALUED
-                    count += 1
-                is_few = row != ABSENT and rows[row, DISTINCT] <= min(FEW_VALUES, rows[row, COUNT] / 2)
-                value, kind = raw.keys[i, 1], FEW_VALUED if is_few else MANY_VALUED
-            elif row != ABSENT:
-                if quantiles.has_levels(rows[row], number) and (which == 0 or number % 1 == 0):
-                    keys[count, FEATURE], keys[count, KIND] = combine(feature, LEVELS), MANY_VALUED
-                    keys[count, VALUE] = np.float64(number).view(np.int64)
-                    count += 1
-                value, kind = 0, NUMBER
-                numbers[count, SCORE] = quantiles.standard_score(rows[row], number)
-                numbers[count, RANK] = quantiles.rank(rows[row], number)
-            else:
-                continue
-            keys[count, FEATURE], keys[count, VALUE], keys[count, KIND] = feature, value, kind
-            count += 1
-        while embedding < len(raw.embeddings) and raw.embeddings[embedding, 0] == which:
-            feature = combine(raw.embeddings[embedding, 1], which > 0)
-            for place, score in enumerate(raw.components[embedding]):
-                if score:
-                    keys[count, FEATURE], keys[count, VALUE], keys[count, KIND] = feature, place, COMPONENT
-                    numbers[count, SCORE] = score
-                    count += 1
-            embedding += 1
-        ends[which] = count
-    return keys[:count], numbers[:count], ends
-
-
-@compiled
-def observe_scales(index: Indices, rows: Array, raw: RawEntries, now: int) -> tuple[Indices, int]:
-    """Learn from a context, the action played and a sample of those offered, in that order.
-
-    A policy favours some values, so the played action's numbers only start a scale, and the sample's go on
-    with it. Returns the rows written, and how many are new.
-    """
-    written, added = np.empty(len(raw.numbers), np.int64), 0
-    for i, number in enumerate(raw.numbers):
-        feature, is_number = _feature(raw, i), not math.isnan(number)
-        written[i], last_used = claim(index, rows, feature, now)
-        row = rows[written[i]]
-        added += not last_used
-        if not (is_number and raw.ends[0] <= i < raw.ends[1] and row[COUNT] >= SAMPLE_SIZE / 8):
-            quantiles.observe(row, feature, number if is_number else float(raw.keys[i, 1]), is_number)
-    return written, added
+    for offer in range(len(raw.contexts) - 1):
+        context, last = raw.contexts[offer], raw.contexts[offer + 1] - 1
+        start = _start(raw, context)
+        firsts = first_places(raw.keys[start : raw.ends[last], 1].copy())
+        for which in range(context, last + 1):
+            count = _scale_list(index, rows, raw, context, which, firsts, out, count)
+            while embedding < len(raw.embeddings) and raw.embeddings[embedding, 0] == which:
+                feature = combine(raw.embeddings[embedding, 1], which > context)
+                for place, score in enumerate(raw.components[embedding]):
+                    if score:
+                        out.numbers[count, SCORE] = score
+                        count = _add(out, count, feature, place, COMPONENT)
+                embedding += 1
+            out.ends[which] = count
+    return out.keys[:count], out.numbers[:count], out.ends
 
 
 @inlined
-def _feature(raw: RawEntries, i: int) -> int:
+def _scale_list(
+    index: Indices,
+    rows: Array,
+    raw: RawEntries,
+    context: int,
+    which: int,
+    firsts: Indices,
+    out: Entries,
+    count: int,
+) -> int:
+    """`firsts` has the place in the offer at which each term's category first occurs."""
+    start, of_action, matched, matches = _start(raw, context), which > context, 0, 0
+    for i in range(_start(raw, which), raw.ends[which]):
+        feature, number, first = _feature(raw, i, of_action), raw.numbers[i], start + firsts[i - start]
+        row = find(index, feature)
+        if math.isnan(number):
+            if of_action and first < raw.ends[context]:
+                # The context has this value too, as when a reader likes a story's tag. Each further match
+                # between the same two features is a category of its own.
+                pair = combine(raw.keys[first, 0], feature)
+                matched, matches = pair, matches + 1 if pair == matched else 1
+                count = _add(out, count, pair, matches, MANY_VALUED)
+            is_few = row != ABSENT and rows[row, DISTINCT] <= min(FEW_VALUES, rows[row, COUNT] / 2)
+            count = _add(out, count, feature, raw.keys[i, 1], FEW_VALUED if is_few else MANY_VALUED)
+        elif row != ABSENT:
+            if quantiles.has_levels(rows[row], number) and (not of_action or number % 1 == 0):
+                count = _add(
+                    out, count, combine(feature, LEVELS), np.float64(number).view(np.int64), MANY_VALUED
+                )
+            out.numbers[count, SCORE] = quantiles.standard_score(rows[row], number)
+            out.numbers[count, RANK] = quantiles.rank(rows[row], number)
+            count = _add(out, count, feature, 0, NUMBER)
+    return count
+
+
+@compiled
+def observe_scales(
+    index: Indices, rows: Array, writing: Writing, raw: RawEntries, first: int, now: int, written: Indices
+) -> tuple[int, int]:
+    """Learn from each example's context, action played and sample of those offered, from the `first` on.
+
+    A policy favours some values, so the played action's numbers only start a scale, and the sample's go on
+    with it. Fills in each term's row. Returns the first example that had no room, and how many rows are new.
+    """
+    added = 0
+    for example in range(first, len(raw.contexts) - 1):
+        context = raw.contexts[example]
+        start, end = _start(raw, context), raw.ends[context + 2]
+        if added + end - start > writing.room:
+            return example, added
+        for i in range(start, end):
+            number, of_action = raw.numbers[i], i >= raw.ends[context]
+            feature, is_number = _feature(raw, i, of_action), not math.isnan(number)
+            written[i], last_used = claim(index, rows, feature, now + example + 1)
+            row, writing.touched[written[i]] = rows[written[i]], writing.clock
+            added += not last_used
+            if not (is_number and of_action and i < raw.ends[context + 1] and row[COUNT] >= SAMPLE_SIZE / 8):
+                quantiles.observe(row, feature, number if is_number else float(raw.keys[i, 1]), is_number)
+    return len(raw.contexts) - 1, added
+
+
+@inlined
+def _add(out: Entries, count: int, feature: int, value: Any, kind: int) -> int:
+    out.keys[count, FEATURE], out.keys[count, VALUE], out.keys[count, KIND] = feature, value, kind
+    return count + 1
+
+
+@inlined
+def _start(raw: RawEntries, which: int) -> int:
+    return int(raw.ends[which - 1]) if which else 0
+
+
+@inlined
+def _feature(raw: RawEntries, i: int, of_action: bool) -> int:
     """One name is different features on the two sides, and as a number and as text such as "unknown"."""
-    return combine(raw.keys[i, 0], (i >= raw.ends[0]) + 2 * math.isnan(raw.numbers[i]))
+    return combine(raw.keys[i, 0], of_action + 2 * math.isnan(raw.numbers[i]))

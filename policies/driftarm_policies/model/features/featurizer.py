@@ -1,5 +1,8 @@
 """From named features to the entries that the reward model's members read."""
 
+from itertools import accumulate, chain
+from typing import Any
+
 import numpy as np
 from msgspec import Struct, field
 from xxhash import xxh3_64_hexdigest
@@ -24,6 +27,7 @@ MIN_IDLE_ROUNDS = 10_000  # before an embedding gives way to another
 
 _NO_EMBEDDINGS = np.zeros((0, 2), np.int64), np.zeros((0, COMPONENTS))
 
+Lists = list[Terms]  # a context's terms, and then those of each of its actions
 Embedded = tuple[int, str, bytes]  # the place of the list that it is in, its name, and its numbers
 
 
@@ -51,38 +55,32 @@ class Featurizer(Stored):
     # By side and name, the embeddings of which only these coordinates are read.
     coordinates: dict[str, Indices] = field(default_factory=dict)
 
-    def encode(self, context: Terms, actions: list[Terms]) -> Entries:
-        raw, _ = self._raw([context, *actions], learning=False)
-        return Entries(*entries.scaled(*self.features.arrays(), raw, 1 + len(actions)))
+    def encode(self, offers: list[Lists]) -> Entries:
+        return self._scaled(self._raw(offers, learning=False)[0])
 
-    def hashed(self, lists: list[Terms]) -> HashedTerms:
-        (keys, numbers, ends), embedded, _ = _hash(lists)
+    def hashed(self, lists: Lists) -> HashedTerms:
+        (keys, numbers, ends), [embedded], _ = _hash([lists])
         return HashedTerms(keys.tobytes(), numbers.tobytes(), ends.tolist(), embedded)
 
     def scaled(self, hashed: HashedTerms) -> Entries:
         """What `encode` would now give for those terms."""
         keys, numbers = np.frombuffer(hashed.keys, np.int64).reshape(-1, 2), np.frombuffer(hashed.numbers)
-        reduced = self._reduce(hashed.embedded, learning=False)
-        raw = RawEntries(keys.copy(), numbers.copy(), np.array(hashed.ends), *reduced)
-        return Entries(*entries.scaled(*self.features.arrays(), raw, len(hashed.ends)))
+        ends, contexts = np.array(hashed.ends), np.array([0, len(hashed.ends)])
+        reduced = self._reduce(hashed.embedded, 0, learning=False)
+        return self._scaled(RawEntries(keys.copy(), numbers.copy(), ends, contexts, *reduced))
 
-    def learn(self, context: Terms, played: Terms, sample: Terms) -> Entries:
-        """Update the scales, and return the entries of the context and the action played."""
-        self.now += 1
-        raw, lists = self._raw([context, played, sample], learning=True)
-        self.features.reserve(len(raw.numbers))
-        index, rows = self.features.arrays()
-        written, added = entries.observe_scales(index, rows, raw, self.now)
-        self.features.wrote(written, added)
-        if self.now % REVIEW_ROUNDS == 0:
-            names = [name for terms in lists for name, _ in terms]
-            numbers = {name for terms in lists for name, value in terms if type(value) is float}
-            for name, is_unique in zip(names, seldom_recurs(rows[written]).tolist(), strict=True):
-                if is_unique and name not in numbers:
-                    self._note_left_out(name)
-                else:
-                    self.left_out.pop(name, None)
-        return Entries(*entries.scaled(index, rows, raw, 2))
+    def learn(self, examples: list[Lists]) -> Entries:
+        """Update the scales, and encode. Each example is a context, the action played, and a sample."""
+        before, self.now = self.now, self.now + len(examples)
+        raw, examples = self._raw(examples, learning=True)
+        written, done = np.empty(len(raw.numbers), np.int64), 0
+        while done < len(examples):
+            writing = self.features.writing(sum(map(len, examples[done])))
+            done, added = entries.observe_scales(*self.features.arrays(), writing, raw, done, before, written)
+            self.features.count += added
+        if self.now // REVIEW_ROUNDS > before // REVIEW_ROUNDS:
+            self._review([term for terms in examples[-1] for term in terms], written)
+        return self._scaled(raw)
 
     def crowded_features(self) -> list[str]:
         return [name for name, when in self.left_out.items() if when > self.now - MIN_IDLE_ROUNDS]
@@ -92,13 +90,34 @@ class Featurizer(Stored):
         if len(self.left_out) > MAX_LEFT_OUT:
             del self.left_out[min(self.left_out, key=self.left_out.__getitem__)]
 
-    def _raw(self, lists: list[Terms], *, learning: bool) -> tuple[RawEntries, list[Terms]]:
-        """The entries, and the term that each came from."""
-        hashed, embedded, lists = _hash(lists)
-        return RawEntries(*hashed, *self._reduce(embedded, learning=learning)), lists
+    def _review(self, terms: Terms, written: Indices) -> None:
+        """`written` ends with the rows of these terms."""
+        rows = self.features.arrays()[1][written[len(written) - len(terms) :]]
+        numbers = {name for name, value in terms if type(value) is float}
+        for (name, _), is_unique in zip(terms, seldom_recurs(rows).tolist(), strict=True):
+            if is_unique and name not in numbers:
+                self._note_left_out(name)
+            else:
+                self.left_out.pop(name, None)
 
-    def _reduce(self, embedded: list[Embedded], *, learning: bool) -> tuple[Indices, Array]:
-        """Each embedding's list and key, and its components. Those of one name are projected together."""
+    def _scaled(self, raw: RawEntries) -> Entries:
+        return Entries(*entries.scaled(*self.features.arrays(), raw), raw.contexts)
+
+    def _raw(self, offers: list[Lists], *, learning: bool) -> tuple[RawEntries, list[Lists]]:
+        """The entries, and the term that each came from."""
+        contexts = [0, *accumulate(map(len, offers))]
+        hashed, embedded, offers = _hash(offers)
+        reduced: Any = _NO_EMBEDDINGS
+        if any(embedded):
+            each = [self._reduce(*its, learning=learning) for its in zip(embedded, contexts, strict=False)]
+            reduced = map(np.concatenate, zip(*each, strict=True))
+        return RawEntries(*hashed, np.array(contexts), *reduced), offers
+
+    def _reduce(self, embedded: list[Embedded], context: int, *, learning: bool) -> tuple[Indices, Array]:
+        """Each of an offer's embeddings' list and key, and its components.
+
+        Those of one name are projected together. `context` is the place of the offer's first list.
+        """
         if not embedded:
             return _NO_EMBEDDINGS
         places, names, values = zip(*embedded, strict=True)
@@ -117,7 +136,7 @@ class Featurizer(Stored):
             if key in self.embeddings:
                 projected = self.embeddings[key].project(vectors)
                 scores[rows, : projected.shape[1]] = projected
-        return np.column_stack([places, hash_texts(keys)]), scores
+        return np.column_stack([np.add(places, context), hash_texts(keys)]), scores
 
     def _read_part(self, side: str, name: str, value: bytes) -> bytes:
         kept, numbers = self.coordinates.get(f"{side} {name}"), unpacked(value)
@@ -136,16 +155,21 @@ class Featurizer(Stored):
         self.embeddings[key].observe(vector)
 
 
-def _hash(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], list[Embedded], list[Terms]]:
-    """The arrays of `hash_terms`, the embeddings, and the terms that were hashed."""
-    hashed, plain_from = hash_terms(lists)
+def _hash(offers: list[Lists]) -> tuple[tuple[Indices, Array, Indices], list[list[Embedded]], list[Lists]]:
+    """The arrays of `hash_terms`, each offer's embeddings, and the terms that were hashed."""
+    hashed, plain_from = hash_terms([*chain(*offers)])
     if not plain_from:
-        return hashed, [], lists
-    lists, embedded = _derive(lists, plain_from)
-    return hash_terms(lists)[0], embedded, lists
+        return hashed, [[]] * len(offers), offers
+    derived, embedded = [], []
+    for lists in offers:
+        terms, embeddings = _derive(lists, min(max(plain_from, 0), len(lists)))
+        derived.append(terms)
+        embedded.append(embeddings)
+        plain_from -= len(lists)
+    return hash_terms([*chain(*derived)])[0], embedded, derived
 
 
-def _derive(lists: list[Terms], plain_from: int) -> tuple[list[Terms], list[Embedded]]:
+def _derive(lists: Lists, plain_from: int) -> tuple[Lists, list[Embedded]]:
     """The lists with a term for each word or number that a text spells, and without the embeddings."""
     derived: list[Terms] = [[] for _ in range(plain_from)]
     embedded: list[Embedded] = []

@@ -1,6 +1,6 @@
 """A bounded table in which compiled loops look up keys of 64 bits."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,16 @@ PROBES = 48  # the rows in which a key may be, from the one that its hash names
 FIRST_LENGTH = 32
 LARGE_LENGTH = 2**14  # rows, from which doubling takes milliseconds
 ABSENT = -1
+NO_LIMIT = 2**62
 KEY, LAST_USED = range(2)  # the columns of an index. A free row was last used in round 0.
+
+
+class Writing(NamedTuple):
+    """For a loop that claims rows. It sets `touched` to `clock` for each, and adds at most `room` keys."""
+
+    touched: Indices
+    clock: int
+    room: int
 
 
 class HashTable(Stored):
@@ -57,6 +66,15 @@ class HashTable(Stored):
     def is_full(self) -> bool:
         """Whether keys are giving way to others."""
         return self.count >= self.limit
+
+    def writing(self, keys: int) -> Writing:
+        """With room for at least this many. Afterwards, add those that were new to `count`."""
+        self.reserve(keys)
+        table, length = self.table, len(self.table.touched)
+        table.clock += 1
+        return Writing(
+            table.touched, table.clock, length // 2 - self.count if length < self.limit else NO_LIMIT
+        )
 
     def wrote(self, rows: Indices | int, added: int) -> None:
         self.table.touch(rows)

@@ -18,7 +18,7 @@ from driftarm_policies.model.features.entries import (
     VALUE,
     Entries,
 )
-from driftarm_policies.model.features.hashing import ABSENT, HashTable, claim, combine, find
+from driftarm_policies.model.features.hashing import ABSENT, HashTable, Writing, claim, combine, find
 from driftarm_policies.state import Stored
 
 DIMENSIONS = 64
@@ -33,60 +33,58 @@ class Projection(Stored):
     variance: float = 0.0  # summed over the dimensions
     now: int = 0
 
-    def point(self, entries: Entries) -> tuple[Array, bool]:
-        """The point, as long as the dimensions that are taken; and whether the context has any number."""
-        point = np.zeros(min(self.taken, DIMENSIONS))
-        return point, _project(*self.places.arrays(), entries, point)
+    def points(self, entries: Entries) -> tuple[Array, bool]:
+        """A row for each context, of the dimensions that are taken; and whether any context has a number."""
+        points = np.zeros((len(entries.contexts) - 1, min(self.taken, DIMENSIONS)))
+        return points, _project(*self.places.arrays(), entries, points)
 
     def learn(self, entries: Entries) -> tuple[Array, bool]:
-        """Give the context's features their dimensions, and return what `point` does."""
-        self.now += 1
-        self.places.reserve(int(entries.ends[0]))
-        before, (index, places) = self.taken, self.places.arrays()
-        rows, self.taken = _admit(index, places, entries.keys, entries.ends[0], before, self.now)
-        self.places.wrote(rows, self.taken - before)
-        (point, has_numbers), rate = self.point(entries), 1 / min(self.now, MEMORY)
-        self.variance += rate * (_move_towards(self.mean, point, rate) - self.variance)
-        return point, has_numbers
+        """Give the contexts' features their dimensions, and return what `points` does."""
+        writing, before = self.places.writing(len(entries.keys)), self.taken
+        self.taken = _admit(*self.places.arrays(), writing, entries, before, self.now + 1)
+        self.places.count += self.taken - before
+        points, has_numbers = self.points(entries)
+        self.variance, self.now = _follow(self.mean, self.variance, points, self.now), self.now + len(points)
+        return points, has_numbers
 
 
 @compiled
-def _admit(
-    index: Indices, places: Array, keys: Indices, end: int, taken: int, now: int
-) -> tuple[Indices, int]:
-    """Returns the rows written, and the new number of places taken."""
-    rows, count = np.empty(end, np.int64), 0
-    for i in range(end):
-        if keys[i, KIND] != MANY_VALUED:
-            rows[count], last_used = claim(index, places, _key(keys, i), now)
-            if not last_used:
-                places[rows[count], 0], taken = taken, taken + 1
-            count += 1
-    return rows[:count], taken
+def _admit(index: Indices, places: Array, writing: Writing, entries: Entries, taken: int, now: int) -> int:
+    """Returns the new number of places taken."""
+    for context in entries.contexts[:-1]:
+        for i in range(entries.ends[context - 1] if context else 0, entries.ends[context]):
+            if entries.keys[i, KIND] != MANY_VALUED:
+                row, last_used = claim(index, places, _key(entries.keys, i), now)
+                writing.touched[row] = writing.clock
+                if not last_used:
+                    places[row, 0], taken = taken, taken + 1
+    return taken
 
 
 @compiled
-def _project(index: Indices, places: Array, entries: Entries, point: Array) -> bool:
+def _project(index: Indices, places: Array, entries: Entries, points: Array) -> bool:
     keys, numbers, has_numbers = entries.keys, entries.numbers, False
-    for i in range(entries.ends[0]):
-        has_numbers |= keys[i, KIND] > MANY_VALUED
-        row = find(index, _key(keys, i))
-        if row != ABSENT:
-            lap, dimension = divmod(int(places[row, 0]), DIMENSIONS)
-            point[dimension] += (1.0 if keys[i, KIND] == FEW_VALUED else numbers[i, SCORE]) * (
-                1 - lap % 2 * 2
-            )
+    for offer, context in enumerate(entries.contexts[:-1]):
+        for i in range(entries.ends[context - 1] if context else 0, entries.ends[context]):
+            has_numbers |= keys[i, KIND] > MANY_VALUED
+            row = find(index, _key(keys, i))
+            if row != ABSENT:
+                lap, dimension = divmod(int(places[row, 0]), DIMENSIONS)
+                size = 1.0 if keys[i, KIND] == FEW_VALUED else numbers[i, SCORE]
+                points[offer, dimension] += -size if lap % 2 else size
     return has_numbers
 
 
 @compiled
-def _move_towards(mean: Array, point: Array, rate: float) -> float:
-    """Returns the squared distance that there was between them."""
-    square = 0.0
-    for d, value in enumerate(point):
-        square += (value - mean[d]) ** 2
-        mean[d] += rate * (value - mean[d])
-    return square
+def _follow(mean: Array, variance: float, points: Array, seen: int) -> float:
+    """Move the mean towards each point. Returns the new variance."""
+    for i in range(len(points)):
+        rate, square = 1 / min(seen + i + 1, MEMORY), 0.0
+        for d, value in enumerate(points[i]):
+            square += (value - mean[d]) ** 2
+            mean[d] += rate * (value - mean[d])
+        variance += rate * (square - variance)
+    return variance
 
 
 @inlined

@@ -12,6 +12,7 @@ from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled, inlined, subroutine
 from driftarm_policies.model import links
 from driftarm_policies.model.changes import NEGLIGIBLE
+from driftarm_policies.model.features.entries import Entries, cut
 from driftarm_policies.model.features.hashing import ABSENT, LAST_USED, combine, find, first_places, prefetch
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
 from driftarm_policies.model.sparse.terms import (
@@ -20,6 +21,7 @@ from driftarm_policies.model.sparse.terms import (
     KEY,
     SIZE,
     SparseTerms,
+    expand,
     group_of,
     is_rule,
     partners,
@@ -39,8 +41,16 @@ MAX_PRODUCTS = 1_000_000  # in one forecast
 
 
 @compiled
-def forecast(state: SparseState, terms: SparseTerms, result: Array) -> None:
-    """Fill in `result`, which is zeros."""
+def forecast(state: SparseState, entries: Entries, ids: Indices, result: Array) -> None:
+    """Fill in `result`, which is zeros, with a column for each action of each offer."""
+    for offer in range(len(entries.contexts) - 1):
+        start, end = entries.contexts[offer] - offer, entries.contexts[offer + 1] - offer - 1
+        terms = expand(cut(entries, offer, 1 + end - start), ids[start:end], state.group_index, state.groups)
+        _forecast_offer(state, SparseTerms(*terms), result[:, start:end])
+
+
+@subroutine
+def _forecast_offer(state: SparseState, terms: SparseTerms, result: Array) -> None:
     first, shares, sums = terms.ends[0], _shares(state.filter_weights), np.empty(2 * FILTERS)
     places, effects = _effects(state, terms)
     for action in range(len(terms.ends) - 1):

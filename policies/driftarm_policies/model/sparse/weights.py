@@ -7,7 +7,7 @@ few filters, which differ in how fast they expect it to drift. A weight is aged 
     d = 1 + precision * prior * drift,    precision /= d,    shift /= d
     variance = prior / (1 + prior * precision),    mean = shift * variance
 
-This file has that layout and the update. `forecasting.py` has the forecast.
+This file has that layout and one update. `learning.py` runs it over a batch, and `forecasting.py` forecasts.
 """
 
 import math
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftarm_policies.arrays import Array, Indices
-from driftarm_policies.jit.compiled import compiled, inlined, subroutine
+from driftarm_policies.jit.compiled import inlined, subroutine
 from driftarm_policies.model import links
 from driftarm_policies.model.features.hashing import ABSENT, claim, combine, prefetch
 from driftarm_policies.model.sparse import priors
@@ -48,7 +48,7 @@ class SparseState(NamedTuple):
 
 
 class Update(NamedTuple):
-    """What `learn` reports, in arrays that its caller makes, since compiled code is slow to return them."""
+    """What `learn` fills in."""
 
     rows: Indices  # for each product, its weight's row
     group_rows: Indices
@@ -73,7 +73,7 @@ def drift_since(state: SparseState, last_used: int, m: int, is_intercept: bool) 
     return float(rate * (state.now - last_used) + CHANGE_DRIFT * (last_used <= state.changed_at))
 
 
-@compiled
+@inlined
 def count_products(terms: SparseTerms) -> int:
     """Of the context and the first action."""
     count = 0
@@ -82,15 +82,15 @@ def count_products(terms: SparseTerms) -> int:
     return count
 
 
-@compiled
+@subroutine
 def learn(
-    state: SparseState, terms: SparseTerms, y: float, before: float, update: Update
+    state: SparseState, terms: SparseTerms, y: float, before: float, weight: float, update: Update
 ) -> tuple[float, float, int, int]:
     """Returns the mean that was forecast, the noise's variance, and how many weights and groups are new."""
     count = len(update.rows)
     sizes, variances = np.empty(count), np.empty(count)
     new_weights, new_groups = _gather(state, terms, update, sizes, variances)
-    expected, noise = _filter(state, update, sizes, variances, y, before)
+    expected, noise = _filter(state, update, sizes, variances, y, before, weight)
     for i in range(count):
         if i + 1 == count or update.group_rows[i] != update.group_rows[i + 1]:
             priors.settle(state.groups, update.group_rows[i])
@@ -128,7 +128,7 @@ def _gather(
 
 @subroutine
 def _filter(
-    state: SparseState, update: Update, sizes: Array, prior: Array, y: float, before: float
+    state: SparseState, update: Update, sizes: Array, prior: Array, y: float, before: float, weight: float
 ) -> tuple[float, float]:
     """Give every filter `y`. The one with most weight also teaches the priors."""
     weights, rows, root = state.weights, update.rows, math.sqrt(state.scale)
@@ -143,7 +143,7 @@ def _filter(
             means[i] = weights[rows[i], SHIFT + m] * variances[i]
             mean, variance = mean + sizes[i] * means[i], variance + sizes[i] ** 2 * variances[i]
         if state.probit:
-            step, shrinkage, update.likelihoods[m] = links.probit_update(mean, variance, y, before)
+            step, shrinkage, update.likelihoods[m] = links.probit_update(mean, variance, y, before, weight)
             mean = links.normal_cdf(mean / math.sqrt(1 + variance))
         else:
             spread, rate = state.noise + variance, max(1 / (state.now + 1), links.NOISE_RATE)

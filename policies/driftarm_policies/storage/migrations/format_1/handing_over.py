@@ -73,7 +73,7 @@ def _per_action_member(
     """The old terms and the projection's are fitted to each other, over made-up contexts."""
     member = PerActionModel(_empty_bank(dense)[0], OLD_POWER)
     contexts, old = made_up_contexts(known)
-    points = np.array([projection.point(featurizer.encode(terms, []))[0] for terms in contexts])
+    points = projection.points(featurizer.encode([[terms] for terms in contexts]))[0]
     new = np.c_[np.ones(len(points)), points * member.scale(projection.variance)]
     shared, intercept = known.means[0].copy(), known.means[0, :1] / ACTION_CONSTANT
     shared[0] = 0

@@ -131,12 +131,12 @@ def show(model: RewardModel, context: list[OldFeature], action: list[OldFeature]
         if turn >= SAMPLE_SIZE:  # only an embedding needs more
             requests = [[term for term in terms if isinstance(term[1], bytes)] for terms in requests]
         if requests[0]:
-            featurizer.learn(requests[0], [], [])
+            featurizer.learn([[requests[0], [], []]])
         if requests[1]:  # apart from the context, since the product of their embeddings would be made up
-            featurizer.learn([], [], requests[1])
+            featurizer.learn([[[], [], requests[1]]])
     if model.projection and sides["context"]:
         for turn in range(SAMPLE_SIZE):
-            model.projection.learn(featurizer.encode(_request(context, turn), []))
+            model.projection.learn(featurizer.encode([[_request(context, turn)]]))
 
 
 def made_up_contexts(known: Knowledge) -> tuple[list[Terms], Array]:
@@ -157,7 +157,7 @@ def translate(
     features: list[OldFeature], width: int, featurizer: Featurizer, groups: HashTable, *, of_action: bool
 ) -> Translation:
     def read(terms: Terms) -> tuple[Indices, Array]:
-        entries = featurizer.encode([], [terms]) if of_action else featurizer.encode(terms, [])
+        entries = featurizer.encode([[[], terms] if of_action else [terms]])
         keys, values, ends, _ = expand(entries, np.zeros(int(of_action), np.int64), *groups.arrays())
         rows = slice(ends[0] if of_action else 0, ends[-1])
         return keys[rows], values[rows]

@@ -55,7 +55,7 @@ def _fill_model(model: RewardModel, old: Plain, rows: list[Any], width: int) -> 
     for row, (_, packed, stamp) in enumerate(rows):
         values, (*stamps[row], upside) = array(packed), array(stamp)
         own[row, :, : values.shape[-1]] = values
-        model.note_id(keys[row], upside, int(stamps[row, -1]))
+        model.note_ids(keys[row : row + 1], [upside], int(stamps[row, -1]))
 
     [part], model.replay = model.parts, None  # it kept no examples to learn again
     if old["probit"]:
