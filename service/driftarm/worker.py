@@ -68,7 +68,7 @@ class Worker:
             self.connection,
             copy_limit,
             self._migrate,
-            Turns(admission.is_queueing),
+            Turns(admission.is_flooded, has_requests=settings.role != "learn"),
             learns=settings.role != "serve",
         )
         self.bandits = Bandits(self.connection)

@@ -66,7 +66,7 @@ def choose(
     stands_for: int = 1,
     shortlist: Shortlist | None = None,
 ) -> tuple[Draw, Ticket]:
-    """In the estimate of regret, the offer `stands_for` this many decisions."""
+    """The offer has passed `check_offer`. In the estimate of regret, it `stands_for` this many decisions."""
     shortlist = shortlist or Shortlist(offer)
     components, kept = _mixture(config, snapshot, shortlist), shortlist.kept
     worth = components[0].worth
@@ -136,6 +136,7 @@ def logged_ticket(
 
 def probabilities(config: BanditConfig, snapshot: Snapshot[Any], offer: Offer) -> Array:
     """What `choose` would draw from, for an offer that lists its actions."""
+    check_offer(config.policy, snapshot, offer)
     total: Any = sum(
         part.weight * np.asarray(part.distribution) for part in _mixture(config, snapshot, Shortlist(offer))
     )
@@ -173,7 +174,6 @@ def check_offer(policy: Policy[Any], snapshot: Snapshot[Any], offer: Offer) -> N
 def _mixture(config: BanditConfig, snapshot: Snapshot[Any], shortlist: Shortlist) -> list[Component]:
     """The policy's components, and a uniform one for any floor."""
     policy, offer, costs = config.policy, shortlist.offer, shortlist.costs
-    check_offer(policy, snapshot, offer)
     given = PolicyInput(
         offer,
         costs,
@@ -220,6 +220,5 @@ def _count_features(offer: Offer) -> int:
 
 def _sampling_rate(config: BanditConfig, snapshot: Snapshot[Any]) -> float:
     least = ON_DRIFT_SAMPLING_RATE if config.policy.restart.reason == "drift" else SAMPLING_RATE
-    if not snapshot.model.varied:
-        return least
-    return min(max(FULLY_SAMPLED_ROUNDS / (snapshot.counters.block.learned + 1), least), 1.0)
+    early = FULLY_SAMPLED_ROUNDS / (snapshot.counters.block.learned + 1)
+    return min(early, 1.0) if early > least and snapshot.model.varied else least

@@ -11,7 +11,7 @@ from driftarm_policies.api.values import action_key
 from driftarm_policies.budgets.eligibility import Eligibility
 from driftarm_policies.budgets.pricing import Priced, condition_keys, price
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine.choosing import Override, Shortlist, check_offer, choose
+from driftarm_policies.engine.choosing import Override, Shortlist, choose
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.join.record import Charge, Draw
 from driftarm_policies.join.ticket import Ticket
@@ -44,14 +44,16 @@ def choose_eligible(
     rng: np.random.Generator,
     override: Override | None,
     eligibility: Eligibility | None,
+    forecast: Forecast | None = None,
     *,
     stands_for: int = 1,
 ) -> Given | Withheld:
+    """The offer has been checked. Pass its `forecast`, if that has been made."""
     if not eligibility:
-        draw, ticket = choose(config, snapshot, offer, rng, override, stands_for=stands_for)
+        whole = Shortlist(offer, forecast)
+        draw, ticket = choose(config, snapshot, offer, rng, override, stands_for=stands_for, shortlist=whole)
         return Given(draw, ticket, override.agreement, override.differs) if override else Given(draw, ticket)
-    check_offer(config.policy, snapshot, offer)
-    forecast, keys = snapshot.model.forecast(offer.description), condition_keys(offer)
+    forecast, keys = forecast or snapshot.model.forecast(offer.description), condition_keys(offer)
     priced, ineligible = price(offer, forecast, eligibility), dict[str, Ineligible]()
     for key, is_priced_out in zip(
         keys if offer.form == "list" else keys[:1], priced.is_priced_out, strict=False

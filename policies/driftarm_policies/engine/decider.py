@@ -1,7 +1,7 @@
 """The one path from a request to a decision, for the service and the in-process bandit alike."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -13,13 +13,14 @@ from driftarm_policies.api.messages import DecideRequest, Decision, SlotDecision
 from driftarm_policies.api.values import ActionValue, action_key
 from driftarm_policies.budgets.eligibility import Eligibility, Ledger
 from driftarm_policies.config import BanditConfig
-from driftarm_policies.engine.choosing import Override
+from driftarm_policies.engine.choosing import Override, check_offer
 from driftarm_policies.engine.constraining import Given, Withheld, choose_eligible
 from driftarm_policies.engine.pages import fill_page
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.engine.unit_shares import short_hash
 from driftarm_policies.join.record import Record, Rules, Trial
 from driftarm_policies.join.ticket import Ticket
+from driftarm_policies.model.reward_model import Forecast
 from driftarm_policies.offers.catalogue import filled_in
 from driftarm_policies.offers.conditions import ACTION_SET
 from driftarm_policies.offers.fingerprints import fingerprint
@@ -29,6 +30,8 @@ from driftarm_policies.offers.slots import Page
 from driftarm_policies.offers.terms import Terms
 from driftarm_policies.rollout.groups import Assignment, assign, place_of, salted
 from driftarm_policies.rollout.state import Rollout
+
+Result = TypeVar("Result")
 
 
 class Stuck(Struct, array_like=True, gc=False):
@@ -74,6 +77,24 @@ class Declined(Struct, gc=False):
         )
 
 
+class Inquiry(Struct, gc=False):
+    """A request, and what its caller has fetched for it."""
+
+    request: DecideRequest
+    stored: Mapping[str, FlatAction | None] | None  # the offered actions that are in the catalogue
+    stuck: Stuck | None  # what its sticky key got
+    ledger: Ledger | None  # if any action has conditions
+    # It is given the request's fingerprint, so that a retry can be drawn as its first try was.
+    generator_for: Callable[[int], np.random.Generator]
+
+
+class _Read(Struct, gc=False):
+    offer: Offer
+    page: Page | None
+    fingerprint: int
+    forecast: Forecast | None = None
+
+
 class Decider(Struct, gc=False):
     """It is pure: what it needs from a store is passed in, and what it wants stored is returned."""
 
@@ -81,29 +102,44 @@ class Decider(Struct, gc=False):
     snapshot: Snapshot[Any]
     rollout: Rollout
 
-    def decide(
-        self,
-        request: DecideRequest,
-        stored: Mapping[str, FlatAction | None] | None,
-        stuck: Stuck | None,
-        ledger: Ledger | None,
-        generator_for: Callable[[int], np.random.Generator],
-    ) -> Decided | Declined:
-        """`stored` has the offered actions that are in the catalogue, and `stuck` what the sticky key got.
+    def decide(self, inquiry: Inquiry) -> Decided | Declined:
+        [result] = self.decide_all([inquiry])
+        if isinstance(result, InvalidInput):
+            raise result
+        return result
 
-        There is a `ledger` if any action has conditions.
-        `generator_for` is given the request's fingerprint, so that a retry can be drawn as its first try was.
+    def decide_all(self, inquiries: Sequence[Inquiry]) -> list[Decided | Declined | InvalidInput]:
+        """Each step is taken for all before the next, so its code stays in the processor's caches.
+
+        No result depends on the other requests.
         """
-        offer = read_offer(filled := filled_in(request, stored, stand_ins=ledger is not None))
-        page = Page(request, offer) if request.slots else None
-        rng = generator_for(digest := fingerprint(request, offer if filled is request else None))
+        reads = [_unless_refused(self._read, inquiry) for inquiry in inquiries]
+        if self.config.policy.decides_by_model:
+            whole = [read for read in reads if isinstance(read, _Read) and not read.page]
+            forecasts = self.snapshot.model.forecast_all([read.offer.description for read in whole])
+            for read, forecast in zip(whole, forecasts, strict=True):
+                read.forecast = forecast
+        return [
+            _unless_refused(self._decide, inquiry, read) if isinstance(read, _Read) else read
+            for inquiry, read in zip(inquiries, reads, strict=True)
+        ]
 
+    def _read(self, inquiry: Inquiry) -> _Read:
+        request = inquiry.request
+        offer = read_offer(filled := filled_in(request, inquiry.stored, stand_ins=inquiry.ledger is not None))
+        page = Page(request, offer) if request.slots else None
+        check_offer(self.config.policy, self.snapshot, offer)
+        return _Read(offer, page, fingerprint(request, offer if filled is request else None))
+
+    def _decide(self, inquiry: Inquiry, read: _Read) -> Decided | Declined:
+        request, stuck, ledger = inquiry.request, inquiry.stuck, inquiry.ledger
+        offer, page, rng = read.offer, read.page, inquiry.generator_for(read.fingerprint)
         if stuck and (self._has_stopped(stuck) or not _can_repeat(stuck, offer, page, ledger)):
             stuck = None
         overrides, assignments = self._assign(request, stuck, rng)
         assignment = assignments[0] if assignments else None
         eligibility = Eligibility(ledger, assignment) if ledger else None
-        if isinstance(given := self._choose(offer, page, overrides, eligibility, rng), Withheld):
+        if isinstance(given := self._choose(read, overrides, eligibility, rng), Withheld):
             slots = [place.id for place in page.places] if page else []
             version = self.snapshot.counters.version
             return Declined(offer, given.ineligible, version, slots, assignment, eligibility)
@@ -126,7 +162,9 @@ class Decider(Struct, gc=False):
             for ticket in tickets:
                 ticket.unit = unit
 
-        record = Record(digest, self._rules(offer), draw, [*tickets], context, request.deferred, trial)
+        record = Record(
+            read.fingerprint, self._rules(offer), draw, [*tickets], context, request.deferred, trial
+        )
         if (delays := self.snapshot.delays).curve.write_offs and record.rules.default_reward is not None:
             record.expects_silence, record.waiting = True, delays.waiting_events(record)
         if eligibility:
@@ -169,21 +207,29 @@ class Decider(Struct, gc=False):
 
     def _choose(
         self,
-        offer: Offer,
-        page: Page | None,
+        read: _Read,
         overrides: list[Override],
         eligibility: Eligibility | None,
         rng: np.random.Generator,
     ) -> list[Given] | Withheld:
-        if page:
-            return fill_page(self.config, self.snapshot, page, overrides, eligibility, rng)
+        if read.page:
+            return fill_page(self.config, self.snapshot, read.page, overrides, eligibility, rng)
         override = overrides[0] if overrides else None
-        given = choose_eligible(self.config, self.snapshot, offer, rng, override, eligibility)
+        given = choose_eligible(
+            self.config, self.snapshot, read.offer, rng, override, eligibility, read.forecast
+        )
         return given if isinstance(given, Withheld) else [given]
 
     def _rules(self, offer: Offer) -> Rules:
         rules = self.config.rules
         return rules if offer.payoffs is None else replace(rules, bounds=self.config.reward_bounds(offer))
+
+
+def _unless_refused(step: Callable[..., Result], *arguments: object) -> Result | InvalidInput:
+    try:
+        return step(*arguments)
+    except InvalidInput as refusal:
+        return refusal
 
 
 def _repeated(stuck: Stuck, tickets: list[Ticket]) -> list[Ticket]:

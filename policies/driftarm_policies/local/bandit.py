@@ -34,7 +34,7 @@ from driftarm_policies.api.values import ActionValue, date_of
 from driftarm_policies.budgets.eligibility import Ledger
 from driftarm_policies.config import BanditConfig, reset_required
 from driftarm_policies.engine import learning
-from driftarm_policies.engine.decider import Decider, Declined, Stuck
+from driftarm_policies.engine.decider import Decider, Declined, Inquiry, Stuck
 from driftarm_policies.engine.snapshot import first_snapshot
 from driftarm_policies.explaining import reasons
 from driftarm_policies.explaining.importance import Importances
@@ -332,7 +332,7 @@ class Bandit:
         key = None if request.sticky is None else salted(request.sticky, self._rollout.salt)
         stuck, (ledger, unit) = self._sticky.get(key, now) if key else None, self._ledger(request)
         decider = Decider(config, self._snapshot, self._rollout)
-        decided = decider.decide(request, self._catalogue.flat, stuck, ledger, lambda _: self._rng)
+        decided = decider.decide(Inquiry(request, self._catalogue.flat, stuck, ledger, lambda _: self._rng))
         if ledger:
             self._budgets.count_visit(ledger)
         if isinstance(decided, Declined):

@@ -1,24 +1,24 @@
 """Deciding: fetch what the `Decider` needs, run it, and have Redis record the result.
 
 A worker decides from its copies, and Redis records the decision only if they were right. If not, it tries
-again with what Redis told it. `start` and `advance` are apart, so that a batch can start all its calls to
-Redis before it waits for any.
+again with what Redis told it. The requests of one turn take each of these steps together.
 """
 
+import asyncio
 import logging
 import time
+from itertools import groupby
 from secrets import token_urlsafe
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 from msgspec import Struct
-from xxhash import xxh3_128_intdigest
 
 from driftarm.bandits.cache import SnapshotCache
 from driftarm.bandits.copies import BanditCopy
 from driftarm.budgets.ledgers import Ledgers, Reading, Wanted, premises
-from driftarm.catalogue.cache import ActionCache, Found
+from driftarm.catalogue.cache import ActionCache
 from driftarm.catalogue.versions import has_catalogue
+from driftarm.join.attempts import Asked, Attempt, fail_all
 from driftarm.join.calls import LedgerCall, ReadCall
 from driftarm.join.corrections import Corrections
 from driftarm.join.joiner import Joiner, OneCall
@@ -26,23 +26,19 @@ from driftarm.join.recording import DICTIONARY, RECORD, Grounds, decide_call, de
 from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards, sighting
 from driftarm.redis.connection import Connection, no_answer
-from driftarm.runtime import metrics
-from driftarm.runtime.admission import Admission
+from driftarm.runtime import metrics, tasks
+from driftarm.runtime.admission import Admission, Waiting, pace_of
 from driftarm.runtime.errors import Unavailable
 from driftarm.runtime.logs import is_due
 from driftarm.runtime.names import checked_name
 from driftarm_policies.api.errors import InvalidInput, NotFound
-from driftarm_policies.api.messages import DEFAULT_BANDIT, DecideRequest, Decision, from_json
+from driftarm_policies.api.messages import DEFAULT_BANDIT, Decision, from_json
 from driftarm_policies.budgets.eligibility import Ledger
-from driftarm_policies.engine.decider import Decided, Decider, Declined
-from driftarm_policies.explaining.reasons import explain
-from driftarm_policies.join.record import Draw
+from driftarm_policies.engine.decider import Decided, Declined
 from driftarm_policies.join.reducer import Correction, repeat
 from driftarm_policies.offers.conditions import read_conditions
 from driftarm_policies.offers.fingerprints import fingerprint
 from driftarm_policies.offers.offer import wrong_vector_length
-from driftarm_policies.offers.reading import FlatAction
-from driftarm_policies.storage.records import load_stuck
 
 _WHY_UNRECORDED = {
     b"unconfirmed": "Redis did not confirm it within --decide-timeout-ms",
@@ -50,7 +46,6 @@ _WHY_UNRECORDED = {
     b"too_large": "Redis is nearly full, and this bandit holds most of it",
     b"stale": "the bandit was reconfigured twice meanwhile",
 }
-_rng = np.random.Generator(np.random.PCG64())
 
 log = logging.getLogger(__name__)
 
@@ -61,32 +56,8 @@ class _Addressed(Struct, gc=False):
     bandit: str = DEFAULT_BANDIT
 
 
-class Asked(Struct, gc=False):
-    request: DecideRequest
-    body: bytes  # as it was sent, which is how the log keeps it
-    id: str
-    has_baseline: bool  # or would have, in a roll-out
-    deadline: float = 0.0  # of the wait for Redis, by the connection's stopwatch
-    # What Redis has told the worker so far.
-    stuck: bytes = b""
-    reading: Reading | None = None
-    was_stale: bool = False
-    has_failed: bool = False
-
-    @classmethod
-    def read(cls, body: bytes) -> Self:
-        """`body` is a `DecideRequest` as JSON."""
-        checked_name((request := from_json(body, DecideRequest)).bandit)
-        return cls(request, body, request.id or token_urlsafe(12), request.baseline is not None)
-
-
-class Attempt(Struct, gc=False):
-    asked: Asked
-    grounds: Grounds
-    # A refusal stands unless the request turns out to be a retry. With None, the ledger is yet to be read.
-    decided: Decided | Declined | InvalidInput | None
-    exchange: OneCall
-    wanted: Wanted | None = None  # of the ledger, if any action has a budget or a cap
+def bandit_of(body: bytes) -> str:
+    return checked_name(from_json(body, _Addressed).bandit)
 
 
 class Decisions:
@@ -105,13 +76,35 @@ class Decisions:
         self._corrections, self._ledgers = corrections, Ledgers()
         self._clock, self.stopwatch = connection.time, connection.stopwatch
         self.admission, self._timeout_seconds = admission, 0.75 * timeout_ms / 1000  # leaves time to reply
+        self._turns: set[asyncio.Task[float]] = set()
 
     def deadline(self, timeouts: int = 1) -> float:
         return self.stopwatch.now + timeouts * self._timeout_seconds
 
-    async def decide(self, body: bytes) -> Decision:
-        await self.admission.admit(checked_name(from_json(body, _Addressed).bandit))
-        return await self.finish(await self.start(Asked.read(body), self.deadline()))
+    def decide(self, body: bytes) -> asyncio.Future[Decision]:
+        return self.admission.submit(bandit_of(body), body, self._start_turn)
+
+    async def serve(self, turn: list[Waiting], deadline: float) -> float:
+        """Answer some requests of one bandit. Returns the deadline, as far as their work has moved it."""
+        read = []
+        for each in turn:
+            try:
+                read.append(Asked.read(each.body, each.answer, deadline))
+            except InvalidInput as error:
+                if not each.answer.done():
+                    each.answer.set_exception(error)
+        await self.answer(read)
+        return max([asked.deadline for asked in read], default=deadline)
+
+    async def answer(self, turn: list[Asked]) -> None:
+        try:
+            attempts = await self._attempt(turn)
+            while attempts:
+                steps = [await self._advance(attempt) for attempt in attempts]
+                attempts = [step for step in steps if isinstance(step, Attempt)]
+                attempts += await self._attempt([step for step in steps if isinstance(step, Asked)])
+        except Exception as error:
+            fail_all(turn, error)
 
     async def load(self, bandit: str, deadline: float) -> tuple[BanditCopy, float]:
         """What the worker does not hold is waited for with no limit, so that wait moves the deadline back.
@@ -122,100 +115,145 @@ class Decisions:
         copy = await self._cache.current(bandit, deadline)
         return copy, deadline if is_held else deadline + self.stopwatch.now - began
 
-    async def start(self, asked: Asked, deadline: float) -> Attempt:
-        """The deadline moves back by the time spent computing here, which adds up in a batch."""
-        asked.deadline = deadline
-        return await self._attempt(asked)
+    def _start_turn(self, turn: list[Waiting]) -> None:
+        self._turns.add(task := tasks.spawn("turn", self.serve(turn, self.deadline())))
+        task.add_done_callback(self._turns.discard)
 
-    async def finish(self, step: Attempt | Decision) -> Decision:
-        while isinstance(step, Attempt):
-            step = await self.advance(step)
-        return step
+    async def _attempt(self, turn: list[Asked], *, is_last_try: bool = False) -> list[Attempt]:
+        """Fetch, decide, and send. The deadline moves back by the time spent computing."""
+        if not turn:
+            return []
+        bandit, attempts = turn[0].request.bandit, await self._fetch(turn)
+        began = time.monotonic()
+        self._decide_and_send(attempts)
+        pace_of(bandit).note(sum([len(asked.body) for asked in turn]), seconds := time.monotonic() - began)
 
-    async def advance(self, attempt: Attempt) -> Attempt | Decision:
-        """Wait for Redis's reply, and either answer or try again."""
-        asked, bandit = attempt.asked, attempt.asked.request.bandit
-        reply, now = await self._wait(attempt)
-        match reply:
-            case [b"sticky", stuck]:
-                asked.stuck = stuck
-            case [b"ledger", *_]:
-                assert attempt.wanted and asked.reading
-                self._ledgers.take(
-                    bandit, attempt.grounds.bandit, attempt.wanted, asked.reading, reply, now / 1e6
-                )
-            case b"stale" if not asked.was_stale:  # it was reconfigured after this worker's copy was made
+        refused = []
+        for attempt in attempts:
+            asked, found = attempt.asked, attempt.grounds.found
+            asked.deadline += seconds
+            if not isinstance(error := attempt.decided, InvalidInput):
+                continue
+            if found and not found.is_whole:
+                asked.fail(no_answer())
+            elif not is_last_try:  # the refusal may rest on something that another replica has just changed
                 self._mark_stale(bandit)
-                asked.was_stale = True
-            case b"failed" if not asked.has_failed:  # which may have been the fault of one connection
-                asked.has_failed, attempt.exchange = True, self._joiner.send(bandit, attempt.exchange.call())
-                return attempt
-            case _:
-                return self._conclude(attempt, b"unconfirmed" if reply == b"failed" else reply, now)
-        return await self._attempt(asked)
+                refused.append(asked)
+            elif asked.request.id:  # a first try may have been recorded before that change
+                attempt.exchange = self._joiner.send(bandit, (ReadCall(asked.id, 0), ()))
+            else:
+                asked.fail(error)
+        return [each for each in attempts if each.exchange] + await self._attempt(refused, is_last_try=True)
 
-    async def _attempt(self, asked: Asked) -> Attempt:
-        request = asked.request
-        for is_last_try in (False, True):
-            grounds, began = Grounds(*await self._fetch(asked), asked.stuck), time.monotonic()
-            try:
-                return self._decide_and_send(asked, grounds)
-            except InvalidInput as error:
-                if grounds.found and not grounds.found.is_whole:
-                    raise no_answer() from None
-                refused = error
-            finally:
-                self.admission.spend(seconds := time.monotonic() - began)
-                asked.deadline += seconds
-            if not is_last_try:  # the refusal may rest on something that another replica has just changed
-                self._mark_stale(request.bandit)
-        if not request.id:
-            raise refused
-        # A first try may have been recorded before the catalogue or the roll-out changed.
-        return Attempt(
-            asked, grounds, refused, self._joiner.send(request.bandit, (ReadCall(asked.id, 0), ()))
-        )
+    async def _fetch(self, turn: list[Asked]) -> list[Attempt]:
+        """A request whose grounds cannot be had is answered with the error."""
+        try:
+            copy, moved = await self.load(turn[0].request.bandit, deadline := min([e.deadline for e in turn]))
+        except (Unavailable, NotFound) as error:
+            fail_all(turn, error)
+            return []
+        for asked in turn:
+            asked.deadline += moved - deadline
+        if not has_catalogue(copy.revision):
+            return [Attempt(asked, Grounds(copy, None, asked.stuck)) for asked in turn]
+        attempts = await asyncio.gather(*[self._fetch_actions(asked, copy) for asked in turn])
+        return [attempt for attempt in attempts if attempt]
 
-    def _decide_and_send(self, asked: Asked, grounds: Grounds) -> Attempt:
-        request, bandit = asked.request, asked.request.bandit
-        conditions = read_conditions(request, _stored(grounds))
-        if wanted := Wanted.of(conditions, request.unit, grounds.bandit.rollout.salt) if conditions else None:
-            reading = asked.reading = asked.reading or Reading()
-            if missing := self._ledgers.recall(bandit, grounds.bandit, wanted, reading):
-                exchange = self._joiner.send(bandit, (LedgerCall(asked.id, missing), ()))
-                return Attempt(asked, grounds, None, exchange, missing)
-            decided = _decide(asked, grounds, reading.ledger(conditions, wanted))
-            assert decided.eligibility
-            grounds.premises = premises(wanted, reading, decided.eligibility)
-        else:
-            decided = _decide(asked, grounds, Ledger(conditions, self._clock()) if conditions else None)
+    async def _fetch_actions(self, asked: Asked, copy: BanditCopy) -> Attempt | None:
+        """The stored actions that are offered, and the bandit as it was at their revision."""
+        bandit, offered, may_be_behind = asked.request.bandit, asked.request.actions, True
+        try:
+            while has_catalogue(revision := copy.revision) and offered:
+                began = self.stopwatch.now
+                found = await self._actions.find(bandit, revision, offered, asked.deadline)
+                if found.was_read:
+                    asked.deadline += self.stopwatch.now - began
+                if may_be_behind and found.lacks_any(offered):  # another replica may just have stored it
+                    self._actions.mark_stale(bandit)
+                    may_be_behind = False
+                    continue
+                copy, asked.deadline = await self.load(bandit, asked.deadline)
+                if copy.revision == revision:
+                    return Attempt(asked, Grounds(copy, found, asked.stuck))
+        except (Unavailable, NotFound) as error:
+            asked.fail(error)
+            return None
+        return Attempt(asked, Grounds(copy, None, asked.stuck))
 
+    def _decide_and_send(self, attempts: list[Attempt]) -> None:
+        ready = [attempt for attempt in attempts if self._gather_ledger(attempt)]
+        for _, run in groupby(ready, lambda attempt: id(attempt.grounds.bandit)):
+            alike = list(run)
+            results = alike[0].decider().decide_all([attempt.inquiry() for attempt in alike])
+            for attempt, decided in zip(alike, results, strict=True):
+                attempt.decided = decided
+                if not isinstance(decided, InvalidInput):
+                    self._send(attempt, decided)
+
+    def _gather_ledger(self, attempt: Attempt) -> bool:
+        """Say whether it can be decided now. If not, it is refused, or Redis is asked for what it lacks."""
+        asked, request, copy = attempt.asked, attempt.asked.request, attempt.grounds.bandit
+        try:
+            if not (conditions := read_conditions(request, attempt.grounds.stored)):
+                return True
+        except InvalidInput as error:
+            attempt.decided = error
+            return False
+        if not (wanted := Wanted.of(conditions, request.unit, copy.rollout.salt)):
+            attempt.ledger = Ledger(conditions, self._clock())
+            return True
+        reading = asked.reading = asked.reading or Reading()
+        if missing := self._ledgers.recall(request.bandit, copy, wanted, reading):
+            attempt.wanted = missing
+            attempt.exchange = self._joiner.send(request.bandit, (LedgerCall(asked.id, missing), ()))
+            return False
+        attempt.wanted, attempt.ledger = wanted, reading.ledger(conditions, wanted)
+        return True
+
+    def _send(self, attempt: Attempt, decided: Decided | Declined) -> None:
+        asked, grounds, request = attempt.asked, attempt.grounds, attempt.asked.request
+        if attempt.wanted:
+            assert asked.reading and decided.eligibility
+            grounds.premises = premises(attempt.wanted, asked.reading, decided.eligibility)
         if isinstance(decided, Declined):
             call = decline_call(asked.id, request, grounds, decided)
         else:
             call = decide_call(asked.id, request, asked.body, grounds, decided, asked.has_baseline)
-        return Attempt(asked, grounds, decided, self._joiner.send(bandit, call), wanted)
+        attempt.exchange = self._joiner.send(request.bandit, call)
 
-    async def _fetch(self, asked: Asked) -> tuple[BanditCopy, Found | None]:
-        """The bandit, and the stored actions that are offered. Both are of one revision."""
-        bandit, offered, may_be_behind = asked.request.bandit, asked.request.actions, True
-        copy, asked.deadline = await self.load(bandit, asked.deadline)
-        while has_catalogue(revision := copy.revision) and offered:
-            began = self.stopwatch.now
-            found = await self._actions.find(bandit, revision, offered, asked.deadline)
-            if found.was_read:
-                asked.deadline += self.stopwatch.now - began
-            if may_be_behind and found.lacks_any(offered):  # another replica may just have stored it
-                self._actions.mark_stale(bandit)
-                may_be_behind = False
-                continue
-            copy, asked.deadline = await self.load(bandit, asked.deadline)
-            if copy.revision == revision:
-                return copy, found
-        return copy, None
+    async def _advance(self, attempt: Attempt) -> Attempt | Asked | None:
+        """Wait for Redis's reply, and answer. Or else return what is to be waited for, or decided, again."""
+        asked, bandit, exchange = attempt.asked, attempt.asked.request.bandit, attempt.exchange
+        assert exchange, "only what was sent is waited for"
+        try:
+            reply, now = await self._wait(attempt, exchange)
+            match reply:
+                case [b"sticky", stuck]:
+                    asked.stuck = stuck
+                case [b"ledger", *_]:
+                    assert attempt.wanted and asked.reading
+                    copy = attempt.grounds.bandit
+                    self._ledgers.take(bandit, copy, attempt.wanted, asked.reading, reply, now / 1e6)
+                case b"stale" if not asked.was_stale:  # it was reconfigured after this worker's copy was made
+                    self._mark_stale(bandit)
+                    asked.was_stale = True
+                case b"failed" if not asked.has_failed:  # which may have been the fault of one connection
+                    asked.has_failed, attempt.exchange = True, self._joiner.send(bandit, exchange.call())
+                    return attempt
+                case _:
+                    decision = self._conclude(
+                        attempt, exchange, b"unconfirmed" if reply == b"failed" else reply, now
+                    )
+                    if not asked.answer.done():
+                        asked.answer.set_result(decision)
+                    return None
+        except Exception as error:  # such as a damaged record, which is no reason to fail the others
+            asked.fail(error)
+            return None
+        return asked
 
-    async def _wait(self, attempt: Attempt) -> tuple[Any, int]:
-        exchange, deadline = attempt.exchange, attempt.asked.deadline
+    async def _wait(self, attempt: Attempt, exchange: OneCall) -> tuple[Any, int]:
+        deadline = attempt.asked.deadline
         try:
             reply, now = await self.stopwatch.wait(exchange.answer, deadline)
             # A charge or an exposure that a failover lost would let its limit be passed.
@@ -231,7 +269,7 @@ class Decisions:
             raise
         return reply, now
 
-    def _conclude(self, attempt: Attempt, reply: Any, now: int) -> Decision:
+    def _conclude(self, attempt: Attempt, exchange: OneCall, reply: Any, now: int) -> Decision:
         asked, decided, bandit = attempt.asked, attempt.decided, attempt.asked.request.bandit
         match reply:
             case [b"held", *stored]:
@@ -240,7 +278,7 @@ class Decisions:
                 draw = repeat(seen.record, seen.outcomes, seen.age(now), asked.id, fingerprint(asked.request))
                 if not draw:
                     return Decision.of_nothing(asked.id, seen.record.draw.version)
-                return _decision(attempt, draw, recorded=True)
+                return attempt.decision(draw, recorded=True)
         if isinstance(decided, InvalidInput):
             raise decided
         match reply, decided:
@@ -249,10 +287,10 @@ class Decisions:
             case b"stored", Decided():
                 self._corrections.drop(bandit, asked.id)
                 metrics.traffic(bandit).recorded.inc(len(decided.record.tickets))
-                _, attachments = attempt.exchange.call()
+                _, attachments = exchange.call()
                 seen = Seen(now, decided.record, len(attachments[RECORD]), attachments[DICTIONARY], [], 0)
-                self._rewards.remember((bandit, asked.id), sighting(seen, now), attempt.exchange.size)
-                return _decision(attempt, decided.record.draw, recorded=True)
+                self._rewards.remember((bandit, asked.id), sighting(seen, now), exchange.size)
+                return attempt.decision(decided.record.draw, recorded=True)
             case b"declined", Declined():
                 metrics.DECLINED.labels(bandit).inc()
                 return decided.decision(asked.id)
@@ -271,45 +309,16 @@ class Decisions:
         if attempt.wanted or not isinstance(decided, Decided | Declined):
             # It draws again, among the actions that need nothing of Redis, whatever it first drew. Or else
             # the probability would not be the one that it drew with.
-            asked.id, conditions = (
-                request.id or token_urlsafe(12),
-                read_conditions(request, _stored(attempt.grounds)),
-            )
-            ledger = Ledger(conditions, self._clock(), is_recorded=False)
-            decided = attempt.decided = _decide(asked, attempt.grounds, ledger)
+            asked.id = request.id or token_urlsafe(12)
+            conditions = read_conditions(request, attempt.grounds.stored)
+            attempt.ledger = Ledger(conditions, self._clock(), is_recorded=False)
+            decided = attempt.decided = attempt.decider().decide(attempt.inquiry())
         if isinstance(decided, Declined):
             metrics.traffic(request.bandit).unrecorded.inc()
             return decided.decision(asked.id)
         metrics.traffic(request.bandit).unrecorded.inc(len(decided.record.tickets))
-        return _decision(attempt, decided.record.draw, recorded=False)
+        return attempt.decision(decided.record.draw, recorded=False)
 
     def _mark_stale(self, bandit: str) -> None:
         self._cache.mark_stale(bandit)
         self._actions.mark_stale(bandit)
-
-
-def _stored(grounds: Grounds) -> dict[str, FlatAction | None] | None:
-    return grounds.found.actions if grounds.found and any(grounds.found.actions.values()) else None
-
-
-def _decide(asked: Asked, grounds: Grounds, ledger: Ledger | None) -> Decided | Declined:
-    copy = grounds.bandit
-
-    def generator_for(fingerprint: int) -> np.random.Generator:
-        """Seeding by the request gives a retry the same action even when Redis cannot return the first
-        answer, unless learning has moved the probabilities. Reseeding is far quicker than a new generator.
-        """
-        state = {"state": xxh3_128_intdigest(f"{copy.revision} {fingerprint} {asked.id}".encode()), "inc": 1}
-        _rng.bit_generator.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
-        return _rng
-
-    earlier = load_stuck(grounds.stuck) if grounds.stuck else None
-    decider = Decider(copy.config, copy.snapshot, copy.rollout)
-    return decider.decide(asked.request, _stored(grounds), earlier, ledger, generator_for)
-
-
-def _decision(attempt: Attempt, draw: Draw, *, recorded: bool) -> Decision:
-    request, copy, explanation = attempt.asked.request, attempt.grounds.bandit, None
-    if request.explain and not isinstance(attempt.decided, InvalidInput):
-        explanation = explain(copy.config, copy.snapshot, request, _stored(attempt.grounds), draw)
-    return draw.decision(attempt.asked.id, recorded=recorded, explanation=explanation)

@@ -23,6 +23,7 @@ from driftarm_policies.api.values import action_key
 from driftarm_policies.engine.decider import Decided, Declined
 from driftarm_policies.join.keys import keys_of
 from driftarm_policies.join.reducer import expiry, first_due
+from driftarm_policies.offers.reading import FlatAction
 from driftarm_policies.rollout.groups import salted
 from driftarm_policies.storage.codec import encoder
 
@@ -36,6 +37,10 @@ class Grounds(Struct, gc=False):
     found: Found | None  # the stored actions that were offered
     stuck: bytes  # what the sticky key was taken to have
     premises: tuple[Premises, list[bytes]] | None = None  # of budgets and caps, with their attachments
+
+    @property
+    def stored(self) -> dict[str, FlatAction | None] | None:
+        return self.found.actions if self.found and any(self.found.actions.values()) else None
 
 
 def decide_call(
@@ -56,9 +61,8 @@ def decide_call(
     attachments = [grounds.stuck, new_stuck, compress(packed, dictionary), dictionary, b"", b""]
     if bandit.config.log_megabytes:
         logged = _without_identities(request, body, unit)
-        uses_stored = found and any(found.actions.values())
         attachments[4] = encoder.encode(record.draw)
-        attachments[5] = logged_request(logged, found.version) if found and uses_stored else logged
+        attachments[5] = logged_request(logged, found.version) if found and grounds.stored else logged
     call = DecideCall(
         decision_id,
         revision=bandit.revision,

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from driftarm.join.attempts import Asked
 from driftarm.join.by_key import Finder
 from driftarm.join.calls import ReadCall
-from driftarm.join.decisions import Asked, Decisions
+from driftarm.join.decisions import Decisions
 from driftarm.join.joiner import Joiner
 from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards
@@ -88,13 +89,15 @@ class Adapter:
 
     async def _decide(self, request: DecideRequest, own_choice: str | list[str | float]) -> Decision:
         """Under a roll-out the caller's own choice is the baseline, as in Personalizer's apprentice mode."""
-        await self._decisions.admission.admit(checked_name(request.bandit))
+        await self._decisions.admission.admit(checked_name(request.bandit), msgspec.json.encode(request))
         copy, deadline = await self._decisions.load(request.bandit, self._decisions.deadline())
 
         async def ask(baseline: str | list[str | float] | None) -> Decision:
-            asked = Asked.read(msgspec.json.encode(msgspec.structs.replace(request, baseline=baseline)))
+            body = msgspec.json.encode(msgspec.structs.replace(request, baseline=baseline))
+            asked = Asked.read(body, self._joiner.loop.create_future(), deadline)
             asked.has_baseline = True
-            return await self._decisions.finish(await self._decisions.start(asked, deadline))
+            await self._decisions.answer([asked])
+            return await asked.answer
 
         if copy.config.rollout.needs_baseline:
             return await ask(own_choice)

@@ -1,14 +1,19 @@
-"""When a worker is asked for more decisions than it can make, they queue by bandit, and some are shed.
+"""Decisions are made by turns. A turn has the requests of one bandit that have come since its last.
 
-The bandits take short turns, so one that is flooded does not hold up the others. One with no queue goes
-ahead of them all, as a sparse flow does in FQ-CoDel (RFC 8290). Rewards never queue, and between turns the
-worker finishes what it has begun. So whatever it answers, it has the time to record.
+A turn is short, and each bandit with requests has one in every round, so one that is flooded does not hold up
+the others. What is left for later rounds queues, and if that grows, some of it is shed. Rewards never queue,
+and between rounds the worker finishes what it has begun. So whatever it answers, it has the time to record.
 """
 
 import asyncio
 import logging
 import time
-from collections import OrderedDict, deque
+from collections import deque
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+from msgspec import Struct
 
 from driftarm.runtime import tasks
 from driftarm.runtime.errors import Unavailable
@@ -16,91 +21,102 @@ from driftarm.runtime.logs import is_due
 from driftarm.runtime.settings import WorkerSettings
 from driftarm.runtime.yielding import let_others_run
 
-# Requests begin to queue once one pass of the event loop has had this many, or has spent so long on them.
-BURST, BURST_SECONDS = 64, 0.02
-MOST_AHEAD = 4  # in one pass, of the requests that go ahead of other bandits' queues
-TURN_SECONDS, MOST_IN_A_TURN = 0.001, 16
+BURST = 64  # requests. So many callers who wait for their answers are no flood, however long each takes.
+TURN_SECONDS, MOST_IN_A_TURN = 0.005, 64
 
 log = logging.getLogger(__name__)
 
 
-class _Queue(deque[tuple[float, asyncio.Future[None]]]):
-    """One bandit's requests, each with when it came."""
+class Waiting(Struct, gc=False):
+    """A request that has yet to be read."""
 
-    per_turn = 1.0
+    bandit: str
+    body: bytes
+    answer: asyncio.Future[Any]
+    since: float = 0.0
+
+
+Serve = Callable[[list[Waiting]], None]
+
+
+class Pace:
+    """What a bandit's decisions have lately cost. Stored actions can make a small body a large offer."""
+
+    seconds_per_byte = 1e-6
+
+    def note(self, turn_bytes: int, seconds: float) -> None:
+        self.seconds_per_byte += (seconds / turn_bytes - self.seconds_per_byte) / 4
+
+
+@lru_cache(maxsize=10_000)
+def pace_of(bandit: str) -> Pace:
+    return Pace()
+
+
+def take_turn(queue: deque[Waiting]) -> list[Waiting]:
+    turn, seconds = list[Waiting](), 0.0
+    while queue and seconds < TURN_SECONDS and len(turn) < MOST_IN_A_TURN:
+        turn.append(first := queue.popleft())
+        seconds += len(first.body) * pace_of(first.bandit).seconds_per_byte
+    return turn
 
 
 class Admission:
     def __init__(self, settings: WorkerSettings) -> None:
         # As many again may have been shed, and be yet to hear it. The last third is left to rewards.
-        self._max_waiting = settings.max_in_flight // 3 + 1
+        self._max_waiting = BURST + settings.max_in_flight // 3
         self._max_wait_seconds = 2 * settings.decide_timeout_ms / 1000
-        self._queues: OrderedDict[str, _Queue] = OrderedDict()  # in the order of their turns
+        self._queues: dict[tuple[str, Serve], deque[Waiting]] = {}
         self._dispatching: asyncio.Task[None] | None = None
-        self._waiting = self._admitted_in_pass = 0
-        self._spent = self._spent_before_pass = 0.0
+        self._waiting = 0
 
-    def is_queueing(self) -> bool:
-        return self._dispatching is not None
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.get_running_loop()
 
-    def spend(self, seconds: float) -> None:
-        """Count some time that went to deciding."""
-        self._spent += seconds
+    def is_flooded(self) -> bool:
+        return self._waiting > BURST
 
-    async def admit(self, bandit: str) -> None:
-        if bandit in self._queues or not self._has_room_in_pass():
-            await self._wait_for_turn(bandit)
-
-    def _has_room_in_pass(self) -> bool:
-        """Count a request in."""
-        if not self._admitted_in_pass:
-            self._spent_before_pass = self._spent
-            asyncio.get_running_loop().call_soon(self._end_pass)
-        self._admitted_in_pass += 1
-        most = MOST_AHEAD if self._dispatching else BURST
-        return self._admitted_in_pass <= most and self._spent <= self._spent_before_pass + BURST_SECONDS
-
-    def _wait_for_turn(self, bandit: str) -> asyncio.Future[None]:
-        queue, now = self._queues.setdefault(bandit, _Queue()), time.monotonic()
-        self._dispatching = self._dispatching or tasks.spawn("admission", self._dispatch())
-        if self._waiting >= self._max_waiting and len(queue) == max(map(len, self._queues.values())):
-            raise _shed()  # at once, or else a burst would take the room that is left to others
-        queue.append((now, admitted := asyncio.get_running_loop().create_future()))
+    def submit(self, bandit: str, body: bytes, serve: Serve) -> asyncio.Future[Any]:
+        """`serve` is given each turn of such requests, and is to see that they are answered."""
+        if (queue := self._queues.get((bandit, serve))) is None:
+            queue = self._queues[bandit, serve] = deque()
+            self._dispatching = self._dispatching or tasks.spawn("admission", self._dispatch())
+        if self._waiting >= self._max_waiting:
+            if len(queue) == len(longest := max(self._queues.values(), key=len)):
+                raise _shed()  # at once, or else a burst would take the room that is left to others
+            self._shed_first(longest)
+        queue.append(Waiting(bandit, body, answer := self._loop.create_future(), time.monotonic()))
         self._waiting += 1
-        if self._waiting > self._max_waiting:
-            self._release(max(self._queues.values(), key=len), is_shed=True)
-        return admitted
+        return answer
 
-    def _end_pass(self) -> None:
-        self._admitted_in_pass = 0
+    def admit(self, queue: str, body: bytes) -> asyncio.Future[None]:
+        """Wait for a turn, for a caller that then does the work itself."""
+        return self.submit(queue, body, _let_in)
 
     async def _dispatch(self) -> None:
         while self._queues:
-            bandit, queue = next(iter(self._queues.items()))
-            # A few callers who wait for their answers are no flood, however long each takes.
-            while len(queue) > BURST and queue[0][0] < time.monotonic() - self._max_wait_seconds:
-                self._release(queue, is_shed=True)
-            count, before = min(round(queue.per_turn), len(queue)), self._spent
-            for _ in range(count):
-                self._release(queue, is_shed=False)
-            await let_others_run()
-            if self._spent > before:
-                queue.per_turn = min(max(count * TURN_SECONDS / (self._spent - before), 1), MOST_IN_A_TURN)
-            if queue:
-                self._queues.move_to_end(bandit)
-            else:
-                del self._queues[bandit]
+            await let_others_run()  # callers whose answers went out together also come back together
+            too_old = time.monotonic() - self._max_wait_seconds
+            for (_, serve), queue in self._queues.items():
+                while len(queue) > BURST and queue[0].since < too_old:
+                    self._shed_first(queue)
+                if turn := take_turn(queue):
+                    self._waiting -= len(turn)
+                    serve(turn)
+            self._queues = {key: queue for key, queue in self._queues.items() if queue}
         self._dispatching = None
 
-    def _release(self, queue: _Queue, *, is_shed: bool) -> None:
-        _, admitted = queue.popleft()
+    def _shed_first(self, queue: deque[Waiting]) -> None:
         self._waiting -= 1
-        if admitted.cancelled():
-            return
-        if is_shed:
-            admitted.set_exception(_shed())
-        else:
-            admitted.set_result(None)
+        if not (answer := queue.popleft().answer).done():
+            answer.set_exception(_shed())
+
+
+def _let_in(turn: list[Waiting]) -> None:
+    for each in turn:
+        if not each.answer.done():
+            each.answer.set_result(None)
 
 
 def _shed() -> Unavailable:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar
 
@@ -34,7 +35,9 @@ def supervise(name: TaskName, work: Callable[[], Awaitable[None]]) -> asyncio.Ta
 
 def spawn(name: TaskName, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
     """Run `work` once in the background. A refusal is an answer for whoever awaits it, and no failure."""
-    task = asyncio.create_task(work, name=name)
+    task = asyncio.create_task(
+        work, name=name, context=Context()
+    )  # it outlives the request, and serves others
     task.add_done_callback(partial(_report_if_failed, name))
     return task
 

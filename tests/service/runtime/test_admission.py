@@ -7,8 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from driftarm.redis.stopwatch import Stopwatch
-from driftarm.runtime.admission import BURST, MOST_AHEAD, Admission
-from driftarm.runtime.yielding import let_others_run
+from driftarm.runtime.admission import BURST, MOST_IN_A_TURN, TURN_SECONDS, Admission, pace_of
 from tests.clocked import worker_settings
 from tests.support import serving
 
@@ -38,39 +37,37 @@ def test_the_stopwatch_does_not_count_the_time_in_which_a_reply_lies_unread():
     assert asyncio.run(asyncio.wait_for(wait_while_computing(), 20)) == ("reply", TimeoutError)
 
 
-def test_a_flood_is_shed_and_a_quiet_bandit_goes_ahead_of_it(redis_options):
+def turns_of(redis_options, requests, max_in_flight=10_000):
+    """The bandit and the length of each turn, and the codes of the refusals."""
+
     async def flood():
-        admission, admitted = (
-            Admission(worker_settings(redis_options).model_copy(update={"max_in_flight": 297})),
-            [],
-        )
+        settings = worker_settings(redis_options).model_copy(update={"max_in_flight": max_in_flight})
+        admission, turns = Admission(settings), []
 
-        async def ask(bandit):
-            await admission.admit(bandit)
-            admitted.append(bandit)
+        def serve(turn):
+            turns.append((turn[0].bandit, len(turn)))
+            for each in turn:
+                each.answer.set_result(None)
 
-        results = await asyncio.gather(*map(ask, [*["busy"] * 500, "quiet"]), return_exceptions=True)
-        return admitted, Counter(each.code for each in results if each)
+        async def ask(bandit, body):
+            await admission.submit(bandit, body, serve)
 
-    admitted, shed = asyncio.run(flood())
-    assert admitted.index("quiet") == BURST + 1
-    assert (len(admitted), shed) == (BURST + 100, {"overloaded": 501 - BURST - 100})
+        results = await asyncio.gather(*[ask(*each) for each in requests], return_exceptions=True)
+        return turns, Counter(each.code for each in results if each)
+
+    return asyncio.run(flood())
 
 
-def test_a_bandit_with_no_queue_does_not_wait_for_a_turn(redis_options):
-    async def flood():
-        admission, events = Admission(worker_settings(redis_options)), []
-        busy = asyncio.gather(*map(admission.admit, ["busy"] * 2 * BURST))
-        await let_others_run()
-        assert admission.is_queueing()
-        asyncio.get_running_loop().call_soon(events.append, "waited")
-        for _ in range(MOST_AHEAD + 1):
-            await admission.admit("quiet")
-            events.append("admitted")
-        await busy
-        return events
+def test_a_flood_is_shed_and_a_quiet_bandit_does_not_wait_behind_it(redis_options):
+    turns, shed = turns_of(redis_options, [("busy", b"{}")] * 500 + [("quiet", b"{}")], max_in_flight=300)
+    assert turns == [("busy", MOST_IN_A_TURN), ("quiet", 1), ("busy", MOST_IN_A_TURN), ("busy", 35)]
+    assert shed == {"overloaded": 501 - BURST - 100}
 
-    assert asyncio.run(flood()) == ["admitted"] * MOST_AHEAD + ["waited", "admitted"]
+
+def test_requests_that_have_been_slow_get_shorter_turns(redis_options):
+    for _ in range(20):
+        pace_of("slow").note(2, 0.4 * TURN_SECONDS)
+    assert turns_of(redis_options, [("slow", b"{}")] * 7)[0] == [("slow", 3), ("slow", 3), ("slow", 1)]
 
 
 def test_large_requests_to_one_bandit_cost_another_nothing(redis_options, new_bandit):
