@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from driftarm.http.app import create_app
+from driftarm.http.protocol import HttpProtocol
 from driftarm.runtime.settings import RedisSettings, WorkerSettings
 from driftarm.worker import Worker
 from tests.support import Service, eventually
@@ -34,7 +35,8 @@ def worker_settings(redis_options):
 @contextmanager
 def serving_here(redis_options, clock):
     app = create_app(Worker(worker_settings(redis_options), clock))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_keep_alive=600))
+    options = {"log_config": None, "ws": "none", "timeout_keep_alive": 600}
+    server = uvicorn.Server(uvicorn.Config(app, http=HttpProtocol, proxy_headers=False, **options))
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -1,6 +1,6 @@
-"""The routes that clients call each round. The gate dispatches them, and FastAPI describes them."""
+"""The routes that clients call each round. The gate dispatches most such requests, and FastAPI the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -103,13 +103,13 @@ def decision_routes(
         router.post(path, name=path[1:].replace("/", "_"), description=handler.__doc__, **about)(endpoint)
         handlers[path] = handler
 
-    async def decide(body: bytes) -> Decision:
+    def decide(body: bytes) -> Awaitable[Decision]:
         """Choose one of this round's actions."""
-        return await decisions.decide(body)
+        return decisions.decide(body)
 
-    async def reward(body: bytes) -> Acknowledgement:
+    def reward(body: bytes) -> Awaitable[Acknowledgement]:
         """Report a decision's outcome. An accepted reward is learned exactly once."""
-        return await finder.reward(from_json(body, RewardRequest))
+        return finder.reward(from_json(body, RewardRequest))
 
     async def activate(body: bytes) -> Acknowledgement:
         """Say that a deferred decision's action was shown, so that it may be learned from."""

@@ -1,5 +1,6 @@
 import socket
 from contextlib import ExitStack, suppress
+from http.client import HTTPResponse
 
 from driftarm.http.transfers import MAX_TRANSFERS
 from driftarm.redis.keys import key
@@ -18,6 +19,11 @@ def read_until_closed(client):
     return received
 
 
+def is_alive(client):
+    (reply := HTTPResponse(client)).begin()
+    return b"alive" in reply.read()
+
+
 def test_stalled_clients_are_dropped_and_an_idle_one_is_not(service, store, new_bandit):
     """They share one test, so that they share the wait."""
     name = new_bandit()
@@ -33,7 +39,7 @@ def test_stalled_clients_are_dropped_and_an_idle_one_is_not(service, store, new_
 
         idle, reused = connect(head("GET", "/healthz")), connect(head("GET", "/healthz"))
         for client in (idle, reused):
-            assert b"alive" in client.recv(4096)
+            assert is_alive(client)
         reused.sendall(b"POST /dec")
         unanswered = [connect(b""), connect(head("POST", "/decide")[:30]), reused]
         answered = [connect(head("POST", "/decide", 9)), connect(head("POST", "/decide", 9) + b"{")]
@@ -51,5 +57,5 @@ def test_stalled_clients_are_dropped_and_an_idle_one_is_not(service, store, new_
         eventually(lambda: not list(store.scan_iter(staged)))
         assert 0 < len(read_until_closed(download)) < 12 << 20
         idle.sendall(head("GET", "/healthz"))
-        assert b"alive" in idle.recv(4096)
+        assert is_alive(idle)
     assert len(service.get(route).content) > 12 << 20
