@@ -57,9 +57,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The service's tests on a three-node cluster, and on the redis-server in your PATH.
+# The service's tests on a three-node cluster with partitions, and on the redis-server in your PATH.
 test-redis: $(INSTALLED)
-	TEST_CLUSTER=1 $(BIN)/pytest -n 2 -q $(CONTRACT)
+	TEST_CLUSTER=1 TEST_PARTITIONS=4 $(BIN)/pytest -n 2 -q $(CONTRACT)
 	TEST_REDIS_SERVER=$(or $(shell command -v redis-server),redis-server) $(BIN)/pytest -n 2 -q $(CONTRACT)
 
 chaos: $(INSTALLED)

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from driftarm_policies.algorithms import AnyPolicy, DefaultPolicy
 from driftarm_policies.api.errors import Conflict, InvalidInput
+from driftarm_policies.api.limits import MAX_PARTITIONS
 from driftarm_policies.api.settings import RewardRules, RolloutSettings, Settings
 from driftarm_policies.join.record import Rules
 from driftarm_policies.offers.offer import Offer
@@ -38,6 +39,12 @@ class BanditConfig(Settings):
         1800, ge=0, le=366 * 86_400, description="How long a `sticky` key keeps its action."
     )
     checkpoints: int = Field(8, ge=0, le=64, description="How many checkpoints are kept.")
+    partitions: int = Field(
+        1,
+        ge=1,
+        le=MAX_PARTITIONS,
+        description="Over how many slots of Redis Cluster its decisions are spread.",
+    )
     frozen: bool = Field(False, description="If true, rewards are counted, and nothing is learned from them.")
 
     @classmethod

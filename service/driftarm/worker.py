@@ -70,6 +70,7 @@ class Worker:
             self._migrate,
             Turns(admission.is_flooded, has_requests=settings.role != "learn"),
             learns=settings.role != "serve",
+            max_backlog=settings.max_backlog,
         )
         self.bandits = Bandits(self.connection)
         self.cache = SnapshotCache(self.connection, copy_limit)

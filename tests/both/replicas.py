@@ -1,12 +1,18 @@
 """One interface to a roll-out's calls, for a bandit in this process and for one on two replicas."""
 
 import itertools
+import os
 import time
 
 import msgspec
 
 from driftarm.bandits.cache import FRESH_SECONDS
 from driftarm_policies import Bandit
+
+
+def partitioned(config):
+    """With TEST_PARTITIONS set, the same contract is checked on a bandit that has so many."""
+    return {"partitions": int(os.environ.get("TEST_PARTITIONS", 1)), **(config or {})}
 
 
 class InProcess:
@@ -25,7 +31,7 @@ class OverHttp:
     """Its calls go to the replicas by turns."""
 
     def __init__(self, clocked, config):
-        self.clocked, self.name = clocked, clocked.new_bandit(config)
+        self.clocked, self.name = clocked, clocked.new_bandit(partitioned(config))
         self.replicas = itertools.cycle(clocked.replicas)
 
     @property
@@ -39,7 +45,7 @@ class OverHttp:
         else:
             service.settled(self.name)
             verb, route, body = {
-                "configure": ("PUT", "", *arguments[:1], None)[:3],
+                "configure": ("PUT", "", method == "configure" and partitioned(arguments[0])),
                 "put_budgets": ("PUT", "/budgets", {"budgets": arguments and arguments[0]}),
                 "lift": ("GET", "/lift", None),
                 "reset_lift": ("DELETE", "/lift", None),

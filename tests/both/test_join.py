@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from driftarm_policies import Bandit
+from tests.both.replicas import partitioned
 from tests.support import AB
 
 WINDOW = 1_000
@@ -47,7 +48,7 @@ class Remote:
 
     def __init__(self, clocked, config):
         self.replicas, self.advance = itertools.cycle([*clocked.replicas, clocked.service]), clocked.advance
-        self.service, self.name = clocked.service, clocked.new_bandit(config)
+        self.service, self.name = clocked.service, clocked.new_bandit(partitioned(config))
         self._clock = clocked.clock
 
     @property
@@ -68,7 +69,7 @@ class Remote:
         self._send("DELETE", f"/bandits/{self.name}/budgets/{quote(id, safe='')}")
 
     def configure(self, config, reset=False):
-        self._send("PUT", f"/bandits/{self.name}?reset={reset}", config)
+        self._send("PUT", f"/bandits/{self.name}?reset={reset}", partitioned(config))
 
     def _send(self, method, path, body=None):
         reply = next(self.replicas).request(method, path, content=json.dumps(body))

@@ -22,6 +22,7 @@ MAX_SLOT_FEATURES = 500_000  # the slots, times the actions and all the features
 MAX_EXPERTS = 256
 MAX_ADVICE = 20_000  # probabilities above zero, over all experts
 
+MAX_PARTITIONS = 256
 MAX_ACTIONS_PUT = 10_000  # stored by one request, during which Redis does nothing else
 MAX_STORED_BYTES = 128 * 2**10  # one stored action, as MessagePack
 MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES = 100_000, 512 * 2**20

@@ -11,12 +11,14 @@ It holds values, not Redis's own dumps, so that any server can take it.
 import re
 from collections.abc import Iterator
 from hashlib import sha256
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from driftarm.bandits.formats import FORMAT
 from driftarm_policies.api.errors import InvalidInput
+from driftarm_policies.api.limits import MAX_PARTITIONS
 from driftarm_policies.storage.codec import UnknownFormat
 
 FILE_FORMAT = 1  # of the framing alone; the meta section has the format of the bandit inside
@@ -34,6 +36,7 @@ class Section(Struct, array_like=True):
 
     key: str
     items: list[bytes]
+    partition: Annotated[int, Meta(ge=0, lt=MAX_PARTITIONS)] = 0
 
 
 class Writer:

@@ -4,6 +4,7 @@ To back up another key, add a row to `KEYS`. To check another field, add one to 
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
@@ -12,9 +13,11 @@ from driftarm.backup import values
 from driftarm.bandits.checkpoints import parts_by_checkpoint
 from driftarm.bandits.configs import load_config
 from driftarm.bandits.partition import EVENT_COUNT, EVENT_TOTAL
+from driftarm.bandits.placement import FIRST, Repartitioning
 from driftarm.bandits.rollouts import load_lift
 from driftarm.bandits.staging import KeyEntry, entry_length
 from driftarm.migrations.entries import Upgrade
+from driftarm.redis.keys import PARTITION
 from driftarm_policies.api.errors import InvalidInput
 from driftarm_policies.api.limits import MAX_CATALOGUE_ACTIONS, MAX_CATALOGUE_BYTES
 from driftarm_policies.config import BanditConfig
@@ -74,12 +77,15 @@ FIELDS: dict[str, Callable[[bytes], object]] = {
         values.check_count,
     ),
     **dict.fromkeys(["restarts", "swaps", "epoch", "rolled_back_at", "checkpoint_at"], values.check_count),
-    **dict.fromkeys(["format", "vector_length"], values.check_positive_count),
+    **dict.fromkeys(
+        ["format", "vector_length", "partitions", "most_partitions"], values.check_positive_count
+    ),
     **dict.fromkeys(["reward_sum", "estimated_regret"], values.check_number),
     **dict.fromkeys(["shown", "heard", "restored_from", "restored_at", EVENT_COUNT], values.check_count),
     **dict.fromkeys(["restart_queued", "no_baseline_count", "no_baseline_time"], values.check_count),
     EVENT_TOTAL: values.check_number,
     "config": json.loads,
+    "repartitioning": Repartitioning.read,
     "status": values.check_status,
     "noted": values.check_noted,
     "noted_events": values.check_noted_events,
@@ -102,7 +108,11 @@ class Checker:
     """
 
     def __init__(self) -> None:
-        self._held: dict[str, dict[bytes, bytes]] = {name: {} for name in KEYS}
+        # By partition and key. The home's keys are with the first partition's.
+        self._partitions = defaultdict[int, dict[str, dict[bytes, bytes]]](
+            lambda: {name: {} for name in KEYS}
+        )
+        self._held = self._partitions[FIRST]
         self.upgrade, self._action_bytes = Upgrade(), 0
         self._complaint: InvalidInput | None = None
 
@@ -111,14 +121,19 @@ class Checker:
         """Once it has finished."""
         return self._held["snapshot"]
 
-    def add(self, name: str, entry: list[bytes]) -> list[KeyEntry]:
+    @property
+    def repartitioning(self) -> Repartitioning:
+        return Repartitioning.read(self._held["meta"].get(b"repartitioning"))
+
+    def add(self, name: str, entry: list[bytes], partition: int) -> list[KeyEntry]:
         """Returns what is to be restored of it, unless that has to wait for `finish`."""
         try:
             if not self._complaint:
                 with _reading(name, entry):
                     values.require(name in KEYS, "A backup has no such key")
                     values.require(len(entry) == entry_length(name), "The last entry is cut short")
-                    return self._checked(self.upgrade.convert(name, entry))
+                    values.require(partition == FIRST or name in PARTITION.names, "No partition has this key")
+                    return self._checked(self.upgrade.convert(name, entry), partition)
         except InvalidInput as error:
             self._complaint = error
         return []
@@ -142,26 +157,28 @@ class Checker:
             for parts in parts_by_checkpoint(held["checkpoints"]).values():
                 _check_snapshot(parts, config)
         with _reading("records"):
-            ids, timed = held["records"].keys(), held["closing"].keys() ^ held["expiring"].keys()
-            values.require(timed == ids >= held["outcomes"].keys(), "The decisions' keys do not match")
+            values.require(max(self._partitions) < config.partitions, "It has more than its `partitions`")
+            for keys in self._partitions.values():
+                ids, timed = keys["records"].keys(), keys["closing"].keys() ^ keys["expiring"].keys()
+                values.require(timed == ids >= keys["outcomes"].keys(), "The decisions' keys do not match")
         with _reading("catalogue"):
             self._check_catalogue()
         return config, rest
 
-    def _checked(self, listed: list[KeyEntry]) -> list[KeyEntry]:
-        restored: list[KeyEntry] = []
+    def _checked(self, listed: list[KeyEntry], partition: int = FIRST) -> list[KeyEntry]:
+        restored, held = list[KeyEntry](), self._partitions[partition]
         for name, entry in listed:
             key = KEYS[name]
             if key.check:
                 with _reading(name, entry):
                     key.check(*entry)
-            if name == "actions" and entry[0] not in self._held[name]:  # a scan may give an entry twice
+            if name == "actions" and entry[0] not in held[name]:  # a scan may give an entry twice
                 self._action_bytes += len(entry[1])
             if key.hold != "nothing":
-                self._held[name][entry[0]] = entry[-1] if key.hold == "all" else b""
+                held[name][entry[0]] = entry[-1] if key.hold == "all" else b""
             if name == "records":
                 with _reading(name, entry):
-                    values.check_record(entry[1], self._held["dictionaries"])
+                    values.check_record(entry[1], held["dictionaries"])
                 restored.append((name, [entry[0], values.without_log_offset(entry[1])]))
             elif not (name in ("meta", "partition") and entry[0] in _POINTERS):
                 restored.append((name, entry))

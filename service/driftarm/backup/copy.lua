@@ -5,7 +5,8 @@
 -- include redis/paging
 
 -- Copy the keys at these places as they are at one instant. Redis does nothing else meanwhile. Returns the
--- generation, and the learner's position. A partition must still have the pin with the backup's name.
+-- generation, the learner's position, and the configuration.
+-- A partition must still have the pin with the backup's name.
 function handle.begin(name, pins, ...)
   if pins ~= '0' then
     local pinned_until = redis.call('ZSCORE', originals[tonumber(pins)], name)
@@ -14,7 +15,7 @@ function handle.begin(name, pins, ...)
   end
   for _, place in ipairs({...}) do redis.call('COPY', originals[tonumber(place)], copies[tonumber(place)]) end
   if pins == '0' then redis.call('HSET', copies[1], 'restored_from', integer(NOW)) end  -- for when it is restored
-  return redis.call('HMGET', copies[1], 'generation', 'position')
+  return redis.call('HMGET', copies[1], 'generation', 'position', 'config')
 end
 
 function handle.read(place, kind, cursor)

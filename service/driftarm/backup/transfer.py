@@ -4,13 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from msgspec.json import encode
+
 from driftarm.backup.archive import Header, Reader, Section, Writer
 from driftarm.backup.contents import KEYS, Checker
-from driftarm.bandits.configs import dump_config
-from driftarm.bandits.describing import Fields, condition_of, read_fields
-from driftarm.bandits.partition import read_home, run_on_partition
+from driftarm.bandits.configs import dump_config, load_config
+from driftarm.bandits.describing import condition_of, read_fields
+from driftarm.bandits.partition import count_partitions, on_each, positions, read_home, run_on_partition
 from driftarm.bandits.registry import Registry
 from driftarm.bandits.staging import KeyEntry, Stage, place_of, staged, transfer_lost
+from driftarm.bandits.totals import Fields
 from driftarm.catalogue.versions import list_actions
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
@@ -27,27 +30,43 @@ COMMIT_TRIES = 5
 async def back_up(connection: Connection, bandit: str) -> AsyncIterator[AsyncIterator[bytes]]:
     """The file's bytes. Redis holds a copy of the bandit until the context ends.
 
-    The home is copied first, and the stream is not cut meanwhile. So the partition's copy has every lesson
-    that the home's lacks, and the two make one consistent bandit.
+    The home is copied first, and no stream is cut meanwhile. So the partitions' copies have every lesson that
+    the home's lacks, and together they make one consistent bandit.
     """
     async with staged(connection, bandit) as stage:
-        await run_on_partition(connection, bandit, PIN, stage.name)
+        stage.partitions = await count_partitions(connection, bandit)
+        numbers = range(stage.partitions)
+        await on_each(numbers, lambda n: run_on_partition(connection, bandit, PIN, stage.name, partition=n))
         places = {each: [place_of(name) for name in KEYS if name in each.names] for each in (HOME, PARTITION)}
-        generation, position = await stage.run(COPY, HOME, "begin", stage.name, 0, *places[HOME])
-        followed, _ = await stage.run(
-            COPY, PARTITION, "begin", stage.name, place_of("pins"), *places[PARTITION]
+        generation, position, config = await stage.run(COPY, HOME, "begin", stage.name, 0, *places[HOME])
+        pins = stage.name, place_of("pins")
+        copied = await on_each(
+            numbers, lambda n: stage.run(COPY, PARTITION, "begin", *pins, *places[PARTITION], partition=n)
         )
-        if followed != generation:  # it was reset or restored in between
+        # It may have been reset or restored in between, or given more partitions.
+        if (
+            any(followed != generation for followed, *_ in copied)
+            or _partitions_in(config) > stage.partitions
+        ):
             raise transfer_lost()
-        yield _file(stage, bandit, position or b"0")
+        yield _file(stage, bandit, positions(position or b"", stage.partitions))
 
 
-async def _file(stage: Stage, bandit: str, position: bytes) -> AsyncIterator[bytes]:
+def _partitions_in(config: bytes | None) -> int:
+    """A damaged bandit can still be backed up."""
+    try:
+        return load_config(config or b"").partitions
+    except ValueError:
+        return 1
+
+
+async def _file(stage: Stage, bandit: str, learned_until: list[bytes]) -> AsyncIterator[bytes]:
     writer = Writer()
     yield writer.start(Header(bandit))
     for name in KEYS:
-        async for items in stage.read(COPY, name, position if name == "stream" else b"0"):
-            yield writer.frame(Section(name, items))
+        for number, position in enumerate(learned_until if name in PARTITION.names else learned_until[:1]):
+            async for items in stage.read(COPY, name, position if name == "stream" else b"0", number):
+                yield writer.frame(Section(name, items, number))
     yield writer.end()
 
 
@@ -58,8 +77,8 @@ async def restore(
     checker, registry = Checker(), Registry(connection)
     async with staged(connection, bandit) as stage:
         await stage.begin()
-        async for entries in checked_sections(chunks, checker):
-            await stage.write(entries)
+        async for entries, partition in checked_sections(chunks, checker):
+            await stage.write(entries, partition)
         config, rest = await asyncio.to_thread(checker.finish)
         await stage.write(rest)
         await registry.add(bandit)
@@ -71,11 +90,20 @@ async def restore(
                     "actions. To accept that, pass --replace, or add ?replace=true.",
                     code="replace_required",
                 )
-            # The log is kept, so a backup with a smaller limit must not trim it.
+            # The logs are kept, so a backup with a smaller limit or fewer partitions must not cut them.
             logged, allowed = (int(present.get(field, 0)) / 1e6 for field in ("log_end", "log_bytes"))
+            roomier: dict[str, float] = {}
             if min(logged, allowed) > config.log_megabytes:
-                roomier = config.model_copy(update={"log_megabytes": allowed})
-                await stage.write([("meta", [b"config", dump_config(roomier)])])
+                roomier["log_megabytes"] = allowed
+            if (partitions := max(int(present.get("partitions", 1)), config.partitions)) > config.partitions:
+                roomier["partitions"] = partitions
+            if roomier:
+                wider = config.model_copy(update=roomier)
+                raised = checker.repartitioning.after(config, wider, int(present["now"]) / 1e6)
+                await stage.write(
+                    [("meta", [b"config", dump_config(wider), b"repartitioning", encode(raised)])]
+                )
+            await stage.begin_partitions(partitions)
             [seen] = await read_home(connection, bandit, "revision")
             if await stage.commit(seen=seen, catalogue="continue" if logged and allowed else "replace"):
                 break
@@ -86,13 +114,16 @@ async def restore(
     return not present
 
 
-async def checked_sections(chunks: AsyncIterator[bytes], checker: Checker) -> AsyncIterator[list[KeyEntry]]:
-    """What is to be stored of each section of a file, in today's format."""
+async def checked_sections(
+    chunks: AsyncIterator[bytes], checker: Checker
+) -> AsyncIterator[tuple[list[KeyEntry], int]]:
+    """What is to be stored of each section of a file, in today's format, and in which partition."""
     reader = Reader()
     async for chunk in chunks:
         for section in reader.feed(chunk):
             read = yielding(checker.upgrade.entries(section.key, section.items))
-            yield [each async for entry in read for each in checker.add(section.key, entry)]
+            number = section.partition
+            yield [each async for entry in read for each in checker.add(section.key, entry, number)], number
     reader.finish()
 
 

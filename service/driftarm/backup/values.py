@@ -147,7 +147,12 @@ def check_salt(value: bytes) -> None:
 
 
 def check_sticky(key: bytes, value: bytes) -> None:
-    (load_exposures if key.startswith(CAPS.encode()) else check_number if b"/" in key else load_stuck)(value)
+    if key.startswith((b"id:", b"retry:")):
+        value.decode()
+    else:
+        (load_exposures if key.startswith(CAPS.encode()) else check_number if b"/" in key else load_stuck)(
+            value
+        )
 
 
 def check_budget(budget_id: bytes, packed: bytes) -> None:

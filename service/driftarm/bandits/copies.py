@@ -11,6 +11,7 @@ import msgspec
 
 from driftarm.bandits.configs import load_config
 from driftarm.bandits.formats import Unreadable, check_format
+from driftarm.bandits.placement import Repartitioning
 from driftarm.bandits.rollouts import load_rollout
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME
@@ -39,16 +40,18 @@ class BanditCopy:
     snapshot_id: bytes
     manifest: bytes  # of the stored parts that `snapshot` equals
     rollout: Rollout
+    repartitioning: Repartitioning
     measurement: Measurement | None = None  # only a learner reads it, once it has something to measure
 
 
 async def load(connection: Connection, name: str, copy: BanditCopy | None = None) -> BanditCopy:
     """The bandit as it stands. Only what changed since `copy` is fetched, and its snapshot is updated."""
     reply = await connection.run_on(name, LOAD, copy.snapshot_id if copy else b"")
-    stored_format, stored_config, revision, snapshot_id, whole, fields, rollout_fields = reply
+    stored_format, stored_config, revision, snapshot_id, whole, fields, rollout_fields, raised = reply
     check_format(name, stored_format)
     try:
         config, rollout, parts = load_config(stored_config), load_rollout(*rollout_fields), pairs(fields)
+        repartitioning = Repartitioning.read(raised)
         manifest = copy.manifest if copy and not whole and not parts else parts.get(MANIFEST, b"")
         if copy and not whole:
             snapshot = copy.snapshot
@@ -60,7 +63,7 @@ async def load(connection: Connection, name: str, copy: BanditCopy | None = None
             snapshot = first_snapshot(config.policy, crc32(snapshot_id))
     except (UnknownFormat, InvalidInput, msgspec.DecodeError) as error:
         raise Unreadable(name, error) from error
-    return BanditCopy(config, revision.decode(), snapshot, snapshot_id, manifest, rollout)
+    return BanditCopy(config, revision.decode(), snapshot, snapshot_id, manifest, rollout, repartitioning)
 
 
 async def _read(parts: Parts, reader: Callable[[], Result]) -> Result:

@@ -13,9 +13,11 @@ from msgspec.structs import replace
 
 from driftarm.bandits.configs import load_config
 from driftarm.bandits.formats import Unreadable, check_format
-from driftarm.bandits.partition import EVENT_COUNT, EVENT_TOTAL, sync
+from driftarm.bandits.partition import EVENT_COUNT, EVENT_TOTAL, on_each, sync
+from driftarm.bandits.placement import FIRST, Repartitioning
 from driftarm.bandits.registry import MAX_BANDITS, Registry
 from driftarm.bandits.rollouts import load_lift, load_rollout
+from driftarm.bandits.totals import Fields, combined
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
 from driftarm.redis.scripts import Script, pairs
@@ -34,8 +36,6 @@ DESCRIBE, DESCRIBE_PARTITION = (
     Script("bandits/describe_partition", PARTITION),
 )
 MAX_CONCURRENT_READS = 8  # so that listing bandits leaves connections free for decisions
-
-Fields = dict[str, bytes]
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class Condition(Struct):
 
 
 async def read_fields(connection: Connection, name: str) -> Fields:
-    """Those of the home and the partition together, or none if the bandit does not exist."""
+    """Those of the home and the partitions together, or none if the bandit does not exist."""
     partition, home = await _read_both(connection, name)
     if home and home.get("revision") != partition.get("revision") and "wrong_type" not in home:
         with suppress(NotFound, Unreadable):  # the second reading shows either
@@ -141,14 +141,23 @@ def condition_of(name: str, fields: Fields) -> Condition:
 
 
 async def _read_both(connection: Connection, name: str) -> list[Fields]:
-    """The partition is read first, so that whatever has left its backlog is in the home's stats."""
-    replies = [await connection.run_on(name, script) for script in (DESCRIBE_PARTITION, DESCRIBE)]
-    return [{key.decode(errors="replace"): value for key, value in pairs(each).items()} for each in replies]
+    """The partitions are read first, so that whatever has left their backlogs is in the home's stats."""
+
+    async def read(partition: int = FIRST, script: Script = DESCRIBE_PARTITION) -> Fields:
+        reply = await connection.run_on(name, script, partition=partition)
+        return {key.decode(errors="replace"): value for key, value in pairs(reply).items()}
+
+    count = (first := await read()).get("partitions", b"")
+    others = await on_each(range(1, int(count)), read) if count.isdigit() else []
+    return [combined([first, *others]), await read(script=DESCRIBE)]
 
 
 def _whole_condition(name: str, fields: Fields, lag_seconds: float) -> Condition:
     if key := fields.get("wrong_type"):
         raise ValueError(f"The key {key.decode()} has the wrong type")
+    if damage := fields.get("damage"):
+        raise ValueError(damage.decode())
+    Repartitioning.read(fields.get("repartitioning"))
     check_format(name, fields["format"])
     totals = {field: fields[field].decode() for field in fields.keys() & set(Stats.__struct_fields__)}
     stats, config = msgspec.convert(totals, Stats, strict=False), load_config(fields["config"])

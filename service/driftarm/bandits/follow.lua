@@ -1,14 +1,14 @@
 #!lua flags=allow-oom
 -- Bring a partition up to its home, provided that its revision is still the one the caller saw. An empty
--- revision means that the bandit is gone. Returns 1 if there was no partition, and nothing to fill it with.
+-- revision means that it is to go. Returns 1 if there was no partition, and nothing to fill it with.
 -- KEYS: the partition's, and then any that a restore or a migration has staged for this generation.
 -- include log/entries
-local seen, revision, generation, snapshot_id, log_bytes, log_age = unpack(ARGV)
+local seen, revision, generation, snapshot_id, partitions, log_bytes, log_age = unpack(ARGV)
 local own = #KEYS / 2
 
 if redis.call('TYPE', PARTITION).ok ~= 'hash' then redis.call('DEL', PARTITION) end
-local current, old_generation, log_id, old_log_bytes =
-  unpack(redis.call('HMGET', PARTITION, 'revision', 'generation', 'log_id', 'log_bytes'))
+local current, old_generation, log_id, old_log_bytes, most =
+  unpack(redis.call('HMGET', PARTITION, 'revision', 'generation', 'log_id', 'log_bytes', 'most_partitions'))
 if (current or '') ~= seen then return 0 end
 
 local is_staged = redis.call('EXISTS', KEYS[own + 1]) == 1
@@ -29,7 +29,7 @@ if revision == '' or is_staged or (old_generation and old_generation ~= generati
 end
 
 redis.call('HSET', PARTITION, 'revision', revision, 'generation', generation, 'snapshot_id', snapshot_id,
-  'log_bytes', log_bytes, 'log_age', log_age)
+  'partitions', partitions, 'most_partitions', math.max(most or 1, partitions), 'log_bytes', log_bytes, 'log_age', log_age)
 redis.call('HSETNX', PARTITION, 'log_id', generation)
 
 local last = redis.call('XREVRANGE', LOG, '+', '-', 'COUNT', 1)[1]

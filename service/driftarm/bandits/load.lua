@@ -16,4 +16,4 @@ elseif since then
   end
 end
 return {format, config, revision, snapshot_id, whole and 1 or 0, parts,
-  redis.call('HMGET', META, 'salt', 'epoch', 'risks')}
+  redis.call('HMGET', META, 'salt', 'epoch', 'risks'), redis.call('HGET', META, 'repartitioning')}

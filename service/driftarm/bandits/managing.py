@@ -6,16 +6,19 @@ from secrets import token_hex
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from driftarm.audit.trail import note_change
 from driftarm.bandits import configs
 from driftarm.bandits.checkpoints import Checkpoints
-from driftarm.bandits.describing import Condition, Fields, condition_of, read_fields
+from driftarm.bandits.describing import Condition, condition_of, read_fields
 from driftarm.bandits.formats import FORMAT, Unreadable
 from driftarm.bandits.partition import run_on_partition, sync
+from driftarm.bandits.placement import Repartitioning
 from driftarm.bandits.preconditions import Precondition
 from driftarm.bandits.receipts import Once, unless_reused
 from driftarm.bandits.registry import Registry
+from driftarm.bandits.totals import Fields
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
 from driftarm.redis.scripts import Script
@@ -28,6 +31,7 @@ from driftarm_policies.engine.snapshot import first_snapshot
 
 PUT, DELETE = Script("bandits/put", HOME), Script("bandits/delete", HOME)
 RESTART, RECEIPT = Script("bandits/restart", PARTITION), Script("bandits/receipt", HOME)
+END_REPARTITIONING = Script("bandits/end_repartitioning", HOME)
 # A decision with no baseline holds back a roll-out until this many have followed it, or for so long.
 RECENT_DECISIONS, RECENT_SECONDS = 50, 600
 
@@ -105,7 +109,8 @@ class Bandits:
             raise Unreadable(name, condition.info.damage)
         if config.rollout.needs_baseline and not (old.rollout.needs_baseline or options.force):
             _check_baselines(condition)
-        if lost := config.incompatible_with(old):
+        fewer = [f"`partitions` to fewer than {old.partitions}"] * (config.partitions < old.partitions)
+        if lost := config.incompatible_with(old) + fewer:
             if condition.info.in_use:
                 raise reset_required(lost, repr(name), "Add ?reset=true")
             return await self._write(name, config, fields, options.once)
@@ -115,9 +120,20 @@ class Bandits:
             await self._registry.add(name)
             await self._has_receipt(name, options.once, gives_one=True)
             return True
-        if done := await self._write(name, config, fields, options.once, keeps_learning=True):
+        if done := await self._write(name, config, fields, options.once, kept=old):
             await Checkpoints(self._connection, name).thin()
+            if config.partitions > old.partitions:
+                await self._end_repartitioning_if_unused(name)
         return done
+
+    async def _end_repartitioning_if_unused(self, name: str) -> None:
+        """It costs each decision a second call, which is needless if no record was made before it began."""
+        fields = await read_fields(self._connection, name)
+        if fields and not int(fields.get("decisions", 0)):
+            ended = replace(Repartitioning.read(fields.get("repartitioning")), ends=0.0)
+            await self._connection.run_on(
+                name, END_REPARTITIONING, fields["revision"], msgspec.json.encode(ended)
+            )
 
     async def _has_receipt(self, name: str, once: Once, *, gives_one: bool) -> bool:
         return bool(
@@ -125,9 +141,16 @@ class Bandits:
         )
 
     async def _write(
-        self, name: str, config: BanditConfig, fields: Fields, once: Once, *, keeps_learning: bool = False
+        self, name: str, config: BanditConfig, fields: Fields, once: Once, *, kept: BanditConfig | None = None
     ) -> bool:
-        """Unless the bandit has changed since it had these `fields`."""
+        """Unless the bandit has changed since it had these `fields`.
+
+        If what it has learned is to be `kept`, that is its configuration so far.
+        """
+        keeps_learning, repartitioning = kept is not None, Repartitioning()
+        if kept:
+            so_far = Repartitioning.read(fields.get("repartitioning"))
+            repartitioning = so_far.after(kept, config, int(fields["now"]) / 1e6)
         before = (condition_of(name, fields).info.config if fields else {}) or BanditConfig().model_dump(
             mode="json"
         )
@@ -139,7 +162,17 @@ class Bandits:
         status = msgspec.json.encode(first_snapshot(config.policy, 0).status(config.policy))
         stored, ids = configs.dump_config(config), (token_hex(8), token_hex(8))
         done = await self._connection.run_on(
-            name, PUT, *once, seen, int(keeps_learning), stored, *ids, FORMAT, status, changes
+            name,
+            PUT,
+            *once,
+            seen,
+            int(keeps_learning),
+            stored,
+            *ids,
+            FORMAT,
+            status,
+            changes,
+            msgspec.json.encode(repartitioning),
         )
         if isinstance(unless_reused(done), bytes):  # a receipt for changing nothing has no revision
             words = _in_words(changed, fields, keeps_learning)

@@ -1,53 +1,122 @@
-"""Keeping a bandit's partition in step with its home.
+"""Keeping a bandit's partitions in step with its home.
 
-On a cluster the two cannot change in one step. So the home decides, and the partition follows it: whoever
-changes the home's revision calls `sync`, and so does whoever finds that the two differ. A decision is
-recorded only under the partition's revision, and a new generation empties the partition or replaces it.
+On a cluster they cannot all change in one step. So the home decides, and each partition follows it: whoever
+changes the home's revision calls `sync`, and whoever finds that a partition differs calls `follow`. A
+decision is recorded only under its partition's revision, and a new generation empties a partition or
+replaces it.
+
+The first partition is told of the others before they are made, and goes after them. So none is forgotten.
 """
 
+import asyncio
 import logging
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
 
 from driftarm.bandits.configs import load_config
 from driftarm.bandits.formats import Unreadable, check_format
+from driftarm.bandits.placement import FIRST
 from driftarm.redis.connection import Argument, Connection
-from driftarm.redis.keys import HOME, PARTITION, keys_of, staged_keys
+from driftarm.redis.keys import HOME, PARTITION, key, keys_of, staged_keys
 from driftarm.redis.scripts import Script
 from driftarm.runtime.errors import unknown_bandit
 from driftarm_policies.api.errors import NotFound
+from driftarm_policies.config import BanditConfig
 
 READ_FIELDS, FOLLOW = Script("bandits/read_fields"), Script("bandits/follow", PARTITION)
 EVENT_COUNT, EVENT_TOTAL = "event_count:", "event_total:"  # each event has two fields, named with these
+MAX_CONCURRENT_CALLS = 16  # so that a bandit with many partitions leaves connections free for decisions
+START = b"0-0"  # the position in a stream from which nothing has been learned
+
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
 
+async def on_each(partitions: Iterable[int], step: Callable[[int], Awaitable[Result]]) -> list[Result]:
+    """One that fails stops none of the others. The first error is raised once they have all ended."""
+    if len(numbers := list(partitions)) == 1:
+        return [await step(numbers[0])]
+    permits = asyncio.Semaphore(MAX_CONCURRENT_CALLS)
+
+    async def permitted(number: int) -> Result:
+        async with permits:
+            return await step(number)
+
+    steps = [asyncio.ensure_future(permitted(number)) for number in numbers]
+    await asyncio.gather(*steps, return_exceptions=True)
+    return [each.result() for each in steps]
+
+
 async def sync(connection: Connection, bandit: str) -> None:
-    """Raises `NotFound` if the bandit is gone, once its partition has gone too."""
-    while True:
-        # The partition is read first, so that its compare-and-set never takes it back to an older home.
-        [followed] = await read_partition(connection, bandit, "revision")
-        revision, generation, snapshot_id, stored_format, stored, position = await read_home(
-            connection, bandit, "revision", "generation", "snapshot_id", "format", "config", "position"
-        )
-        if revision == followed:
-            break
-        limits = _log_limits(bandit, stored_format, stored) if revision else ()
-        keys = *keys_of(bandit, PARTITION), *staged_keys(bandit, PARTITION, generation.decode())
-        was_empty = await connection.run(FOLLOW, keys, followed, revision, generation, snapshot_id, *limits)
-        if was_empty and position:
-            log.error("Redis has lost the open decisions, counts and log of %s. Its model is whole.", bandit)
-    if not revision:
+    """Raises `NotFound` if the bandit is gone, once its partitions have gone too."""
+    counts = await read_partition(connection, bandit, "most_partitions")
+    if (await read_home(connection, bandit, "revision"))[0]:
+        await _follow(connection, bandit, FIRST)
+        counts += await read_partition(connection, bandit, "most_partitions")
+    await on_each(range(1, max(map(_count, counts))), lambda number: _follow(connection, bandit, number))
+    if not await _follow(connection, bandit, FIRST):
         raise unknown_bandit(bandit)
 
 
-async def run_on_partition(connection: Connection, bandit: str, script: Script, *arguments: Argument) -> Any:
+async def follow(connection: Connection, bandit: str, partition: int) -> bool:
+    """`sync` for one partition, which needs no other node if it exists. Says if the bandit still has it."""
+    [followed] = await read_partition(connection, bandit, "revision", partition=partition)
+    if not (followed and (await read_home(connection, bandit, "revision"))[0]):
+        await sync(connection, bandit)
+    return await _follow(connection, bandit, partition)
+
+
+async def _follow(connection: Connection, bandit: str, partition: int) -> bool:
+    while True:
+        # The partition is read first, so that its compare-and-set never takes it back to an older home.
+        [followed] = await read_partition(connection, bandit, "revision", partition=partition)
+        revision, generation, snapshot_id, stored_format, stored, position = await read_home(
+            connection, bandit, "revision", "generation", "snapshot_id", "format", "config", "position"
+        )
+        config = _config(bandit, stored_format, stored) if revision not in (followed, b"") else None
+        if config and partition >= config.partitions:
+            revision = b""
+        if revision == followed:
+            return bool(revision)
+        keys = (
+            *keys_of(bandit, PARTITION, partition),
+            *staged_keys(bandit, PARTITION, generation.decode(), partition),
+        )
+        settings = _settings(config) if config else ()
+        was_empty = await connection.run(FOLLOW, keys, followed, revision, generation, snapshot_id, *settings)
+        if was_empty and positions(position, partition + 1)[partition] != START:
+            message = "Redis has lost the open decisions, counts and log of %s (partition %d), not its model."
+            log.error(message, bandit, partition)
+
+
+async def count_partitions(connection: Connection, bandit: str) -> int:
+    """As the first partition has it. It is 1 if there is no such bandit."""
+    [count] = await read_partition(connection, bandit, "partitions")
+    return _count(count)
+
+
+def positions(stored: bytes, partitions: int) -> list[bytes]:
+    """The learner's in each stream, from the home's `position`."""
+    return [*stored.split(), *[START] * partitions][:partitions]
+
+
+async def run_on_partition(
+    connection: Connection, bandit: str, script: Script, *arguments: Argument, partition: int = FIRST
+) -> Any:
     """`run_on`, for a partition that may not have been made yet."""
     try:
-        return await connection.run_on(bandit, script, *arguments)
+        return await connection.run_on(bandit, script, *arguments, partition=partition)
     except NotFound:
         await sync(connection, bandit)
-    return await connection.run_on(bandit, script, *arguments)
+    return await connection.run_on(bandit, script, *arguments, partition=partition)
+
+
+async def confirm_bandit(connection: Connection, bandit: str, partitions: int = 1) -> None:
+    """Wait until a failover can lose nothing of its keys, in at least so many partitions."""
+    await connection.confirm_key(key(bandit, "meta"))
+    numbers = range(max(await count_partitions(connection, bandit), partitions))
+    await on_each(numbers, lambda number: connection.confirm_key(key(bandit, "partition", number)))
 
 
 async def read_home(connection: Connection, bandit: str, *fields: str) -> list[bytes]:
@@ -55,15 +124,25 @@ async def read_home(connection: Connection, bandit: str, *fields: str) -> list[b
     return list(await connection.run(READ_FIELDS, keys_of(bandit, HOME)[:1], *fields))
 
 
-async def read_partition(connection: Connection, bandit: str, *fields: str) -> list[bytes]:
-    return list(await connection.run(READ_FIELDS, keys_of(bandit, PARTITION)[:1], *fields))
+async def read_partition(
+    connection: Connection, bandit: str, *fields: str, partition: int = FIRST
+) -> list[bytes]:
+    return list(await connection.run(READ_FIELDS, keys_of(bandit, PARTITION, partition)[:1], *fields))
 
 
-def _log_limits(bandit: str, stored_format: bytes, stored: bytes) -> tuple[int, Argument]:
-    """In bytes, and in microseconds if there is a limit on age."""
+def _count(stored: bytes) -> int:
+    return int(stored) if stored.isdigit() else 1
+
+
+def _config(bandit: str, stored_format: bytes, stored: bytes) -> BanditConfig:
     check_format(bandit, stored_format)
     try:
-        config = load_config(stored)
+        return load_config(stored)
     except ValueError as error:
         raise Unreadable(bandit, error) from None
-    return round(config.log_megabytes * 1e6), round(config.log_days * 86_400e6) if config.log_days else b""
+
+
+def _settings(config: BanditConfig) -> tuple[int, int, Argument]:
+    """The log's limits are in bytes, and in microseconds if there is one on age."""
+    log_age = round(config.log_days * 86_400e6) if config.log_days else b""
+    return config.partitions, round(config.log_megabytes * 1e6), log_age

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-from driftarm.bandits.describing import BanditInfo, Fields, condition_of
+from driftarm.bandits.describing import BanditInfo, condition_of
+from driftarm.bandits.totals import Fields
 from driftarm.runtime.errors import PreconditionFailed
 
 

@@ -4,7 +4,7 @@
 -- include bandits/receipts
 -- include bandits/revision
 -- include timeline/marks
-local seen, keeps_learning, config, revision, snapshot_id, format, status, changes = unpack(ARGV)
+local seen, keeps_learning, config, revision, snapshot_id, format, status, changes, repartitioning = unpack(ARGV)
 
 return once(RECEIPTS, function()
   local current = redis.call('HGET', META, 'revision')
@@ -16,7 +16,7 @@ return once(RECEIPTS, function()
     redis.call('HSET', META, 'generation', revision, 'snapshot_id', snapshot_id, 'salt', snapshot_id,
       'format', format, 'status', status)
   end
-  redis.call('HSET', META, 'config', config, 'revision', marked(revision))
+  redis.call('HSET', META, 'config', config, 'repartitioning', repartitioning, 'revision', marked(revision))
   if redis.call('HEXISTS', META, 'lift') == 1 then redis.call('HSET', META, 'lift_due', 0) end
   if current then mark(keeps_learning == '1' and 'config' or 'reset', changes) end
   return revision

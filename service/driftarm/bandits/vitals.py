@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from driftarm.bandits.partition import count_partitions, on_each
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import REGISTRY, REGISTRY_KEYS, key
 from driftarm.redis.scripts import Script
@@ -18,6 +19,9 @@ class Vitals(NamedTuple):
 async def read_vitals(connection: Connection, bandit: str | None = None) -> Vitals:
     """On a cluster, a bandit's own nodes may be full while the registry's is not."""
     now, has_learner, is_full = await connection.run(VITALS, [HEARTBEAT])
-    for each in [key(bandit, "meta"), key(bandit, "partition")] if bandit else ():
-        is_full = is_full or (await connection.run(VITALS, [each]))[-1]
+    if bandit and not is_full:
+        partitions = range(await count_partitions(connection, bandit))
+        keys = [key(bandit, "meta"), *[key(bandit, "partition", number) for number in partitions]]
+        replies = await on_each(range(len(keys)), lambda place: connection.run(VITALS, [keys[place]]))
+        is_full = any(reply[-1] for reply in replies)
     return Vitals(now / 1e6, bool(has_learner), bool(is_full))

@@ -1,5 +1,5 @@
 -- The join's part in budgets and caps: reading them, checking that a decision's premises still hold, and
--- drawing on them. `ledgers.py` has the calls. It needs `unexpired` and `budgets_version`, from the join.
+-- drawing on them. `ledgers.py` has the calls. It needs `join/records` and `budgets_version`.
 -- include budgets/accounts
 local REMEMBERED_HOURS = 7 * 24
 local hour, visits = math.floor(NOW / 3600e6), 0
@@ -35,10 +35,7 @@ local function draw_on_ledger(premises, exposures, ...)
     local review = select(i, ...)
     if review ~= '' then redis.call('HSET', REVIEWS, use[1][1], review) end
   end
-  if exposures ~= '' then
-    redis.call('HSET', STICKY, premises.wanted.unit, exposures)
-    redis.call('ZADD', STICKY_ENDS, integer(premises.exposures_end), premises.wanted.unit)
-  end
+  if exposures ~= '' then keep_until(premises.exposures_end, premises.wanted.unit, exposures) end
 end
 
 local function close_ledger()

@@ -124,7 +124,7 @@ def _check(path: Path, checker: Checker | None = None) -> tuple[Header, BanditCo
             for section in reader.feed(chunk):
                 if checker:
                     for entry in entries(section.key, section.items):
-                        checker.add(section.key, entry)
+                        checker.add(section.key, entry, section.partition)
         return reader.finish(), checker.finish()[0] if checker else None
     except InvalidInput as error:
         raise CommandError(f"{path}: {error}") from None

@@ -11,7 +11,8 @@ from typer import Option
 from driftarm.bandits.describing import BanditInfo
 from driftarm.cli.options import LOCAL_URL, Key, Url, console, warn
 from driftarm.cli.remote import Outage, Remote, bandit_path
-from driftarm.log.pages import EntryPage, offset_of
+from driftarm.log.cursors import has_reached
+from driftarm.log.pages import EntryPage
 from driftarm.runtime.errors import CommandError
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def _copy(remote: Remote, bandit: str, sink: "Sink", *, follow: bool) -> None:
             end = end or page.end
             if follow and page.next == page.end:
                 time.sleep(POLL_SECONDS)
-            elif not follow and (page.next == page.end or offset_of(page.next) >= offset_of(end)):
+            elif not follow and (page.next == page.end or has_reached(page.next, end)):
                 break
 
 

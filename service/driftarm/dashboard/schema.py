@@ -38,6 +38,7 @@ Code = Literal[
     "bad_day",
     "crowded_features",
     "set_aside",
+    "sampling",
     "silent",
     "frozen",
     "rolled_back",

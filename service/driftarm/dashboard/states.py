@@ -123,6 +123,12 @@ def _of_rewards(condition: Condition, config: BanditConfig, vitals: Vitals, stra
     if cases := troubles.get("set_aside"):
         cause = f"Rewards that could not be learned: {counted(cases)}. The service's log has each."
         states.append(State("set_aside", "warning", "Rewards set aside", cause))
+    if cases := troubles.get("skipped_zeros"):
+        cause = (
+            f"The learner is behind, so it learns a weighted sample of the zeros. Skipped: {counted(cases)}. "
+            "Counts are still exact. Give it a worker of its own, with `--role learn`."
+        )
+        states.append(State("sampling", "warning", "Learning from a sample", cause))
 
     # Without a learner the activity is out of date, and a full Redis is itself the cause.
     unrewarded, missed_at = condition.activity.unrewarded, condition.activity.missed_at

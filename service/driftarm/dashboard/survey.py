@@ -4,9 +4,11 @@ import asyncio
 import time
 from contextvars import Context
 from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 from driftarm.bandits.describing import Condition, survey
+from driftarm.bandits.partition import on_each
 from driftarm.bandits.vitals import Vitals, read_vitals
 from driftarm.dashboard.budget_reading import last_offered
 from driftarm.dashboard.losses import loss_states
@@ -102,11 +104,19 @@ class Surveys:
         strays = {}
         for suspect in nlargest(MAX_SUSPECTS if ids else 0, conditions, key=_unrewarded):
             owner = suspect.info.name
-            for found in await self._connection.run_on(owner, FIND_DECISIONS, *ids):
+            for found in await self._among_decisions(suspect, [*ids]):
                 receiver, last = ids[found]
                 if receiver != owner:
                     strays[receiver] = Stray(owner, last)
         return strays
+
+    async def _among_decisions(self, condition: Condition, ids: list[bytes]) -> list[bytes]:
+        name, partitions = condition.info.name, condition.config.partitions if condition.config else 1
+        found = await on_each(
+            range(partitions),
+            lambda number: self._connection.run_on(name, FIND_DECISIONS, *ids, partition=number),
+        )
+        return [*chain(*found)]
 
 
 def _unrewarded(condition: Condition) -> float:

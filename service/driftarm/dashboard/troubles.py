@@ -26,6 +26,7 @@ def troubles_of(condition: Condition, now: float) -> dict[Trouble, Cases]:
     tolerated = REFUSED_SHARE * sum(part.rewarded for part in parts)
     counts = {trouble: count for trouble, count in refused.items() if count > tolerated}
     counts["set_aside"] = condition.info.stats.set_aside
+    counts["skipped_zeros"] = condition.info.stats.skipped_zeros
     return {
         trouble: Cases(counts[trouble], seen.last)
         for trouble, seen in condition.activity.troubles.items()

@@ -21,7 +21,8 @@ from driftarm.http.protocol import STALL_SECONDS
 from driftarm.http.replies import reply
 from driftarm.join.imports import Import, imported_batch_ids
 from driftarm.join.lookup import FoundDecision, look_up
-from driftarm.log.pages import CURSOR_PATTERN, LogPage, hold_log, read_entries, read_log
+from driftarm.log.cursors import CURSOR_PATTERN
+from driftarm.log.pages import LogPage, hold_log, read_entries, read_log
 from driftarm.redis.connection import Connection
 from driftarm.runtime.errors import Unavailable
 from driftarm.worker import Worker
@@ -96,11 +97,11 @@ def transfer_routes(worker: Worker) -> APIRouter:
     async def get_entries(
         name: Name,
         after: Cursor = None,
-        kept_from: Annotated[int, Query(ge=0, le=2**53)] = 0,
+        kept_from: Annotated[str, Query(pattern=r"^[0-9]{1,15}(\.[0-9]{1,15}){0,255}$")] = "0",
         follower: Annotated[str, Query(max_length=64)] = "",
         hold_seconds: Annotated[int, Query(ge=0, le=86_400)] = 0,
     ) -> Response:
-        page = await read_entries(worker.connection, name, after, kept_from)
+        page = await read_entries(worker.connection, name, after, [*map(int, kept_from.split("."))])
         if follower:  # it may yet fail to store this page, and ask for it again
             cursor = after if after and not page.outrun else page.next
             await hold_log(worker.connection, name, follower, cursor, hold_seconds)

@@ -10,6 +10,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Request
 
+from driftarm.bandits.partition import confirm_bandit
 from driftarm.bandits.preconditions import Precondition
 from driftarm.bandits.receipts import Once
 from driftarm.http.access import Headers
@@ -49,9 +50,9 @@ class Writes:
         try:
             yield
         except NotFound:  # this may be the retry of a deletion
-            await self._connection.confirm_bandit(request.path_params["name"])
+            await confirm_bandit(self._connection, request.path_params["name"])
             raise
-        await self._connection.confirm_bandit(request.path_params["name"])
+        await confirm_bandit(self._connection, request.path_params["name"])
 
 
 async def _once(

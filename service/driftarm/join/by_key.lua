@@ -8,14 +8,17 @@ local function index(id, key, tags)
   redis.call('HSET', KEYS_OF, id, (redis.call('HGET', KEYS_OF, id) or '') .. member)
 end
 
--- The ids, latest first. A tag is a short hash of an action, which rules out most that did not choose it.
+-- The ids, latest first; and the time of each. A tag is a short hash of an action, which rules out most
+-- that did not choose it.
 local function find(key, tag, most)
-  local ids = {}
+  local ids, times = {}, {}
   for _, member in ipairs(redis.call('ZRANGE', BY_KEY, '(' .. key .. 'g', '[' .. key, 'BYLEX', 'REV', 'LIMIT', 0, most)) do
     local tags, id = string.match(member, '(%S*) (.*)', #key + 14 + 4 + 1)
-    if string.find(tags, tag, 1, true) then ids[#ids + 1] = id end
+    if string.find(tags, tag, 1, true) then
+      ids[#ids + 1], times[#ids + 1] = id, tonumber(string.sub(member, #key + 1, #key + 14), 16)
+    end
   end
-  return ids
+  return ids, times
 end
 
 -- So that erasing a unit finds its sticky keys, which may outlast its decisions. This goes when the key does.

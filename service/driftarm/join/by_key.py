@@ -1,13 +1,20 @@
-"""Rewards that name a unit or a sticky key: find the decision, and then go on as if they had named its id."""
+"""Rewards that name a unit or a sticky key: find the decision, and then go on as if they had named its id.
+
+A unit's decisions may be in any partition, so all are asked. A sticky key's are all in the first.
+"""
 
 from collections.abc import Awaitable
+from operator import itemgetter
+from typing import Any
 
 from msgspec.structs import replace
 
 from driftarm.bandits.cache import SnapshotCache
-from driftarm.join.calls import FindCall, ReadCall, action_tag
+from driftarm.bandits.partition import on_each
+from driftarm.join.calls import ClaimCall, FindCall, ReadCall, action_tag
 from driftarm.join.corrections import Corrections
 from driftarm.join.joiner import Joiner
+from driftarm.join.placing import MISSES
 from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards, count_reward, sighting
 from driftarm.runtime.errors import Unavailable
@@ -16,6 +23,8 @@ from driftarm_policies.api.limits import MAX_SEARCHED_DECISIONS
 from driftarm_policies.api.messages import Acknowledgement, RewardRequest
 from driftarm_policies.join.keys import keys_of, retry_key
 from driftarm_policies.join.refusals import check_event, no_open_decision
+
+CLAIM_SECONDS = 600  # far longer than a reward can take, from finding its decision to being stored
 
 
 class Finder:
@@ -51,24 +60,54 @@ class Finder:
         tag = "" if request.action is None else action_tag(request.action)
         call = FindCall("", key.hex(), tag, MAX_SEARCHED_DECISIONS, retry.hex() if retry else None)
         try:
-            decision_id = await self._find(request, call)
+            if not (decision_id := await self._find(request, call)):
+                check_event(request.event, copy.config.rules)
+                await self._joiner.send(request.bandit, (ReadCall("", rewards=1), ())).answer  # to count it
         except Unavailable:
             count_reward(request, "unavailable", 0)
             raise
-        if decision_id is None:
-            check_event(request.event, copy.config.rules)
+        if not decision_id:
             count_reward(request, "unknown_decision", 0)
             raise no_open_decision(request)
         named = replace(request, id=decision_id, unit=None, sticky=None)
         return Acknowledgement((await self._rewards.report(named, call.retry_key)).status, decision_id)
 
     async def _find(self, request: RewardRequest, call: FindCall) -> str | None:
-        (word, found), _ = await self._joiner.send(request.bandit, (call, ())).answer
-        if word == b"retried":
-            return str(found.decode())
-        for decision_id in map(bytes.decode, found):  # the latest nearly always will do
-            reply, now = await self._joiner.send(request.bandit, (ReadCall(decision_id, 0), ())).answer
-            if reply != b"unknown" and (seen := Seen.read(*reply[1:])).reduced(now).takes(request):
-                self._rewards.remember((request.bandit, decision_id), sighting(seen, now), len(reply[1]))
-                return decision_id
+        listed: list[tuple[int, str, int]] = []
+        for partition, reply in enumerate(replies := await self._ask_partitions(request, call)):
+            match reply:
+                case [b"retried", retried]:
+                    return str(retried.decode())
+                case [b"found", ids, times]:
+                    listed += [(time, id.decode(), partition) for id, time in zip(ids, times, strict=True)]
+        # The latest nearly always will do.
+        for _, decision_id, partition in sorted(listed, key=itemgetter(0), reverse=True)[
+            :MAX_SEARCHED_DECISIONS
+        ]:
+            reply, now = await self._joiner.send(
+                request.bandit, (ReadCall(decision_id), ()), partition
+            ).answer
+            if reply not in MISSES and (seen := Seen.read(*reply[1:])).reduced(now).takes(request):
+                self._rewards.remember(
+                    (request.bandit, decision_id), sighting(seen, now, partition), len(reply[1])
+                )
+                return await self._claim(request, decision_id, call) if len(replies) > 1 else decision_id
         return None
+
+    async def _ask_partitions(self, request: RewardRequest, call: FindCall) -> list[Any]:
+        async def ask(partition: int) -> Any:
+            return (await self._joiner.send(request.bandit, (call, ()), partition).answer)[0]
+
+        first = self._joiner.send(request.bandit, (call, ()))  # which always knows how many there are
+        replies = [(await first.answer)[0]]
+        if request.unit is not None:
+            replies += await on_each(range(1, first.partitions), ask)
+        return replies
+
+    async def _claim(self, request: RewardRequest, decision_id: str, call: FindCall) -> str:
+        """Two tries of one reward may find different decisions, in partitions that cannot see each other."""
+        if not call.retry_key:
+            return decision_id
+        claim = ClaimCall(decision_id, call.retry_key, CLAIM_SECONDS * 10**6)
+        claimed, _ = await self._joiner.send(request.bandit, (claim, ())).answer
+        return str(claimed.decode())

@@ -2,9 +2,10 @@
 -- rules: a worker reduces a record, and what that gives is stored if the record is still as the worker saw it.
 -- ARGV: the backlog limit; the calls, as MessagePack; and their attachments, end to end. `calls.py` has both.
 -- Returns a `Replies`. If the records are large it stops early, and the caller sends the other calls again.
-local revision, snapshot_id, budgets_version, was_too_large =
-  unpack(redis.call('HMGET', PARTITION, 'revision', 'snapshot_id', 'budgets_version', 'too_large'))
+local revision, snapshot_id, budgets_version, was_too_large, partitions =
+  unpack(redis.call('HMGET', PARTITION, 'revision', 'snapshot_id', 'budgets_version', 'too_large', 'partitions'))
 if not revision then return nil end
+partitions = tonumber(partitions) or 1
 -- include log/writing
 -- include join/giving_way
 -- include join/records
@@ -59,6 +60,11 @@ local function held(id, record)
   return {'held', seen(id, record)}
 end
 
+-- Whether the id's record is in the first partition, though this is its place. See `placing.py`.
+local function is_forwarded(id)
+  return partitions > 1 and unexpired('id:' .. id) ~= ''
+end
+
 -- Each record has one timer: either it falls due, or it expires.
 local function set_timer(call, time)
   local score = time + (call.due or call.expires) + (call.stratum or 0) * STRATUM
@@ -74,8 +80,7 @@ end
 -- The lesson, with what its trial had earned before it in place of its last field, which is nil.
 local function add_to_trial(lesson, key, change, lasts)
   local total = tonumber(redis.call('HGET', STICKY, key))
-  redis.call('HSET', STICKY, key, string.format('%.17g', (total or 0) + change))
-  redis.call('ZADD', STICKY_ENDS, integer(NOW + lasts), key)
+  keep_until(NOW + lasts, key, string.format('%.17g', (total or 0) + change))
   return total and string.sub(lesson, 1, -2) .. cmsgpack.pack(total) or lesson
 end
 
@@ -85,9 +90,18 @@ end
 local function objection(call, record, attachments)
   if record then return held(call.id, record) end
   if call.revision ~= revision or (call.before and call.before <= NOW) then return 'stale' end
+  if is_forwarded(call.id) then return 'forwarded' end
   local stuck = call.sticky and unexpired(call.sticky.key)
   if stuck and stuck ~= attachments[1] then return {'sticky', stuck} end
   if call.premises and not still_holds(call.premises, attachments[7]) then return read_ledger(call.premises.wanted) end
+end
+
+function handle.check(call, record)
+  local objected = objection(call, record)
+  if not call.forwards_for or (objected and objected ~= 'forwarded') then return objected or 'free' end
+  redis.call('HSET', STICKY, 'id:' .. call.id, 1)
+  redis.call('ZADD', STICKY_ENDS, 'GT', integer(NOW + call.forwards_for), 'id:' .. call.id)
+  return 'free'
 end
 
 function handle.ledger(call)
@@ -113,8 +127,7 @@ function handle.decide(call, record, attachments)
 
   -- The caller is given this action even if it goes unrecorded, unless it draws on the ledger.
   if new_stuck ~= '' and not (overloaded and call.premises) then
-    redis.call('HSET', STICKY, sticky.key, new_stuck)
-    redis.call('ZADD', STICKY_ENDS, integer(NOW + sticky.microseconds), sticky.key)
+    keep_until(NOW + sticky.microseconds, sticky.key, new_stuck)
   end
   if call.unit and sticky then index_sticky(call.unit, sticky.key) end
   if overloaded then return 'overloaded' end
@@ -136,17 +149,24 @@ end
 
 function handle.read(call, record)
   if record then return held(call.id, record) end
-  count('refused', call.rewards)
-  if call.rewards > 0 then stray_id = call.id end
+  if is_forwarded(call.id) then return 'forwarded' end
+  if call.rewards and (call.partitions or partitions) >= partitions then
+    count('refused', call.rewards)
+    if call.id ~= '' then stray_id = call.id end
+  end
   return 'unknown'
 end
 
 function handle.find(call)
   local retried = call.retry_key and find(call.retry_key, '', 1)[1]
   if retried then return {'retried', retried} end
-  local ids = find(call.key, call.tag, call.most)
-  if #ids == 0 then count('refused', 1) end
-  return {'found', ids}
+  return {'found', find(call.key, call.tag, call.most)}
+end
+
+function handle.claim(call)
+  local key = 'retry:' .. call.retry_key
+  if unexpired(key) == '' then keep_until(NOW + call.microseconds, key, call.id) end
+  return unexpired(key)
 end
 
 function handle.append(call, record, attachments)
@@ -184,7 +204,7 @@ end
 local replies, is_promise = {}, false
 for i, call in ipairs(cmsgpack.unpack(ARGV[2])) do
   replies[i] = handle[call.kind](call, read_record(call.id), take_attachments(call.lengths or {}))
-  is_promise = is_promise or call.kind ~= 'decide' or call.premises
+  is_promise = is_promise or (call.kind ~= 'decide' and call.kind ~= 'check') or call.premises
   if bytes_read > MAX_BYTES then break end
 end
 
@@ -202,4 +222,4 @@ if stray_id then redis.call('HSET', PARTITION, 'stray_id', stray_id) end
 queue_visits()
 close_ledger()
 close_log()
-return {NOW, snapshot_id, replies, is_promise and primary() or {}, shed}
+return {NOW, snapshot_id, replies, is_promise and primary() or {}, shed, partitions}

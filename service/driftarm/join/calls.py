@@ -37,7 +37,22 @@ class Call(Struct, tag_field="kind", omit_defaults=True, gc=False):
 
 
 class ReadCall(Call, tag="read"):
-    rewards: int  # that wait for this record, and are counted as refused if there is none
+    rewards: int = 0  # that are counted as refused if there is no record,
+    partitions: int | None = None  # unless there are more partitions than these, so that it may yet be found
+
+
+class CheckCall(Call, tag="check"):
+    """Whether the id is free, in a partition other than the one that is to have its record."""
+
+    revision: str
+    forwards_for: int | None = None  # if so, how long its requests are to be sent on to the first partition
+
+
+class ClaimCall(Call, tag="claim"):
+    """Give a reward's retry key to this decision, unless another has it. The reply is the id that has it."""
+
+    retry_key: str
+    microseconds: int
 
 
 class FindCall(Call, tag="find"):
@@ -113,14 +128,24 @@ class Replies(NamedTuple):
     to_calls: list[Any]  # to the first so many: a word, or a list of a word and its details
     primary: list[Any]  # the fields of a `Primary`, if any of those is to wait for a replica
     shed: int  # the bytes of its log that the bandit has given up
+    partitions: int  # that the bandit has
 
 
 async def run_calls(
-    connection: Connection, bandit: str, calls: Sequence[Attached], max_backlog: int, script: Script = JOIN
+    connection: Connection,
+    bandit: str,
+    partition: int,
+    calls: Sequence[Attached],
+    max_backlog: int,
+    script: Script = JOIN,
 ) -> Replies:
     packed = msgspec.msgpack.encode([call for call, _ in calls])
     attachments = b"".join([each for _, attached in calls for each in attached])
-    return Replies(*await run_on_partition(connection, bandit, script, max_backlog, packed, attachments))
+    return Replies(
+        *await run_on_partition(
+            connection, bandit, script, max_backlog, packed, attachments, partition=partition
+        )
+    )
 
 
 def append_call(

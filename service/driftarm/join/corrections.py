@@ -9,8 +9,9 @@ import logging
 import time
 from itertools import islice
 
-from driftarm.join.calls import MAX_CALLS, ReadCall
+from driftarm.join.calls import MAX_CALLS
 from driftarm.join.joiner import Joiner
+from driftarm.join.placing import find_record
 from driftarm.join.rewards import Rewards
 from driftarm.redis.connection import Connection
 from driftarm.runtime.errors import Unavailable
@@ -47,7 +48,7 @@ class Corrections:
         return request.action is None and (is_wary or (request.bandit, request.id) in self._pending)
 
     async def let_precede(self, request: RewardRequest) -> None:
-        await self._joiner.send(request.bandit, (ReadCall("", 0), ())).answer  # Redis is back
+        await find_record(self._joiner, request.bandit, request.id or "").answer  # Redis is back
         await asyncio.sleep(HEAD_START_SECONDS)
         if correction := self._pending.get((request.bandit, request.id)):
             self._send(correction)

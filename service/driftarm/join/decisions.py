@@ -19,9 +19,10 @@ from driftarm.budgets.ledgers import Ledgers, Reading, Wanted, premises
 from driftarm.catalogue.cache import ActionCache
 from driftarm.catalogue.versions import has_catalogue
 from driftarm.join.attempts import Asked, Attempt, fail_all
-from driftarm.join.calls import LedgerCall, ReadCall
+from driftarm.join.calls import Attached, LedgerCall
 from driftarm.join.corrections import Corrections
 from driftarm.join.joiner import Joiner, OneCall
+from driftarm.join.placing import Placing, find_record
 from driftarm.join.recording import DICTIONARY, RECORD, Grounds, decide_call, decline_call
 from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards, sighting
@@ -38,7 +39,7 @@ from driftarm_policies.engine.decider import Decided, Declined
 from driftarm_policies.join.reducer import Correction, repeat
 from driftarm_policies.offers.conditions import read_conditions
 from driftarm_policies.offers.fingerprints import fingerprint
-from driftarm_policies.offers.offer import wrong_vector_length
+from driftarm_policies.offers.offer import Offer, wrong_vector_length
 
 _WHY_UNRECORDED = {
     b"unconfirmed": "Redis did not confirm it within --decide-timeout-ms",
@@ -140,7 +141,7 @@ class Decisions:
                 self._mark_stale(bandit)
                 refused.append(asked)
             elif asked.request.id:  # a first try may have been recorded before that change
-                attempt.exchange = self._joiner.send(bandit, (ReadCall(asked.id, 0), ()))
+                attempt.exchange = find_record(self._joiner, bandit, asked.id)
             else:
                 asked.fail(error)
         return [each for each in attempts if each.exchange] + await self._attempt(refused, is_last_try=True)
@@ -219,7 +220,22 @@ class Decisions:
             call = decline_call(asked.id, request, grounds, decided)
         else:
             call = decide_call(asked.id, request, asked.body, grounds, decided, asked.has_baseline)
-        attempt.exchange = self._joiner.send(request.bandit, call)
+        attempt.exchange = self._place(attempt, call, decided.offer)
+
+    def _place(self, attempt: Attempt, call: Attached, offer: Offer) -> OneCall:
+        asked, request, copy = attempt.asked, attempt.asked.request, attempt.grounds.bandit
+        if (partitions := copy.config.partitions) == 1:
+            return self._joiner.send(request.bandit, call)
+        places = copy.repartitioning.places_in_use(asked.id, partitions, self._clock())
+        # The first vectors fix the length of all, so they share that until the snapshot has it.
+        is_first_vector = offer.vector_length > 0 and not copy.snapshot.counters.vector_length
+        is_shared = request.sticky is not None or attempt.wanted is not None or is_first_vector
+        # An id that this worker has just made up cannot be in use.
+        placing = Placing(
+            call, self._joiner.loop.create_future(), places if request.id else places[:1], is_shared=is_shared
+        )
+        self._joiner.submit(request.bandit, placing)
+        return placing
 
     async def _advance(self, attempt: Attempt) -> Attempt | Asked | None:
         """Wait for Redis's reply, and answer. Or else return what is to be waited for, or decided, again."""
@@ -238,7 +254,11 @@ class Decisions:
                     self._mark_stale(bandit)
                     asked.was_stale = True
                 case b"failed" if not asked.has_failed:  # which may have been the fault of one connection
-                    asked.has_failed, attempt.exchange = True, self._joiner.send(bandit, exchange.call())
+                    asked.has_failed, attempt.exchange = (
+                        True,
+                        exchange.again(self._joiner.loop.create_future()),
+                    )
+                    self._joiner.submit(bandit, attempt.exchange)
                     return attempt
                 case _:
                     decision = self._conclude(
@@ -287,9 +307,11 @@ class Decisions:
             case b"stored", Decided():
                 self._corrections.drop(bandit, asked.id)
                 metrics.traffic(bandit).recorded.inc(len(decided.record.tickets))
-                _, attachments = exchange.call()
+                _, attachments = exchange.attached
                 seen = Seen(now, decided.record, len(attachments[RECORD]), attachments[DICTIONARY], [], 0)
-                self._rewards.remember((bandit, asked.id), sighting(seen, now), exchange.size)
+                self._rewards.remember(
+                    (bandit, asked.id), sighting(seen, now, exchange.partition), exchange.size
+                )
                 return attempt.decision(decided.record.draw, recorded=True)
             case b"declined", Declined():
                 metrics.DECLINED.labels(bandit).inc()

@@ -5,7 +5,7 @@ local function is_too_large()
   local TIMES_FREE, LARGE_SHARE = 8, 1 / 4
   local used, limit = memory()
   if not limit or limit == 0 or used < TIMES_FREE * (limit - used) then return false end
-  return partition_bytes() > math.max(TIMES_FREE * (limit - used), LARGE_SHARE * used)
+  return bandit_bytes() > math.max(TIMES_FREE * (limit - used), LARGE_SHARE * used)
 end
 
 -- Shed the log if need be. Returns whether new decisions must be refused all the same, and the bytes shed.

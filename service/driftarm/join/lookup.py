@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from driftarm.bandits.cache import SnapshotCache
 from driftarm.bandits.copies import BanditCopy
-from driftarm.bandits.partition import read_home, run_on_partition
+from driftarm.bandits.partition import count_partitions, on_each, read_home, run_on_partition
+from driftarm.bandits.placement import places_of
 from driftarm.catalogue.versions import VersionGone
 from driftarm.join.records import Seen
 from driftarm.log.pages import LogEntry, fill_in, read_events, time_of
@@ -103,24 +104,55 @@ class FoundDecision(Struct, kw_only=True, omit_defaults=True):
     why: Why | None = None
 
 
+class Logged(NamedTuple):
+    """Where a decision that had a unit is in the log."""
+
+    partition: int
+    offset: int
+
+
+class _Stored(NamedTuple):
+    now: int
+    held: list[bytes]  # its record, as `Seen.read` takes it, if it has one
+    entry: LogEntry | None
+    rewards: dict[int, LoggedReward]
+
+
+async def _read(
+    connection: Connection, bandit: str, decision_id: str, partition: int, offset: int | str
+) -> _Stored:
+    now, held, values, kept = await run_on_partition(
+        connection, bandit, LOOK_UP, decision_id, offset, partition=partition
+    )
+    rewards = {int(slot): LoggedReward(float(value), read_events(events)) for slot, value, events in kept}
+    return _Stored(now, held, LogEntry.read(*values) if values else None, rewards)
+
+
+async def _search(connection: Connection, bandit: str, decision_id: str) -> _Stored:
+    places = places_of(decision_id, await count_partitions(connection, bandit))
+    for partition in places:
+        if (stored := await _read(connection, bandit, decision_id, partition, "")).held:
+            return stored
+    found = await on_each(places, lambda partition: search_log(connection, bandit, decision_id, partition))
+    latest = max(filter(None, found), key=lambda each: each[0].time, default=None)
+    return _Stored(0, [], *(latest or (None, {})))
+
+
 async def look_up(
     connection: Connection,
     bandit: str,
     decision_id: str,
     *,
-    offset: int | None = None,
+    at: Logged | None = None,
     explained_by: SnapshotCache | None = None,
 ) -> FoundDecision:
     """The latest decision with this id, since an id is free again once its record has gone.
 
-    Or else the one at this `offset` of the log, which must have had a unit.
+    Or else the one that is `at` that place.
     """
-    place = "" if offset is None else offset
-    now, held, values, kept = await run_on_partition(connection, bandit, LOOK_UP, decision_id, place)
-    entry = LogEntry.read(*values) if values else None
-    rewards = {int(slot): LoggedReward(float(value), read_events(events)) for slot, value, events in kept}
-    if not held and offset is None:
-        entry, rewards = await search_log(connection, bandit, decision_id) or (None, {})
+    now, held, entry, rewards = await (
+        _read(connection, bandit, decision_id, *at) if at else _search(connection, bandit, decision_id)
+    )
     if held:
         seen = Seen.read(*held)
         reduction = seen.reduced(now)

@@ -20,3 +20,8 @@ end
 local function unexpired(key)
   return (tonumber(redis.call('ZSCORE', STICKY_ENDS, key)) or 0) > NOW and redis.call('HGET', STICKY, key) or ''
 end
+
+local function keep_until(ends, key, value)
+  redis.call('HSET', STICKY, key, value)
+  redis.call('ZADD', STICKY_ENDS, integer(ends), key)
+end

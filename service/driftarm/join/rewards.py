@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from driftarm.join.calls import Attached, ReadCall, append_call
+from driftarm.join.calls import Attached, Replies, append_call
 from driftarm.join.joiner import Confirmation, Joiner
+from driftarm.join.placing import MISSES, Search
 from driftarm.join.records import Seen
-from driftarm.runtime import hearing, metrics
+from driftarm.runtime import hearing, metrics, tasks
 from driftarm.runtime.errors import Unavailable
 from driftarm.runtime.names import checked_name
 from driftarm_policies.api.errors import Refusal
@@ -32,14 +33,15 @@ _ACKNOWLEDGEMENTS = {"accepted": Acknowledgement("accepted"), "duplicate": Ackno
 class Sighting(NamedTuple):
     seen: Seen
     clock_offset: float  # Redis's time, less this process's, in microseconds. It errs on the early side.
+    partition: int
 
     @property
     def age(self) -> float:
         return self.seen.age(time.monotonic() * 1e6 + self.clock_offset)
 
 
-def sighting(seen: Seen, now: int) -> Sighting:
-    return Sighting(seen, now - time.monotonic() * 1e6)
+def sighting(seen: Seen, now: int, partition: int) -> Sighting:
+    return Sighting(seen, now - time.monotonic() * 1e6, partition)
 
 
 class Waiting(NamedTuple):
@@ -69,7 +71,9 @@ class Rewards:
         if reports := self.under_way.get(key):
             reports.waiting.append(waiting)
         else:
-            reports = self.under_way[key] = _Reports(self, key, self._recall(key), [waiting])
+            reports = self.under_way[key] = _Reports(
+                self, key, self._recall(key), self._joiner.partitions(report.bandit), waiting
+            )
             self._joiner.submit(report.bandit, reports)
         return waiting.answer
 
@@ -98,14 +102,17 @@ class _Reports:
         rewards: Rewards,
         key: tuple[str, str],
         last: Sighting | None,
-        waiting: list[Waiting],
+        partitions: int,
+        first: Waiting,
     ) -> None:
-        self._rewards, self._key, self._last, self.waiting = rewards, key, last, waiting
+        self._rewards, self._key, self._last, self.waiting = rewards, key, last, [first]
+        self._search, self._misses = Search(key[1], partitions), list[Confirmation]()
+        self.partition = last.partition if last else self._search.partition
 
     def call(self) -> Attached:
         self._judged = [each.report for each in self.waiting]
         if not self._last:
-            return ReadCall(self._key[1], sum(isinstance(each, RewardRequest) for each in self._judged)), ()
+            return self._search.call(sum(isinstance(each, RewardRequest) for each in self._judged))
         seen = self._last.seen
         self._reduction = reduce(seen.record, seen.outcomes, self._last.age, self._judged)
         call, attachments = append_call(self._key[1], seen, self._reduction, self._judged)
@@ -114,8 +121,8 @@ class _Reports:
                 call.retry_keys.append(each.retry_key)
         return call, attachments
 
-    def take(self, reply: Any, now: int, confirmation: Confirmation) -> bool:
-        last, self._last = self._last, None
+    def take(self, reply: Any, replies: Replies, confirmation: Confirmation) -> bool:
+        now, last, self._last = replies.now, self._last, None
         match reply:
             case b"stored":
                 assert last, "only a record that was seen is appended to"
@@ -123,13 +130,18 @@ class _Reports:
                 metrics.count_events(self._key[0], self._reduction.events)
             case b"raced":
                 self.fail(Unavailable("Another try of this reward has just been taken. Send this again."))
-            case b"unknown":
-                self._answer([refusal("unknown_decision", each.id) for each in self._judged], 0, confirmation)
+            case bytes() if reply in MISSES and not last:
+                self._misses.append(confirmation)
+                if not self._search.goes_on(reply, replies.partitions):
+                    unknown = [refusal("unknown_decision", each.id) for each in self._judged]
+                    self._answer([*unknown], 0, _all_of(self._misses))
+                    self._search, self._misses = Search(self._key[1], replies.partitions), []
             case [b"held", *stored]:
                 try:
-                    self._last = sighting(Seen.read(*stored), now)
+                    self._last = sighting(Seen.read(*stored), now, self.partition)
                 except msgspec.DecodeError as error:  # one damaged record must not fail the others' calls
                     self.fail(error)
+        self.partition = self._last.partition if self._last else self._search.partition
         if not self.waiting:
             self._rewards.under_way.pop(self._key, None)
         return not self.waiting
@@ -167,6 +179,14 @@ class _Reports:
             confirmation.add_done_callback(deliver)
         else:
             deliver()
+
+
+def _all_of(confirmations: list[Confirmation]) -> Confirmation:
+    async def wait() -> None:
+        await asyncio.gather(*needed)
+
+    needed = [each for each in confirmations if each]
+    return tasks.spawn("replication", wait()) if needed else None
 
 
 def count_reward(report: Report, result: str, delay: float) -> None:

@@ -8,8 +8,8 @@ from random import random
 from typing import NamedTuple
 
 from driftarm.bandits.copies import BanditCopy
+from driftarm.learning.backlog import Entry
 from driftarm.learning.breakdown import Breakdown
-from driftarm.learning.stream import Entry
 from driftarm_policies.engine import learning
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.engine.sampling import sample_zeros

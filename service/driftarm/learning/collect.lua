@@ -1,19 +1,19 @@
 #!lua flags=allow-oom
 -- Cut what has been learned from the stream, tell the workers of the latest snapshot, and read what is to do.
 -- It runs even when Redis is full, since learning frees room.
--- ARGV: the home's revision, snapshot id and position; the most entries to read, which may be 0; and for
--- each stratum, the microseconds by which its decisions are written off before their windows close.
--- Returns 'stale' if the partition has another revision. Otherwise: the time; the entries after the position; the
--- records that are due; the ms until more is due, or -1; the decisions shown and heard from; the traffic, for the
--- timeline; and the primary, if there are entries.
+-- ARGV: the home's revision, snapshot id and position; the most entries to read, which may be 0, and
+-- about the most bytes; and for each stratum, the microseconds by which its decisions are written off before their windows close.
+-- Returns 'stale' if the partition has another revision. Otherwise: the time; the entries after the position;
+-- whether they are all; the records that are due; how many of both kinds wait; the ms until more is due, or -1; the
+-- traffic; and the primary, if there are entries.
 -- include log/ageing
 -- include join/records
 -- include join/stream
 -- include redis/primary
 local MAX_UNPACKED = 4000  -- Lua's stack is small
-local MAX_BYTES, MAX_PAGE = 4 * 2 ^ 20, 32
-local COUNTS = {'decisions', 'rewarded', 'refused', 'refused_late', 'out_of_range', 'shown'}
-local revision, snapshot_id, position, limit = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local MAX_PAGE = 32
+local COUNTS = {'decisions', 'rewarded', 'refused', 'refused_late', 'out_of_range', 'shown', 'heard'}
+local revision, snapshot_id, position, limit, max_bytes = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local followed, published, generation = unpack(redis.call('HMGET', PARTITION, 'revision', 'snapshot_id', 'generation'))
 if followed ~= revision then return 'stale' end
 
@@ -37,11 +37,12 @@ repeat
   local count = math.min(math.max(#entries, 1), MAX_PAGE, limit - #entries)
   local page = redis.call('XRANGE', STREAM, '(' .. last, '+', 'COUNT', count)
   for _, entry in ipairs(page) do
-    if bytes > MAX_BYTES then break end
+    if bytes > max_bytes then break end
     entries[#entries + 1] = {entry[1], entry[2][2]}
     bytes, last = bytes + #entry[2][2], entry[1]
   end
-until #page < count or #entries == limit or bytes > MAX_BYTES
+until #page < count or #entries == limit or bytes > max_bytes
+local is_all, waiting = #entries < limit and bytes <= max_bytes, redis.call('XLEN', STREAM)
 
 local due, due_bytes, log_begins, wait = {}, 0, age_log()
 local function wait_until(time)
@@ -50,13 +51,14 @@ end
 
 local whole_until = math.min(NOW, redis.call('ZRANGE', EXPIRING, 0, 0, 'WITHSCORES')[2] or NOW) - 1
 for stratum = 0, STRATA do
-  local low, lead, first = stratum * STRATUM, stratum > 0 and tonumber(ARGV[4 + stratum]) or 0, first_closing(stratum)
+  local low, lead, first = stratum * STRATUM, stratum > 0 and tonumber(ARGV[5 + stratum]) or 0, first_closing(stratum)
   wait_until(first and first - lead)
   if first and first - lead <= NOW then
     whole_until = math.min(whole_until, first)
-    local most = math.ceil(limit / STRATA)
-    for _, id in ipairs(redis.call('ZRANGE', CLOSING, integer(low), integer(low + NOW + lead), 'BYSCORE', 'LIMIT', 0, most)) do
-      if due_bytes > MAX_BYTES then break end
+    local most, from, to = math.ceil(limit / STRATA), integer(low), integer(low + NOW + lead)
+    waiting = waiting + redis.call('ZCOUNT', CLOSING, from, to)
+    for _, id in ipairs(redis.call('ZRANGE', CLOSING, from, to, 'BYSCORE', 'LIMIT', 0, most)) do
+      if due_bytes > max_bytes then break end
       due[#due + 1] = {id, stratum, seen(id, redis.call('HGET', RECORDS, id) or '')}
       due_bytes = due_bytes + #due[#due][3] + #due[#due][5]
     end
@@ -85,5 +87,5 @@ for _, field in ipairs(redis.call('HKEYS', PARTITION)) do
   end
 end
 redis.call('DEL', RECENT)
-local shown, heard = traffic.counts.shown, tonumber(redis.call('HGET', PARTITION, 'heard')) or 0
-return {NOW, entries, due, wait and math.ceil(wait / 1000) or -1, shown, heard, cmsgpack.pack(traffic), #entries > 0 and primary() or {}}
+return {NOW, entries, is_all and 1 or 0, due, waiting, wait and math.ceil(wait / 1000) or -1, cmsgpack.pack(traffic),
+  #entries > 0 and primary() or {}}

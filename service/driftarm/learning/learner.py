@@ -9,24 +9,27 @@ from driftarm.bandits import copies
 from driftarm.bandits.checkpoints import Checkpoints
 from driftarm.bandits.copies import BanditCopy
 from driftarm.bandits.partition import sync
+from driftarm.learning.backlog import Backlog, Entry, position_after
 from driftarm.learning.batch import Batch, Read, read_chunk
 from driftarm.learning.closing import reduce_due
 from driftarm.learning.crowding import crowding_warning
 from driftarm.learning.outages import BEAT_SECONDS, read_outages
-from driftarm.learning.stream import LEASE_MS, Backlog, Entry, Learned, Lease, Stream
+from driftarm.learning.stream import LEASE_MS, Learned, Lease, Stream
 from driftarm.learning.turns import Turns
 from driftarm.lift.measuring import Measuring
 from driftarm.lift.stored import refresh_summary
 from driftarm.redis.connection import Connection
 from driftarm.runtime import metrics
 from driftarm.runtime.errors import Unavailable
+from driftarm.runtime.logs import is_due
 from driftarm_policies.api.errors import NotFound
 from driftarm_policies.engine.learning import Progress
-from driftarm_policies.join.delays import STRATA, Outage
+from driftarm_policies.join.delays import Outage
 from driftarm_policies.storage.snapshots import MANIFEST, dump_snapshot
 
-BATCH_SIZE = 4_000
-BATCH_SECONDS = 0.1  # the time spent learning before the result is stored
+BATCH_SIZE = 10_000
+BATCH_SECONDS = 0.5  # the most time spent learning before the result is stored
+SECONDS_PER_PARTITION = 0.003  # between swaps at least, since each takes two calls to every partition
 SWAP_INTERVAL_SECONDS, LONGEST_SWAP_INTERVAL = 0.04, 0.15
 SWAP_BYTES_PER_SECOND = 4e6  # so a large snapshot is swapped less often: Redis must write each to disk
 VISIT_SECONDS = 2.0  # the longest visit, so that other bandits get their turn
@@ -36,7 +39,9 @@ log = logging.getLogger(__name__)
 
 
 class Learner:
-    def __init__(self, connection: Connection, bandit: str, turns: Turns) -> None:
+    def __init__(self, connection: Connection, bandit: str, turns: Turns, max_backlog: int) -> None:
+        # For each so many lessons that wait, a sampled zero stands for one more.
+        self._sampling_step = max(max_backlog // 50, 1_000)
         self._connection, self._bandit, self._turns = connection, bandit, turns
         self._stream = Stream(connection, bandit)
         self.copy: BanditCopy | None = None
@@ -56,7 +61,7 @@ class Learner:
             if not (backlog := await self._stream.collect(lease, self._limit)):
                 await sync(self._connection, self._bandit)
             elif backlog.entries or backlog.due:
-                await reduce_due(self._connection, self._bandit, backlog.due, backlog.now, lease.curve)
+                await reduce_due(self._connection, self._bandit, backlog.heads, lease.curve)
             elif lease.lift_due_ms == 0:
                 await refresh_summary(self._connection, self._bandit)
             else:
@@ -90,9 +95,13 @@ class Learner:
                 await read_outages(self._connection, self._bandit),
             )
         outages = [lease.restored, *self._outages]
-        batch, started = Batch(copy, backlog.traffic, outages, lease.rolled_back_at, 1), time.monotonic()
+        most_weight = 1 + backlog.waiting // self._sampling_step
+        batch, started = (
+            Batch(copy, backlog.traffic, outages, lease.rolled_back_at, most_weight),
+            time.monotonic(),
+        )
         try:
-            learned = await self._fold(batch, entries, started + max(BATCH_SECONDS, self._interval))
+            learned = await self._fold(batch, lease, entries, started + BATCH_SECONDS)
         except (Unavailable, NotFound):  # which are no fault of any entry
             raise
         except Exception:
@@ -104,18 +113,15 @@ class Learner:
 
         size = sum(map(len, learned.parts.values()))
         self._interval = min(max(SWAP_INTERVAL_SECONDS, size / SWAP_BYTES_PER_SECOND), LONGEST_SWAP_INTERVAL)
-        is_caught_up = (
-            learned.position == entries[-1].id
-            and len(entries) < self._limit
-            and len(backlog.due) < self._limit / STRATA
-        )
+        self._interval = max(self._interval, SECONDS_PER_PARTITION * len(lease.positions))
+        is_caught_up = backlog.is_all and learned.position == position_after(lease.positions, entries)
         if renewed and is_caught_up and time.monotonic() < started + self._interval:
             await self._stream.trim(renewed)
             await asyncio.sleep(started + self._interval - time.monotonic())
         self._limit = min(2 * self._limit, BATCH_SIZE)
         return renewed
 
-    async def _fold(self, batch: Batch, entries: list[Entry], swap_at: float) -> Learned:
+    async def _fold(self, batch: Batch, lease: Lease, entries: list[Entry], swap_at: float) -> Learned:
         """Learn the first entries, until about the time `swap_at`."""
         copy, progress, breakdown, done = batch.copy, batch.progress, batch.breakdown, 0
         begun, measuring = list[Read](), Measuring(self._connection, self._bandit, copy)
@@ -139,7 +145,7 @@ class Learner:
                     self._per_second, self._last_turn = len(some) / (time.monotonic() - began), count
         lift, measured = measuring.finish(entries[done].time if entries[done:] else batch.traffic.time)
         return Learned(
-            entries[done - 1].id,
+            position_after(lease.positions, entries[:done]),
             progress,
             dump_snapshot(copy.snapshot, copy.manifest),
             copy.snapshot.status(copy.config.policy),
@@ -157,12 +163,18 @@ class Learner:
         log.exception(
             "A reward for %s cannot be learned, and is set aside: %.4000r", self._bandit, entries[0]
         )
-        return (await self._swap(lease, Learned(entries[0].id, Progress(set_aside=1))))[1]
+        return (
+            await self._swap(lease, Learned(position_after(lease.positions, entries), Progress(set_aside=1)))
+        )[1]
 
     async def _swap(self, lease: Lease, learned: Learned) -> tuple[bytes | None, Lease | None]:
         snapshot_id, renewed = await self._stream.swap(lease.snapshot_id, learned)
         if snapshot_id:
             metrics.count_learning(self._bandit, learned.progress)
+            if learned.progress.skipped_zeros and is_due("sampling", self._bandit):
+                log.warning(
+                    "The learner of %s is behind, so it learns only a sample of the zeros.", self._bandit
+                )
         return snapshot_id, renewed
 
     async def _take_checkpoint(self) -> None:

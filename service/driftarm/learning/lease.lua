@@ -15,7 +15,7 @@ local function renew_lease(breakdown)
     unpack(redis.call('HMGET', META, 'revision', 'snapshot_id', 'position', 'config', 'status',
       'rolled_back_at', 'restored_from', 'restored_at', 'checkpoint_at', 'lift_due'))
   local checkpoint_is_due = (tonumber(checkpoint_at) or 0) <= NOW
-  return {revision, snapshot_id, position or '0-0', config or '', status or '', tonumber(rolled_back_at) or 0,
+  return {revision, snapshot_id, position or '', config or '', status or '', tonumber(rolled_back_at) or 0,
     {tonumber(restored_from) or 0, tonumber(restored_at) or 0}, checkpoint_is_due and 1 or 0,
     lift_due and math.max(math.ceil((lift_due - NOW) / 1000), 0) or -1, primary()}
 end

@@ -36,6 +36,7 @@ class Scheduler:
         turns: Turns,
         *,
         learns: bool,
+        max_backlog: int,
     ) -> None:
         """`migrate` is given any bandit that has another format.
 
@@ -46,7 +47,7 @@ class Scheduler:
         self._woken: set[str] = set()
         self._visits: dict[str, asyncio.Task[None]] = {}
         self._learners: dict[str, Learner] = {}  # kept, with their copies, for their next visit
-        self._copy_limit, self._migrate = copy_limit, migrate
+        self._copy_limit, self._migrate, self._max_backlog = copy_limit, migrate, max_backlog
         self._stopping = asyncio.Event()
 
     def wake(self, bandit: str) -> None:
@@ -84,7 +85,9 @@ class Scheduler:
     async def _visit(self, bandit: str, claim: int) -> None:
         kept = None
         try:
-            learner = self._learners.get(bandit) or Learner(self._connection, bandit, self._turns)
+            learner = self._learners.get(bandit) or Learner(
+                self._connection, bandit, self._turns, self._max_backlog
+            )
             snapshot_id = learner.copy and learner.copy.snapshot_id
             try:
                 idle_ms = await learner.visit(self._stopping)

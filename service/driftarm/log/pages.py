@@ -1,17 +1,19 @@
 """Reading the joined log, a page at a time. `entries.lua` says what it holds."""
 
+import math
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct
 
 from driftarm.bandits.configs import load_config
-from driftarm.bandits.partition import read_home, run_on_partition
+from driftarm.bandits.partition import count_partitions, on_each, read_home, run_on_partition
 from driftarm.catalogue.versions import VersionGone, read_actions
+from driftarm.log.cursors import OFFSETS, Place, read_cursor, write_cursor
 from driftarm.redis.connection import Connection
-from driftarm.redis.keys import PARTITION, keys_of
+from driftarm.redis.keys import PARTITION, key
 from driftarm.redis.replication import Primary
 from driftarm.redis.scripts import Script
 from driftarm.runtime import metrics
@@ -22,7 +24,7 @@ from driftarm_policies.offers.catalogue import offered_ids, spelled_out, unpack_
 from driftarm_policies.offers.logged import LoggedDecision
 
 READ, HOLD = Script("log/read", PARTITION), Script("log/hold", PARTITION)
-CURSOR_PATTERN = "[0-9a-f]{16}-[0-9]{1,15}"
+LEAST_SHARE = 1 / 16  # of a page, for each partition, since one may have most of the decisions
 MAX_STORED_BYTES_A_PAGE = 2**20  # a page ends once this much has been filled in from the catalogue
 
 
@@ -57,7 +59,7 @@ class LogEntry(Struct):
 
 
 class LoggedReward(Struct):
-    of: int  # the offset of its decision
+    of: int  # the number of its decision, as `cursors.py` has it
     slot: int
     reward: float
     events: dict[str, float]
@@ -71,7 +73,7 @@ class LoggedReward(Struct):
 class EntryPage(Struct):
     """The log as it is kept, for `driftarm export` to join. Its form may change from release to release."""
 
-    decisions: dict[int, LogEntry]  # by offset, with their stored actions filled in
+    decisions: dict[int, LogEntry]  # by number, with their stored actions filled in
     rewards: list[LoggedReward]
     next: str
     end: str
@@ -84,7 +86,7 @@ def logged_request(body: bytes, version: bytes) -> bytes:
     return version + b" " + body
 
 
-def read_events(stored: bytes | None) -> dict[str, float]:
+def read_events(stored: bytes | None = None) -> dict[str, float]:
     return msgspec.json.decode(stored, type=dict[str, float]) if stored else {}
 
 
@@ -92,59 +94,103 @@ def time_of(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
+class _Part(NamedTuple):
+    """What `read.lua` gives of one partition's log."""
+
+    log_id: bytes
+    cursor: int
+    end: int
+    trimmed: int
+    primary: list[Any]
+    entries: list[list[Any]]  # each an offset, a decision and a reward
+
+    @property
+    def read_until(self) -> float:
+        """The time of its latest decision, if there is more to read after that."""
+        times = [int(decision[1]) for _, decision, _ in self.entries if decision]
+        return max(times) if times and self.cursor < self.end else math.inf
+
+
 async def read_log(connection: Connection, bandit: str, after: str | None) -> LogPage:
-    page, _ = await _read_entries(connection, bandit, after, b"")
+    page, _ = await _read_entries(connection, bandit, after, None)
     decisions = [
         each.joined_to(page.decisions[each.of]) for each in page.rewards if each.of in page.decisions
     ]
     return LogPage(decisions, page.next, page.end, page.outrun, len(page.rewards) - len(decisions))
 
 
-async def read_entries(connection: Connection, bandit: str, after: str | None, kept_from: int) -> EntryPage:
-    """For a reader that keeps each decision from the offset `kept_from` on, until its reward comes."""
-    page, primary = await _read_entries(connection, bandit, after, kept_from)
-    if page.next != after:  # a failover must not give these offsets to other entries
-        await connection.confirm(keys_of(bandit, PARTITION)[0], primary)
+async def read_entries(
+    connection: Connection, bandit: str, after: str | None, kept_from: list[int]
+) -> EntryPage:
+    """For a reader that keeps each partition's decisions from an offset on, until their rewards come."""
+    page, parts = await _read_entries(connection, bandit, after, kept_from)
+    await on_each(  # a failover must not give these offsets to other entries
+        range(len(parts) if page.next != after else 0),
+        lambda number: connection.confirm(key(bandit, "partition", number), Primary(*parts[number].primary)),
+    )
     [config] = await read_home(connection, bandit, "config")
     page.window_seconds = load_config(config).rules.window if config else 0.0
     return page
 
 
 async def hold_log(connection: Connection, bandit: str, follower: str, cursor: str, seconds: int) -> None:
+    offsets = [place.offset for place in read_cursor(cursor)]
     with suppress(Unavailable):  # Redis may be refusing writes, and then the log does not grow
-        await connection.run_on(bandit, HOLD, follower, offset_of(cursor), seconds)
+        await on_each(
+            range(len(offsets)),
+            lambda number: connection.run_on(
+                bandit, HOLD, follower, offsets[number], seconds, partition=number
+            ),
+        )
 
 
 async def _read_entries(
-    connection: Connection, bandit: str, after: str | None, kept_from: int | bytes
-) -> tuple[EntryPage, Primary]:
-    asked, _, offset = (after or "-0").partition("-")
-    stored, cursor, end, trimmed, primary, entries = await run_on_partition(
-        connection, bandit, READ, asked, offset, kept_from
+    connection: Connection, bandit: str, after: str | None, kept_from: list[int] | None
+) -> tuple[EntryPage, list[_Part]]:
+    count = await count_partitions(connection, bandit)
+    asked, kept = read_cursor(after) + [Place()] * count, (kept_from or []) + [0] * count
+
+    async def read(number: int) -> _Part:
+        arguments = *asked[number], b"" if kept_from is None else kept[number], max(1 / count, LEAST_SHARE)
+        return _Part(*await run_on_partition(connection, bandit, READ, *arguments, partition=number))
+
+    parts = await on_each(range(count), read)
+    # No partition is read much further in time than another, so the pages come in about the order of time.
+    until, page, places, filled = (
+        min([part.read_until for part in parts]),
+        EntryPage({}, [], "", "", False),
+        [],
+        0,
     )
-    log_id, decisions, rewards, filled = stored.decode(), {}, [], 0
-    for place, decision, reward in entries:
-        if filled > MAX_STORED_BYTES_A_PAGE:
-            cursor = place
-            break
-        if decision:
-            entry = LogEntry.read(*decision[1:])
-            with suppress(VersionGone):
-                filled += (
-                    await fill_in(connection, bandit, entry.version, entry.request) if entry.version else 0
+    for number, part in enumerate(parts):
+        log_id, cursor, first = part.log_id.decode(), part.cursor, number * OFFSETS
+        for offset, decision, reward in part.entries:
+            if filled > MAX_STORED_BYTES_A_PAGE or (decision and int(decision[1]) > until):
+                cursor = offset
+                break
+            if decision:
+                entry = LogEntry.read(*decision[1:])
+                with suppress(VersionGone):
+                    filled += (
+                        await fill_in(connection, bandit, entry.version, entry.request)
+                        if entry.version
+                        else 0
+                    )
+                    page.decisions[first + decision[0]] = entry
+            if reward:
+                of, slot, value, *events = reward
+                page.rewards.append(
+                    LoggedReward(first + int(of), int(slot), float(value), read_events(*events))
                 )
-                decisions[decision[0]] = entry
-        if reward:
-            rewards.append(
-                LoggedReward(int(reward[0]), int(reward[1]), float(reward[2]), read_events(reward[3]))
-            )
-    if outrun := trimmed > 0 or asked not in ("", log_id):
-        metrics.EXPORTS_OUTRUN.labels(bandit).inc(asked == log_id)
-    return EntryPage(decisions, rewards, f"{log_id}-{cursor}", f"{log_id}-{end}", outrun), Primary(*primary)
-
-
-def offset_of(cursor: str) -> int:
-    return int(cursor.partition("-")[2])
+        places.append(Place(log_id, cursor))
+        page.outrun |= part.trimmed > 0 or asked[number].log_id not in ("", log_id)
+    if any(
+        part.trimmed > 0 and place.log_id == part.log_id.decode()
+        for part, place in zip(parts, asked, strict=False)
+    ):
+        metrics.EXPORTS_OUTRUN.labels(bandit).inc()
+    page.next, page.end = write_cursor(places), write_cursor([Place(e.log_id.decode(), e.end) for e in parts])
+    return page, parts
 
 
 async def fill_in(connection: Connection, bandit: str, version: bytes, logged: Question) -> int:

@@ -1,12 +1,12 @@
 #!lua flags=no-writes
 -- The entries from the offset ARGV[2] on. The reader keeps the decisions from the offset ARGV[3] on, so it is given
 -- those as they come, and earlier ones only with their rewards. If ARGV[1] is not the log's id, the first offset
--- means nothing, and reading starts at the beginning.
+-- means nothing, and reading starts at the beginning. ARGV[4] is this partition's share of a page.
 -- Returns the log's id, the next offset, the log's end, the bytes trimmed unread, the primary, and for each entry
 -- its offset, a decision and a reward, either of which may be empty.
 -- include log/entries
 -- include redis/primary
-local MAX_ENTRIES, MAX_BYTES = 1000, 2 ^ 20
+local MAX_ENTRIES, MAX_BYTES = math.ceil(1000 * ARGV[4]), math.ceil(2 ^ 20 * ARGV[4])
 local log_id, log_end = unpack(redis.call('HMGET', PARTITION, 'log_id', 'log_end'))
 if not log_id then return nil end
 log_end = tonumber(log_end) or 0

@@ -9,10 +9,11 @@ local function memory()
   end
 end
 
-local function partition_bytes()
+-- Of the bandit, as if its other partitions were like this one and on this node too.
+local function bandit_bytes()
   local bytes = 0
   for _, key in ipairs(KEYS) do bytes = bytes + (tonumber(redis.pcall('MEMORY', 'USAGE', key)) or 0) end
-  return bytes
+  return bytes * (tonumber(redis.call('HGET', PARTITION, 'partitions')) or 1)
 end
 
 -- The log's size, and its end. One that is too small to be worth losing has a size of 0.

@@ -17,19 +17,23 @@ class LoggedReward(NamedTuple):
 
 
 async def search_log(
-    connection: Connection, bandit: str, decision_id: str
+    connection: Connection, bandit: str, decision_id: str, partition: int
 ) -> tuple[LogEntry, dict[int, LoggedReward]] | None:
     """The latest decision with this id, and its slots' rewards. None too if the log was trimmed meanwhile."""
-    log_id, stored_end = await read_partition(connection, bandit, "log_id", "log_end")
+    log_id, stored_end = await read_partition(connection, bandit, "log_id", "log_end", partition=partition)
     offset = end = int(stored_end or 0)
     values: list[bytes] = []
     while not values:
-        offset, *values = await connection.run_on(bandit, FIND_DECISION, log_id, decision_id, offset)
+        offset, *values = await connection.run_on(
+            bandit, FIND_DECISION, log_id, decision_id, offset, partition=partition
+        )
         if offset < 0:
             return None
     entry, rewards, cursor = LogEntry.read(*values), dict[int, LoggedReward](), offset
     while 0 <= cursor < end and len(rewards) < len(entry.draw.actions):
-        cursor, found = await connection.run_on(bandit, FIND_REWARDS, log_id, offset, cursor)
+        cursor, found = await connection.run_on(
+            bandit, FIND_REWARDS, log_id, offset, cursor, partition=partition
+        )
         rewards |= {
             int(slot): LoggedReward(float(value), read_events(events)) for slot, value, events in found
         }

@@ -7,4 +7,4 @@ local NEARLY_FULL = 0.9
 if ARGV[1] == '1' then return halve_log() end
 local used, limit = memory()
 if limit and (limit == 0 or used < NEARLY_FULL * limit) then return {0, 0, 0} end
-return {(sheddable_log()), limit and used - limit or 0, used and partition_bytes() > used / 2 and 1 or 0}
+return {(sheddable_log()), limit and used - limit or 0, used and bandit_bytes() > used / 2 and 1 or 0}

@@ -5,6 +5,7 @@ import logging
 import time
 from typing import NamedTuple
 
+from driftarm.bandits.partition import count_partitions
 from driftarm.bandits.registry import Registry
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import PARTITION
@@ -38,15 +39,18 @@ class LogShedder:
         async with self._lock:
             if self._sheddings > before or time.monotonic() < self._paused_until:
                 return self._sheddings > before
-            names = await Registry(self._connection).names()
-            found = {name: _Holding(*await self._connection.run_on(name, SHED, 0)) for name in names}
-            found = {name: each for name, each in found.items() if each.holds_most} or found
+            found = {
+                (name, number): _Holding(*await self._connection.run_on(name, SHED, 0, partition=number))
+                for name in await Registry(self._connection).names()
+                for number in range(await count_partitions(self._connection, name))
+            }
+            found = {where: each for where, each in found.items() if each.holds_most} or found
             logged = sum(each.log_bytes for each in found.values())
             if logged <= max([0, *(each.excess_bytes for each in found.values())]):
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
                 return False
-            largest = max(found, key=found.__getitem__)
-            report_shedding(largest, await self._connection.run_on(largest, SHED, 1))
+            name, number = max(found, key=found.__getitem__)
+            report_shedding(name, await self._connection.run_on(name, SHED, 1, partition=number))
             self._sheddings += 1
             return True
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from driftarm.log.pages import EntryPage, LogEntry, offset_of
+from driftarm.log.cursors import OFFSETS, Place, read_cursor
+from driftarm.log.pages import EntryPage, LogEntry
 from driftarm.runtime.errors import CommandError
 from driftarm_policies.offers.logged import LoggedDecision
 
@@ -29,18 +30,20 @@ class OpenDecisions:
             self._database.executescript(_SCHEMA)
         except sqlite3.Error as error:
             raise CommandError(f"{path} cannot be used: {error}. Delete it, and run this again.") from None
-        stored: tuple[str | None, int] = self._database.execute("SELECT * FROM log").fetchone() or (None, 0)
-        self._log_id, self.kept_from = stored
-        if (log_id := cursor and cursor.partition("-")[0]) != self._log_id:
-            self._begin(log_id, offset_of(cursor) if cursor else 0)
+        # For each partition, its log and the offset from which its decisions have been kept.
+        self._kept = [Place(*row) for row in self._database.execute("SELECT * FROM log ORDER BY rowid")]
+        self._follow(read_cursor(cursor))
+
+    @property
+    def kept_from(self) -> str:
+        return ".".join([str(place.offset) for place in self._kept]) or "0"
 
     def close(self) -> None:
         self._database.close()
 
     def join(self, page: EntryPage) -> list[LoggedDecision]:
         """Those of the page's rewards whose decisions are known."""
-        if (log_id := page.next.partition("-")[0]) != self._log_id:
-            self._begin(log_id, 0)
+        self._follow([Place(place.log_id, 0) for place in read_cursor(page.next)])
         lasts = 2 * page.window_seconds + SPARE_SECONDS
         rows = [
             (place, entry.time + lasts, len(entry.draw.actions), msgspec.json.encode(entry))
@@ -58,21 +61,36 @@ class OpenDecisions:
         with self._database:
             self._database.executemany("UPDATE decisions SET slots = slots - 1 WHERE place = ?", places)
             self._database.executemany("DELETE FROM decisions WHERE place = ? AND slots <= 0", places)
-            [last] = self._database.execute(
-                "SELECT max(place) FROM decisions INDEXED BY by_expiry WHERE expires < ?", (latest,)
-            ).fetchone()
-            if last is not None:  # should a reward come for one after all, the log may still have it
-                self.kept_from = max(self.kept_from, last + 1)
-                self._database.execute("UPDATE log SET kept_from = ?", (self.kept_from,))
+            expired = self._database.execute(
+                "SELECT max(place) FROM decisions INDEXED BY by_expiry WHERE expires < ? GROUP BY place / ?",
+                (latest, OFFSETS),
+            ).fetchall()
+            for [last] in expired:  # should a reward come for one after all, the log may still have it
+                log_id, offset = self._kept[last // OFFSETS]
+                self._kept[last // OFFSETS] = Place(log_id, max(offset, last % OFFSETS + 1))
+            if expired:
+                self._store_kept()
                 self._database.execute("DELETE FROM decisions WHERE expires < ?", (latest,))
 
     def _find(self, place: int) -> LogEntry | None:
         row = self._database.execute("SELECT entry FROM decisions WHERE place = ?", (place,)).fetchone()
         return msgspec.json.decode(row[0], type=LogEntry) if row else None
 
-    def _begin(self, log_id: str | None, kept_from: int) -> None:
-        self._log_id, self.kept_from = log_id, kept_from
+    def _follow(self, starts: list[Place]) -> None:
+        """Begin again at its start in each partition whose log is not the one that was kept."""
+        ids = [place.log_id for place in starts]
+        if ids == [place.log_id for place in self._kept]:
+            return
         with self._database:
-            self._database.execute("DELETE FROM decisions")
-            self._database.execute("DELETE FROM log")
-            self._database.execute("INSERT INTO log VALUES (?, ?)", (log_id, kept_from))
+            for number, place in enumerate(self._kept):
+                if ids[number : number + 1] == [place.log_id]:
+                    starts[number] = place
+                else:
+                    span = number * OFFSETS, (number + 1) * OFFSETS
+                    self._database.execute("DELETE FROM decisions WHERE place >= ? AND place < ?", span)
+            self._kept = starts
+            self._store_kept()
+
+    def _store_kept(self) -> None:
+        self._database.execute("DELETE FROM log")
+        self._database.executemany("INSERT INTO log VALUES (?, ?)", self._kept)

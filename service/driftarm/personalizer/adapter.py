@@ -7,9 +7,9 @@ import msgspec
 
 from driftarm.join.attempts import Asked
 from driftarm.join.by_key import Finder
-from driftarm.join.calls import ReadCall
 from driftarm.join.decisions import Decisions
 from driftarm.join.joiner import Joiner
+from driftarm.join.placing import find_record
 from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards
 from driftarm.personalizer.namespaces import Namespaces
@@ -75,7 +75,7 @@ class Adapter:
         A slot that already has another reward keeps it, and that is no error.
         """
         bandit, decision_id = checked_name(requests[0].bandit), str(requests[0].id)
-        match await self._joiner.send(bandit, (ReadCall(decision_id, 0), ())).answer:
+        match await find_record(self._joiner, bandit, decision_id).answer:
             case [b"held", *stored], _:
                 known = {slot.id for slot in Seen.read(*stored).record.draw.slots or ()}
                 if unknown := [each.slot for each in requests if each.slot not in known]:

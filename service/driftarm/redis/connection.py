@@ -22,7 +22,7 @@ from redis.exceptions import (
 )
 
 from driftarm.redis.clients import client_for, close_client, drop_connections, read_info, run_and_wait
-from driftarm.redis.keys import HOME, PARTITION, keys_of
+from driftarm.redis.keys import keys_of
 from driftarm.redis.replication import WAIT_MS, Primary, Replication
 from driftarm.redis.scripts import Script
 from driftarm.redis.stopwatch import Stopwatch
@@ -84,10 +84,10 @@ class Connection:
     async def close(self) -> None:
         await close_client(self._redis)
 
-    async def run_on(self, bandit: str, script: Script, *arguments: Argument) -> Any:
+    async def run_on(self, bandit: str, script: Script, *arguments: Argument, partition: int = 0) -> Any:
         """Run a script on a bandit's keys. A reply of nil means that the bandit does not exist."""
         assert script.key_set, "the script has named keys"
-        if (reply := await self.run(script, keys_of(bandit, script.key_set), *arguments)) is None:
+        if (reply := await self.run(script, keys_of(bandit, script.key_set, partition), *arguments)) is None:
             raise unknown_bandit(bandit)
         return reply
 
@@ -122,11 +122,9 @@ class Connection:
         if confirmation := self.replication.confirmation(key, primary):
             await asyncio.shield(confirmation)
 
-    async def confirm_bandit(self, bandit: str) -> None:
-        """The same, for all of a bandit's keys."""
-        for key_set in (HOME, PARTITION):
-            key = keys_of(bandit, key_set)[0]
-            await self.confirm(key, Primary(*await self.run(READ_PRIMARY, [key])))
+    async def confirm_key(self, key: bytes) -> None:
+        """The same, for whichever primary has the key now."""
+        await self.confirm(key, Primary(*await self.run(READ_PRIMARY, [key])))
 
     async def _wait_for_replica(self, key: bytes, primary: Primary) -> None:
         try:

@@ -3,7 +3,7 @@
 A bandit's **home**, `driftarm:{name}:`, has its configuration and what it has learned:
 
     meta         hash    the format, configuration, learner's stats and roll-out; the learner's `position`
-                         in the stream; and three random ids:
+                         in each stream; any `repartitioning`; and three random ids:
                            `generation`   changes when the bandit is created, reset or restored
                            `revision`     changes with that or the configuration; a + at its end means that
                                           there is a catalogue
@@ -24,10 +24,10 @@ A bandit's **home**, `driftarm:{name}:`, has its configuration and what it has l
     action_changes  zset  version and id -> version, for each change that is kept
     old_actions     zset  for each such change: the id, the version, and the action that it replaced
 
-Its **partition**, `driftarm:{name:0}:`, has the join, and may be on another node:
+Its **partitions**, `driftarm:{name:0}:` and so on, have the join. Each may be on another node:
 
-    partition    hash    the three ids as last copied from the home; the log's limits, id and end; and the
-                         counts of decisions and rewards
+    partition    hash    the three ids and the number of partitions, as last copied from the home; the log's
+                         limits, id and end; and the counts of decisions and rewards
     records      hash    decision id -> its time, its offset in the log, its dictionary's id, and its record
     outcomes     hash    decision id -> its outcomes, if it has had any
     closing      zset    decision id -> its stratum, and when its window closes, if it must be reduced then
@@ -46,12 +46,13 @@ Its **partition**, `driftarm:{name:0}:`, has the join, and may be on another nod
     keys_of      hash    decision id -> its members of `by_key`, without the id
 
     sticky           hash  a sticky key's hash -> what it got; trial/slot -> what that has earned;
-                           and caps:unit -> the unit's exposures
+                           caps:unit -> the unit's exposures; id:decision -> 1, if its record is in the
+                           first partition; and retry:key -> the decision that a reward has claimed
     dictionaries     hash  id -> the bytes against which some records were compressed
     sticky_ends      zset  for each of those two, when its fields may go
     dictionary_ends  zset
 
-    budgets   hash  id -> the budget. These four outlive a reset, as the catalogue does.
+    budgets   hash  id -> the budget. These four are the first partition's, and outlive a reset.
     accounts  hash  id -> what has been drawn from it
     reviews   hash  id -> its pacing, as it was last worked out
     visits    hash  hour -> the requests that offered a budget
@@ -84,8 +85,8 @@ class KeySet(NamedTuple):
     tag: str
     names: tuple[str, ...]
 
-    def key(self, bandit: str, name: str) -> bytes:
-        return f"driftarm:{{{self.tag.format(check_name(bandit))}}}:{name}".encode()
+    def key(self, bandit: str, name: str, partition: int = 0) -> bytes:
+        return f"driftarm:{{{self.tag.format(check_name(bandit), partition)}}}:{name}".encode()
 
 
 HOME = KeySet(
@@ -96,7 +97,7 @@ HOME = KeySet(
     ),
 )
 PARTITION = KeySet(
-    "{}:0",
+    "{}:{}",
     (
         *("partition", "records", "outcomes", "closing", "expiring", "stream", "pins"),
         *("log", "unit_log", "unit_heads", "followers", "recent", "imports", "restarts", "by_key", "keys_of"),
@@ -123,18 +124,18 @@ REGISTRY_KEYS = tuple(f"driftarm:{{*}}:{name}".encode() for name in REGISTRY.nam
 
 
 @lru_cache(maxsize=8_192)
-def keys_of(bandit: str, key_set: KeySet) -> tuple[bytes, ...]:
-    return tuple(key_set.key(bandit, name) for name in key_set.names)
+def keys_of(bandit: str, key_set: KeySet, partition: int = 0) -> tuple[bytes, ...]:
+    return tuple(key_set.key(bandit, name, partition) for name in key_set.names)
 
 
-def staged_keys(bandit: str, key_set: KeySet, stage: str) -> tuple[bytes, ...]:
+def staged_keys(bandit: str, key_set: KeySet, stage: str, partition: int = 0) -> tuple[bytes, ...]:
     """Where the keys' copies are, during a backup, a restore or a migration."""
-    return tuple(key_set.key(bandit, f"staged:{stage}:{name}") for name in key_set.names)
+    return tuple(key_set.key(bandit, f"staged:{stage}:{name}", partition) for name in key_set.names)
 
 
 def key_set_of(name: str) -> KeySet:
     return HOME if name in HOME.names else PARTITION
 
 
-def key(bandit: str, name: str) -> bytes:
-    return key_set_of(name).key(bandit, name)
+def key(bandit: str, name: str, partition: int = 0) -> bytes:
+    return key_set_of(name).key(bandit, name, partition)

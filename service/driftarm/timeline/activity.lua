@@ -39,6 +39,7 @@ local function note_activity(activity, gains, decisions, rewarded)
   sight(activity, 'late', gains.refused_late or 0, now)
   sight(activity, 'out_of_range', gains.out_of_range or 0, now)
   sight(activity, 'set_aside', gains.set_aside or 0, now)
+  sight(activity, 'skipped_zeros', gains.skipped_zeros or 0, now)
   if gains.reward_squares then activity.earned = add_earned(activity.earned or {}, gains, now) end
   if gains.decisions then activity.decided_at = now end
   if gains.rewarded then

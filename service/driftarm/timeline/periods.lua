@@ -1,7 +1,7 @@
 -- The dashboard's history: what the stats gained in each period, in three rings of fixed size.
 local RINGS = {{seconds = 2, periods = 300}, {seconds = 60, periods = 360}, {seconds = 1800, periods = 672}}
 local TOTALS = {'decisions', 'rewarded', 'refused', 'learned', 'reward_sum', 'estimated_regret', 'restarts',
-  'refused_late', 'out_of_range', 'shown', 'set_aside'}
+  'refused_late', 'out_of_range', 'shown', 'set_aside', 'skipped_zeros'}
 local KEPT_ACTIONS = 16
 -- include timeline/activity
 -- include timeline/events
@@ -38,7 +38,7 @@ local function add_to_latest(latest, gained, decisions)
   return latest
 end
 
--- `traffic` is what `collect.lua` read of the partition: its counts, events and latest actions, and when its log begins.
+-- `traffic` is what `collect.lua` read of the partitions: counts, events, the latest actions, and when the log begins.
 -- `breakdown` is that of the lessons just learned, if there were any.
 local function extend_timeline(traffic, breakdown)
   if traffic.generation ~= redis.call('HGET', META, 'generation') then return end

@@ -12,7 +12,7 @@ from driftarm.redis.scripts import Script
 READ_PERIODS = Script("timeline/read_periods", HOME)
 
 Ring = Literal["10m", "6h", "14d"]
-Trouble = Literal["unknown", "late", "out_of_range", "set_aside"]  # with a reward
+Trouble = Literal["unknown", "late", "out_of_range", "set_aside", "skipped_zeros"]  # with a reward
 
 # The seconds in a period, and the periods.
 RINGS: dict[Ring, tuple[int, int]] = {"10m": (2, 300), "6h": (60, 360), "14d": (1800, 672)}

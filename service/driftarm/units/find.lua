@@ -1,4 +1,6 @@
 #!lua flags=no-writes
--- Returns a unit's decisions in the log, the ids of those that are open, its number of sticky keys, and its exposures.
+-- Returns a unit's decisions in the log, the ids of those that are open and their times, its number of sticky keys,
+-- and its exposures.
 -- include units/held
-return {(logged()), find(open_key, '', most), #sticky_keys(), unexpired(caps_key)}
+local ids, times = find(open_key, '', most)
+return {(logged()), ids, times, #sticky_keys(), unexpired(caps_key)}

@@ -6,7 +6,7 @@
 local unit, open_key, caps_key, most = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 if redis.call('EXISTS', PARTITION) == 0 then return nil end
 
--- The id and offset of each of its decisions in the log, newest first; and the offset of the next, if any is left.
+-- The id, offset and time of each of its decisions in the log, newest first; and the offset of the next, if any is left.
 local function logged()
   local MAX_BYTES = 4 * 2 ^ 20
   local found, bytes, offset = {}, 0, tonumber(redis.call('ZSCORE', UNIT_HEADS, unit))
@@ -14,7 +14,8 @@ local function logged()
     local previous, request = unit_request(offset)
     if not previous then break end
     if #found == most or bytes > MAX_BYTES then return found, offset end
-    found[#found + 1] = {(select(2, values_of(entry_at(offset)))), offset}
+    local time, id = values_of(entry_at(offset))
+    found[#found + 1] = {id, offset, time}
     offset, bytes = previous, bytes + #request
   end
   return found

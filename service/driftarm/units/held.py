@@ -1,12 +1,14 @@
 """Finding and erasing one unit. Both follow indexes, so their cost does not grow with the log."""
 
 from contextlib import suppress
+from operator import itemgetter
 
 from msgspec import Struct
 
-from driftarm.bandits.partition import read_home, run_on_partition
+from driftarm.bandits.partition import count_partitions, on_each, read_home, run_on_partition
+from driftarm.bandits.placement import FIRST
 from driftarm.budgets.ledgers import CAPS, load_exposures
-from driftarm.join.lookup import FoundDecision, look_up
+from driftarm.join.lookup import FoundDecision, Logged, look_up
 from driftarm.lift.measuring import READ_UNITS
 from driftarm.redis.connection import Connection
 from driftarm.redis.keys import HOME, PARTITION
@@ -36,29 +38,41 @@ class HeldUnit(Struct):
 
 async def find_unit(connection: Connection, bandit: str, unit: str) -> HeldUnit:
     [salt] = await read_home(connection, bandit, "salt")
-    logged, open_ids, sticky_keys, exposures = await run_on_partition(
-        connection, bandit, FIND, *_keys(unit, salt), MAX_COUNTED
+    replies = await on_each(
+        range(await count_partitions(connection, bandit)),
+        lambda number: run_on_partition(
+            connection, bandit, FIND, *_keys(unit, salt), MAX_COUNTED, partition=number
+        ),
     )
-    logged_ids, decisions = {decision_id for decision_id, _ in logged}, []
-    places = [*logged, *((each, None) for each in open_ids if each not in logged_ids)]
-    for decision_id, offset in places[:MAX_LISTED]:
+    listed: list[tuple[int, bytes, Logged | None]] = []
+    for number, (logged, open_ids, open_times, _, _) in enumerate(replies):
+        listed += [(int(time), id, Logged(number, offset)) for id, offset, time in logged]
+        logged_ids = {id for id, _, _ in logged}
+        listed += [(t, id, None) for id, t in zip(open_ids, open_times, strict=True) if id not in logged_ids]
+    decisions = []
+    for _, decision_id, at in sorted(listed, key=itemgetter(0), reverse=True)[:MAX_LISTED]:
         with suppress(NotFound):  # it has been trimmed meanwhile
-            decisions.append(await look_up(connection, bandit, decision_id.decode(), offset=offset))
+            decisions.append(await look_up(connection, bandit, decision_id.decode(), at=at))
     _, [measured] = await connection.run_on(bandit, READ_UNITS, place_of(salted(unit, salt)))
-    return HeldUnit(decisions, len(places), sticky_keys, _count(exposures), bool(measured))
+    *_, sticky_keys, exposures = replies[FIRST]
+    return HeldUnit(decisions, len(listed), sticky_keys, _count(exposures), bool(measured))
 
 
 async def erase_unit(connection: Connection, bandit: str, unit: str) -> Erased:
     [salt], erased = await read_home(connection, bandit, "salt"), Erased(0, 0, 0)
-    while True:
-        decisions, sticky_keys, exposures = await run_on_partition(
-            connection, bandit, ERASE, *_keys(unit, salt), MAX_COUNTED
-        )
-        erased.decisions += decisions
-        erased.sticky_keys += sticky_keys
-        erased.exposures += _count(exposures)
-        if not (decisions or sticky_keys):
-            break
+
+    async def erase(partition: int) -> None:
+        while True:
+            decisions, sticky_keys, exposures = await run_on_partition(
+                connection, bandit, ERASE, *_keys(unit, salt), MAX_COUNTED, partition=partition
+            )
+            erased.decisions += decisions
+            erased.sticky_keys += sticky_keys
+            erased.exposures += _count(exposures)
+            if not (decisions or sticky_keys):
+                break
+
+    await on_each(range(await count_partitions(connection, bandit)), erase)
     await connection.run_on(bandit, LEAVE_LIFT, place_of(salted(unit, salt)))
     return erased
 

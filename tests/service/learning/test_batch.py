@@ -1,5 +1,5 @@
+from driftarm.learning.backlog import Entry
 from driftarm.learning.batch import read_chunk
-from driftarm.learning.stream import Entry
 from driftarm_policies.join.lesson import Lesson
 from driftarm_policies.join.ticket import Ticket
 from driftarm_policies.offers.forms import NamedChoice

@@ -13,7 +13,7 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.learning import Progress
 from driftarm_policies.storage.codec import encoder
 from driftarm_policies.storage.records import load_lesson
-from tests.support import eventually, hold_up_learning
+from tests.support import eventually, hold_up_learning, serving
 
 
 def test_an_entry_that_cannot_be_learned_is_set_aside_and_the_rest_go_on(service, store, new_bandit):
@@ -92,3 +92,21 @@ def test_decisions_leave_nothing_behind(service, store, new_bandit):
         keys = [key(name, part) for part in ("records", "outcomes", "closing", "expiring")]
         eventually(lambda keys=keys: not store.exists(*keys))
         assert service.settled(name)["learned"] == (0 if rules["default_reward"] is None else 50)
+
+
+def test_a_learner_far_behind_samples_the_zeros_and_says_so_and_counts_them_all(own_redis_url, own_store):
+    with serving("--redis-url", own_redis_url, "--max-backlog", 50_000) as service:
+        hold_up_learning(own_store, "default")
+        for reward in (0, 1):
+            service.reward("default", service.decide("default")["id"], reward)
+        zero, one = [entry[b"lesson"] for _, entry in own_store.xrange(key("default", "stream"))]
+        with own_store.pipeline() as pipeline:
+            for turn in range(1, 5_001):
+                pipeline.xadd(key("default", "stream"), {"lesson": zero if turn % 50 else one})
+            pipeline.execute()
+        own_store.delete(key("default", "lease"))
+        stats = service.settled("default", 60)
+        assert (stats["learned"], stats["reward_sum"]) == (5_002, 101) and stats["skipped_zeros"] > 1_000
+        assert service.metric("driftarm_skipped_zeros_total") == stats["skipped_zeros"]
+        assert "sample of the zeros" in service.log()
+        assert "Learning from a sample" in service.get("/dashboard/bandits/default").text
