@@ -5,7 +5,7 @@ those was learned once.
 """
 
 import time
-from collections import Counter
+from collections import ChainMap, Counter
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -46,7 +46,7 @@ def check(under_test, history):
         verdict.repeats += 1
         if first.action != repeat.action:
             verdict.wrong.append(f"a sticky key changed its action, from {first} to {repeat}")
-    _check_shop(service, under_test.redis, history, verdict)
+    _check_shop(service, under_test, history, verdict)
     for bandit in (each for each in history.bandits if each != "shop"):
         stats, log = service.settled(bandit, 60), service.joined_log(bandit)
         log = [entry | {"id": (entry["id"], entry.get("slot"))} for entry in log]
@@ -72,15 +72,15 @@ def check(under_test, history):
     return verdict
 
 
-def _check_shop(service, redis, history, verdict):
+def _check_shop(service, under_test, history, verdict):
     """Its windows are open, so its records, and not the log, say what went to the learner.
 
     That is not every reward that was heard, since a lesser event waits for its decision's write-off.
     """
 
     def is_at_rest():
-        before, stats = _taught(redis), service.settled("shop", 60)
-        return _taught(redis) == before and (before, stats)
+        before, stats = _taught(under_test), service.settled("shop", 60)
+        return _taught(under_test) == before and (before, stats)
 
     taught, stats = eventually(is_at_rest, 60)
     found = {
@@ -103,10 +103,12 @@ def _check_shop(service, redis, history, verdict):
     _check_stories("shop", history, rewards, verdict)
 
 
-def _taught(redis):
+def _taught(under_test):
     """By id, the reward that each of the shop's decisions has sent to the learner, if it has sent any."""
+    numbers = range(under_test.partitions["shop"])
     records, outcomes, dictionaries = (
-        redis.call("HGETALL", key("shop", name)) for name in ("records", "outcomes", "dictionaries")
+        ChainMap(*[under_test.redis.call("HGETALL", key("shop", name, number)) for number in numbers])
+        for name in ("records", "outcomes", "dictionaries")
     )
     taught = {}
     for id in records.keys() & outcomes.keys():

@@ -108,8 +108,8 @@ def empty_redis(system, history, rng):
     began = time.monotonic()
     system.redis.call("FLUSHALL")
     eventually(lambda: system.replicas[0].get("/bandits/default").is_success)
-    for bandit, config in BANDITS.items():
-        _send_to_any(system, rng, "PUT", f"/bandits/{bandit}", config)
+    for bandit in BANDITS:
+        _send_to_any(system, rng, "PUT", f"/bandits/{bandit}", system.config(bandit))
         history.resets[bandit] = began, time.monotonic()
     ads.put_budgets(partial(_send_to_any, system, rng))
     history.resets["ads"] = began, time.monotonic()
@@ -120,13 +120,28 @@ def empty_redis(system, history, rng):
 def reconfigure(system, history, rng):
     bandit = rng.choice(list(BANDITS))
     _send_to_any(
-        system, rng, "PUT", f"/bandits/{bandit}", BANDITS[bandit] | {"min_probability": rng.random()}
+        system, rng, "PUT", f"/bandits/{bandit}", system.config(bandit) | {"min_probability": rng.random()}
     )
+
+
+def raise_partitions(system, history, rng):
+    for bandit in rng.sample(list(BANDITS), 4):
+        system.partitions[bandit] += rng.randint(1, 2)
+        changes = {"partitions": system.partitions[bandit]}
+        _send_to_any(system, rng, "PATCH", f"/bandits/{bandit}", changes)
+
+
+def move_slots(system, history, rng):
+    """Those of some homes and partitions. A slot's scripts are refused while its keys are on their way."""
+    for bandit in rng.sample(list(BANDITS), 3):
+        began, name = time.monotonic(), rng.choice(["meta", "partition", "partition"])
+        system.redis.move_slot(key(bandit, name, rng.randrange(system.partitions[bandit])), rng.random())
+        history.unhealthy.append((began, time.monotonic() + 0.5))
 
 
 def ramp(system, history, rng):
     for share in (0, 0.5, 0.9, 1, 0.3):
-        config = BANDITS["ramped"] | {"rollout": {"share": share, "max_loss": rng.choice([None, 0.5])}}
+        config = system.config("ramped") | {"rollout": {"share": share, "max_loss": rng.choice([None, 0.5])}}
         _send_to_any(system, rng, "PUT", "/bandits/ramped", config)
         time.sleep(0.15)
 
@@ -140,7 +155,7 @@ def roll_back(system, history, rng):
 
 def reset(system, history, rng):
     began = time.monotonic()
-    _send_to_any(system, rng, "PUT", "/bandits/volatile?reset=true", BANDITS["volatile"])
+    _send_to_any(system, rng, "PUT", "/bandits/volatile?reset=true", system.config("volatile"))
     history.resets["volatile"] = began, time.monotonic()
 
 
@@ -148,7 +163,7 @@ def delete(system, history, rng):
     began = time.monotonic()
     _send_to_any(system, rng, "DELETE", "/bandits/volatile")
     time.sleep(0.1)
-    _send_to_any(system, rng, "PUT", "/bandits/volatile", BANDITS["volatile"])
+    _send_to_any(system, rng, "PUT", "/bandits/volatile", system.config("volatile"))
     history.resets["volatile"] = began, time.monotonic()
     system.warm()
 
@@ -170,7 +185,15 @@ SLOW = [
     *(kill_worker, kill_learner, pause_learner, keep_learners_away, delay_replies),
     *(demote_primary, fill_backlog, send_large_requests),
 ]
-QUICK = [kill_redis, drop_replies, flush_scripts, fill_redis, reconfigure, reset, delete, ramp, roll_back]
+QUICK = [
+    *(kill_redis, drop_replies, flush_scripts, fill_redis),
+    *(reconfigure, raise_partitions, reset, delete, ramp, roll_back),
+]
+# The faults of one round, on a Redis that has replicas.
+ROUNDS = {
+    "Sentinel": [*[fail_over] * 10, raise_partitions],
+    "Cluster": [*[fail_over] * 10, *[raise_partitions] * 4, *[move_slots] * 6],
+}
 
 
 @cache

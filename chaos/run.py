@@ -28,9 +28,9 @@ def episode(under_test, chosen, seed):
 
 
 def campaign(topology, count, seed):
-    """So many faults, on one server or else as failovers. Returns the problems that were found."""
+    """So many faults, on one server or else with replicas. Returns the problems that were found."""
     rng, total, struck = random.Random(seed), Verdict(), Counter()
-    kinds = [faults.fail_over] * 10 if topology else [*faults.SLOW, *faults.QUICK * 4]
+    kinds = faults.ROUNDS[topology] if topology else [*faults.SLOW, *faults.QUICK * 4]
     with system(topology) if count else nullcontext() as under_test:
         while struck.total() < count:
             chosen = rng.sample(kinds, min(len(kinds), count - struck.total()))
@@ -44,8 +44,8 @@ def campaign(topology, count, seed):
     return [*(f"{id} was lost" for id in total.lost), *total.wrong]
 
 
-def main(count: int = 900, sentinel: int = 50, cluster: int = 50, seed: int = 0):
-    """So many faults on one server, and beside those, so many failovers of each kind."""
+def main(count: int = 900, sentinel: int = 55, cluster: int = 100, seed: int = 0):
+    """So many faults on one server, and beside those, so many under Sentinel and on a cluster."""
     with ProcessPoolExecutor(2) as pool:
         found = pool.map(_reported, [None, "Sentinel", "Cluster"], [count, sentinel, cluster], [seed] * 3)
         if problems := [problem for each in found for problem in each]:

@@ -48,10 +48,14 @@ class System:
             self.replicas = list(pool.map(self._start, [free_port(), free_port()]))
 
     def reset_bandits(self):
-        for name, config in BANDITS.items():
-            send(self.replicas[0], "PUT", f"/bandits/{name}?reset=true", config)
+        self.partitions = dict.fromkeys(BANDITS, 1)
+        for name in BANDITS:
+            send(self.replicas[0], "PUT", f"/bandits/{name}?reset=true", self.config(name))
         ads.put_budgets(partial(send, self.replicas[0]))
         self.warm()
+
+    def config(self, bandit):
+        return BANDITS[bandit] | {"partitions": self.partitions[bandit]}
 
     def warm(self):
         """A worker can decide through an outage only for a bandit that it has met."""

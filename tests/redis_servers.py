@@ -136,6 +136,22 @@ class ReplicatedCluster:
         old.start()
         self._wait_until_whole()
 
+    def move_slot(self, key, draw):
+        """To another primary, key by key, as `redis-cli --cluster reshard` does. `draw` picks which."""
+        slot = self.primaries[0].call("CLUSTER", "KEYSLOT", key)
+        with redis.RedisCluster.from_url(self.primaries[0].url, protocol=2) as client:
+            port = client.get_node_from_key(key).port
+        [source], others = (
+            [each for each in self.primaries if (each.port == port) == own] for own in (True, False)
+        )
+        target = others.pop(int(draw * len(others)))
+        target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.call("CLUSTER", "MYID"))
+        source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", name := target.call("CLUSTER", "MYID"))
+        while keys := source.call("CLUSTER", "GETKEYSINSLOT", slot, 3):
+            source.call("MIGRATE", "127.0.0.1", target.port, "", 0, 5_000, "KEYS", *keys)
+        for node in (target, source, *others):
+            node.call("CLUSTER", "SETSLOT", slot, "NODE", name)
+
     def _wait_until_whole(self):
         def is_whole(node):
             flags = [line.split()[2] for line in node.call("CLUSTER", "NODES").splitlines()]
