@@ -77,6 +77,8 @@ loadtest: $(BENCH)
 	$(BIN)/python -m loadtest.scenarios
 	$(BIN)/python -m loadtest.speed
 	$(BIN)/python -m loadtest.costs
+	$(BIN)/python -m loadtest.learner
+	$(BIN)/python -m loadtest.partitions
 	$(BIN)/python -m loadtest.overload
 	$(BIN)/python -m loadtest.dashboard
 	$(BIN)/python -m loadtest.footprint
@@ -90,6 +92,7 @@ benchmarks: $(BENCH)
 	$(BIN)/python -m benchmarks.production --retime
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.sensitivity
+	$(BIN)/python -m benchmarks.batches
 	$(BIN)/python -m benchmarks.delays
 	$(BIN)/python -m benchmarks.budgets
 	$(BIN)/python -m benchmarks.robustness

@@ -119,23 +119,6 @@ def memory():
     )
 
 
-def ceiling():
-    """What limits one bandit, however many workers decide for it."""
-    for question in (rig.vectors, rig.named):
-        with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
-            store.set(key("default", "lease"), "nobody")
-            before = rig.processor_seconds(pid := store.info()["process_id"])
-            rig.drive(service, question, seconds=10)
-            backlog, started = service.stats("default")["pending"], time.perf_counter()
-            store.delete(key("default", "lease"))
-            service.settled("default", 120)
-            rate, cost = (
-                backlog / (time.perf_counter() - started),
-                (rig.processor_seconds(pid) - before) / backlog,
-            )
-        print(f"{question.__name__}: a learner takes {rate:,.0f} a second; Redis {1e6 * cost:.0f} us a round")
-
-
 def neighbour():
     """One bandit's latency while another, of the widest kind, learns a backlog in the same worker."""
     with rig.valkey() as url, rig.driftarm(url) as service, redis.from_url(url) as store:
@@ -190,7 +173,6 @@ PARTS = {
         idle,
         open_decisions,
         memory,
-        ceiling,
         neighbour,
         outage,
         backup,

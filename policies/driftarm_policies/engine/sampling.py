@@ -14,7 +14,7 @@ from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.join.lesson import Lesson
 
 MOST_WEIGHT = 16
-ZEROS_KEPT = 4  # at least, for each other reward. That keeps 4/5 of the information (Ury 1975).
+ZEROS_KEPT = 8  # at least, for each other reward. That keeps 8/9 of the information (Ury 1975).
 
 
 def sample_zeros(

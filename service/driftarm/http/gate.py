@@ -122,6 +122,7 @@ class Gate:
 
     def _count_in(self, body: bytes) -> None:
         """A request is in flight only once its body has come, so a slow client takes no room."""
+        _check_size(len(body))
         if self._requests >= self._max_requests:
             raise _overloaded(f"{self._max_requests} requests (--max-in-flight)")
         self._check_room(len(body))
