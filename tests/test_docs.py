@@ -58,6 +58,7 @@ def test_the_python_example():
         "budgets.md",
         "personalizer.md",
         "rewards.md",
+        "scaling.md",
     ],
 )
 def test_the_guides(fresh_service, tmp_path, page):

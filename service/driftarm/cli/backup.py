@@ -76,12 +76,13 @@ def restore(
         for name, path, (header, config) in zip(names, paths, checked, strict=True):
             route = f"{bandit_path(name)}/backup?replace={replace}"
             with remote.stream("PUT", route, _chunks(path)) as reply:
-                kept = msgspec.json.decode(reply.read(), type=BanditInfo).config["log_megabytes"]
+                kept = msgspec.json.decode(reply.read(), type=BanditInfo).config
             console().print(f"Restored {name} from {path}.", soft_wrap=True)
             if name != header.bandit:
                 warn(f"{name} now has the stats and lift of {header.bandit}. `promote` takes only a model.")
-            if config and kept != config.log_megabytes:
-                warn(f"{name} keeps its `log_megabytes` of {kept:g}, since the backup's would trim its log.")
+            for setting in ("log_megabytes", "partitions"):
+                if config and (value := kept[setting]) != getattr(config, setting):
+                    warn(f"{name} keeps its `{setting}` of {value:g}, since the backup's would trim its log.")
 
 
 def promote(

@@ -19,6 +19,7 @@ from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards, count_reward, sighting
 from driftarm.runtime.errors import Unavailable
 from driftarm.runtime.names import checked_name
+from driftarm_policies.api.errors import Conflict, InvalidInput, NotFound
 from driftarm_policies.api.limits import MAX_SEARCHED_DECISIONS
 from driftarm_policies.api.messages import Acknowledgement, RewardRequest
 from driftarm_policies.join.keys import keys_of, retry_key
@@ -70,7 +71,16 @@ class Finder:
             count_reward(request, "unknown_decision", 0)
             raise no_open_decision(request)
         named = replace(request, id=decision_id, unit=None, sticky=None)
-        return Acknowledgement((await self._rewards.report(named, call.retry_key)).status, decision_id)
+        try:
+            return Acknowledgement((await self._rewards.report(named, call.retry_key)).status, decision_id)
+        except (Conflict, InvalidInput, NotFound):
+            if (
+                call.retry_key and copy.config.partitions > 1
+            ):  # so that it may be sent again, for a later decision
+                await self._joiner.send(
+                    request.bandit, (ClaimCall(decision_id, call.retry_key, 0), ())
+                ).answer
+            raise
 
     async def _find(self, request: RewardRequest, call: FindCall) -> str | None:
         listed: list[tuple[int, str, int]] = []

@@ -165,7 +165,7 @@ end
 
 function handle.claim(call)
   local key = 'retry:' .. call.retry_key
-  if unexpired(key) == '' then keep_until(NOW + call.microseconds, key, call.id) end
+  if unexpired(key) == '' or unexpired(key) == call.id then keep_until(NOW + call.microseconds, key, call.id) end
   return unexpired(key)
 end
 

@@ -52,7 +52,7 @@ class ClaimCall(Call, tag="claim"):
     """Give a reward's retry key to this decision, unless another has it. The reply is the id that has it."""
 
     retry_key: str
-    microseconds: int
+    microseconds: int  # 0 gives up this decision's claim
 
 
 class FindCall(Call, tag="find"):

@@ -9,7 +9,7 @@ import logging
 import time
 from itertools import islice
 
-from driftarm.join.calls import MAX_CALLS
+from driftarm.join.calls import MAX_CALLS, ReadCall
 from driftarm.join.joiner import Joiner
 from driftarm.join.placing import find_record
 from driftarm.join.rewards import Rewards
@@ -48,7 +48,10 @@ class Corrections:
         return request.action is None and (is_wary or (request.bandit, request.id) in self._pending)
 
     async def let_precede(self, request: RewardRequest) -> None:
-        await find_record(self._joiner, request.bandit, request.id or "").answer  # Redis is back
+        if request.id:  # either call shows that Redis is back
+            await find_record(self._joiner, request.bandit, request.id).answer
+        else:
+            await self._joiner.send(request.bandit, (ReadCall(""), ())).answer
         await asyncio.sleep(HEAD_START_SECONDS)
         if correction := self._pending.get((request.bandit, request.id)):
             self._send(correction)

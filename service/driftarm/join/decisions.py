@@ -7,10 +7,12 @@ again with what Redis told it. The requests of one turn take each of these steps
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from itertools import groupby
 from secrets import token_urlsafe
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from driftarm.bandits.cache import SnapshotCache
@@ -35,7 +37,7 @@ from driftarm.runtime.names import checked_name
 from driftarm_policies.api.errors import InvalidInput, NotFound
 from driftarm_policies.api.messages import DEFAULT_BANDIT, Decision, from_json
 from driftarm_policies.budgets.eligibility import Ledger
-from driftarm_policies.engine.decider import Decided, Declined
+from driftarm_policies.engine.decider import Decided, Declined, Inquiry
 from driftarm_policies.join.reducer import Correction, repeat
 from driftarm_policies.offers.conditions import read_conditions
 from driftarm_policies.offers.fingerprints import fingerprint
@@ -77,7 +79,8 @@ class Decisions:
         self._corrections, self._ledgers = corrections, Ledgers()
         self._clock, self.stopwatch = connection.time, connection.stopwatch
         self.admission, self._timeout_seconds = admission, 0.75 * timeout_ms / 1000  # leaves time to reply
-        self._turns: set[asyncio.Task[float]] = set()
+        self._turns: set[asyncio.Task[None]] = set()
+        self._deciding_again = asyncio.Lock()
 
     def deadline(self, timeouts: int = 1) -> float:
         return self.stopwatch.now + timeouts * self._timeout_seconds
@@ -85,8 +88,8 @@ class Decisions:
     def decide(self, body: bytes) -> asyncio.Future[Decision]:
         return self.admission.submit(bandit_of(body), body, self._start_turn)
 
-    async def serve(self, turn: list[Waiting], deadline: float) -> float:
-        """Answer some requests of one bandit. Returns the deadline, as far as their work has moved it."""
+    async def start(self, turn: list[Waiting], deadline: float) -> list[Attempt]:
+        """Decide some requests of one bandit, and send the calls that `finish` is to wait for."""
         read = []
         for each in turn:
             try:
@@ -94,18 +97,30 @@ class Decisions:
             except InvalidInput as error:
                 if not each.answer.done():
                     each.answer.set_exception(error)
-        await self.answer(read)
-        return max([asked.deadline for asked in read], default=deadline)
+        return await self.attempt(read)
 
-    async def answer(self, turn: list[Asked]) -> None:
+    async def finish(self, attempts: list[Attempt]) -> None:
+        """Those that wait for different partitions go on apart, so a hung node holds up only its own."""
+        while attempts:
+            by_route = defaultdict[object, list[Attempt]](list)
+            for each in attempts:
+                by_route[each.exchange and each.exchange.route].append(each)
+            if len(by_route) > 1:
+                await asyncio.gather(*map(self.finish, by_route.values()))
+                return
+            steps = [await self._advance(each) for each in attempts]
+            attempts = [step for step in steps if isinstance(step, Attempt)]
+            if again := [step for step in steps if isinstance(step, Asked)]:
+                async with self._deciding_again:  # one turn in each pass of the event loop
+                    await asyncio.sleep(0)
+                attempts += await self.attempt(again)
+
+    async def attempt(self, turn: list[Asked]) -> list[Attempt]:
         try:
-            attempts = await self._attempt(turn)
-            while attempts:
-                steps = [await self._advance(attempt) for attempt in attempts]
-                attempts = [step for step in steps if isinstance(step, Attempt)]
-                attempts += await self._attempt([step for step in steps if isinstance(step, Asked)])
+            return await self._attempt(turn)
         except Exception as error:
             fail_all(turn, error)
+            return []
 
     async def load(self, bandit: str, deadline: float) -> tuple[BanditCopy, float]:
         """What the worker does not hold is waited for with no limit, so that wait moves the deadline back.
@@ -117,7 +132,10 @@ class Decisions:
         return copy, deadline if is_held else deadline + self.stopwatch.now - began
 
     def _start_turn(self, turn: list[Waiting]) -> None:
-        self._turns.add(task := tasks.spawn("turn", self.serve(turn, self.deadline())))
+        async def serve() -> None:
+            await self.finish(await self.start(turn, self.deadline()))
+
+        self._turns.add(task := tasks.spawn("turn", serve()))
         task.add_done_callback(self._turns.discard)
 
     async def _attempt(self, turn: list[Asked], *, is_last_try: bool = False) -> list[Attempt]:
@@ -182,24 +200,26 @@ class Decisions:
         return Attempt(asked, Grounds(copy, None, asked.stuck))
 
     def _decide_and_send(self, attempts: list[Attempt]) -> None:
-        ready = [attempt for attempt in attempts if self._gather_ledger(attempt)]
-        for _, run in groupby(ready, lambda attempt: id(attempt.grounds.bandit)):
-            alike = list(run)
-            results = alike[0].decider().decide_all([attempt.inquiry() for attempt in alike])
-            for attempt, decided in zip(alike, results, strict=True):
+        ready: list[tuple[Attempt, Inquiry]] = []
+        for attempt in attempts:
+            try:
+                ready += [(attempt, attempt.inquiry())] if self._gather_ledger(attempt) else []
+            except InvalidInput as refusal:
+                attempt.decided = refusal
+            except msgspec.DecodeError as error:  # what Redis holds for one request may be damaged
+                attempt.asked.fail(error)
+        for _, run in groupby(ready, lambda pair: id(pair[0].grounds.bandit)):
+            alike, inquiries = zip(*run, strict=True)
+            for attempt, decided in zip(alike, alike[0].decider().decide_all(inquiries), strict=True):
                 attempt.decided = decided
                 if not isinstance(decided, InvalidInput):
                     self._send(attempt, decided)
 
     def _gather_ledger(self, attempt: Attempt) -> bool:
-        """Say whether it can be decided now. If not, it is refused, or Redis is asked for what it lacks."""
+        """Say whether it can be decided now. If not, Redis is asked for what it lacks."""
         asked, request, copy = attempt.asked, attempt.asked.request, attempt.grounds.bandit
-        try:
-            if not (conditions := read_conditions(request, attempt.grounds.stored)):
-                return True
-        except InvalidInput as error:
-            attempt.decided = error
-            return False
+        if not (conditions := read_conditions(request, attempt.grounds.stored)):
+            return True
         if not (wanted := Wanted.of(conditions, request.unit, copy.rollout.salt)):
             attempt.ledger = Ledger(conditions, self._clock())
             return True

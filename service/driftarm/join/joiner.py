@@ -50,6 +50,7 @@ class OneCall:
     def __init__(self, attached: Attached, answer: asyncio.Future[tuple[Any, int]], partition: int) -> None:
         self.attached, self.answer, self.partition = attached, answer, partition
         self.size = sum(map(len, attached[1]))
+        self.route: tuple[int, ...] = (partition,)  # the partitions that it is expected to need
 
     def call(self) -> Attached:
         return self.attached

@@ -30,6 +30,7 @@ class Placing(OneCall):
         self._places = places
         self._plan(places, is_shared=is_shared)
         super().__init__(attached, answer, self._steps[-1])
+        self.route = tuple(self._steps)
 
     def call(self) -> Attached:
         if len(self._steps) == 1:

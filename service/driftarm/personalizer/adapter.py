@@ -96,7 +96,7 @@ class Adapter:
             body = msgspec.json.encode(msgspec.structs.replace(request, baseline=baseline))
             asked = Asked.read(body, self._joiner.loop.create_future(), deadline)
             asked.has_baseline = True
-            await self._decisions.answer([asked])
+            await self._decisions.finish(await self._decisions.attempt([asked]))
             return await asked.answer
 
         if copy.config.rollout.needs_baseline:

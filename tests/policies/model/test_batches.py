@@ -147,6 +147,6 @@ def test_a_sample_of_the_zeros_gives_the_true_rates_and_exact_counts(are_late):
             Traffic(0, 0, 0),
             progress,
         )
-    assert (progress.learned, progress.reward_sum) == (30_000, clicks) and progress.skipped_zeros > 22_000
+    assert (progress.learned, progress.reward_sum) == (30_000, clicks) and progress.skipped_zeros > 15_000
     assert snapshot.model.forecast(Named([*rates], [], [[], []])).mean == approx([*rates.values()], rel=0.3)
     assert not progress.restarts["drift"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -9,6 +10,7 @@ from itertools import count
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from redis.crc import key_slot
 from scipy import stats
 
 from driftarm.bandits.placement import places_of
@@ -69,7 +71,9 @@ def test_a_cursor_reads_as_it_was_written(places):
 
 
 def test_every_partition_has_decisions_and_all_are_learned_and_counted(service, replica, store, new_bandit):
-    name = new_bandit({"partitions": 5, "rewards": {"events": {"click": {"worth": 2}}}})
+    name = new_bandit(
+        {"partitions": 5, "rewards": {"default_reward": None, "events": {"click": {"worth": 2}}}}
+    )
     decide_all(service, name, ids("d"))
     assert all(store.hlen(key(name, "records", number)) for number in range(5))
     for id in ids("d"):
@@ -189,6 +193,18 @@ def test_tries_of_one_reward_that_race_with_new_decisions_count_once(service, re
         assert Counter(pool.map(send, range(120)))["accepted"] == 20 == service.stats(name)["rewards"]
 
 
+def test_a_reward_by_unit_that_was_refused_can_go_to_a_later_decision(service, new_bandit):
+    name = new_bandit({"partitions": 4})
+    body = {"bandit": name, "unit": "u", "reward": 1}
+    service.decide(name, unit="u")
+    statuses = [service.post("/reward", json=body | {"reward_id": id}).status_code for id in "ab"]
+    later = service.decide(name, unit="u")["id"]
+    assert (
+        statuses == [200, 409]
+        and service.post("/reward", json=body | {"reward_id": "b"}).json()["id"] == later
+    )
+
+
 def test_a_restart_follows_the_rewards_of_every_partition(service, store, new_bandit):
     name = new_bandit({"partitions": 4, **SKIPPING})
     hold_up_learning(store, name)
@@ -233,15 +249,37 @@ def test_a_backup_has_every_partition(service, store, new_bandit, target_has):
     ]
 
 
-def test_no_node_of_three_runs_half_of_a_bandits_commands(tmp_path):
-    with cluster(tmp_path) as nodes, serving("--redis-url", nodes[0].url, "--redis-cluster") as service:
+@pytest.fixture(scope="module")
+def on_three_nodes(tmp_path_factory):
+    with (
+        cluster(tmp_path_factory.mktemp("cluster")) as nodes,
+        serving("--redis-url", nodes[0].url, "--redis-cluster", "--decide-timeout-ms", 150) as service,
+    ):
         raise_to(service, "default", 16)
-        before = [node.call("INFO")["total_commands_processed"] for node in nodes]
-        for turn in range(4):
-            decide_all(service, "default", made := ids(f"{turn}-", 500), actions=AB)
-            assert reward_all(service, "default", made) == {"accepted": 500}
-        assert service.settled("default")["learned"] == 2_000
-        run = [
-            node.call("INFO")["total_commands_processed"] - at for node, at in zip(nodes, before, strict=True)
-        ]
+        yield nodes, service
+
+
+def test_no_node_of_three_runs_half_of_a_bandits_commands(on_three_nodes):
+    nodes, service = on_three_nodes
+    before = [node.call("INFO")["total_commands_processed"] for node in nodes]
+    for turn in range(4):
+        decide_all(service, "default", made := ids(f"{turn}-", 500), actions=AB)
+        assert reward_all(service, "default", made) == {"accepted": 500}
+    assert service.settled("default")["learned"] == 2_000
+    run = [node.call("INFO")["total_commands_processed"] - at for node, at in zip(nodes, before, strict=True)]
     assert max(run) < sum(run) / 2
+
+
+def test_a_node_that_hangs_costs_only_the_decisions_whose_ids_it_has(on_three_nodes):
+    def node_of(partition):
+        return key_slot(key("default", "records", partition)) * 3 // 16_384
+
+    (nodes, service), hung = on_three_nodes, (node_of(0) + 1) % 3
+    action = service.decide("default", MANY, sticky="k")["action"]
+    nodes[hung].process.send_signal(signal.SIGSTOP)
+    try:
+        made = decide_all(service, "default", ids("while hung", 150), sticky="k")  # each takes a second try
+    finally:
+        nodes[hung].process.send_signal(signal.SIGCONT)
+    healthy = [each for each in made if node_of(places_of(each["id"], 16)[0]) != hung]
+    assert {(each["action"], each["recorded"]) for each in healthy} == {(action, True)} and len(healthy) < 150
