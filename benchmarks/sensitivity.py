@@ -73,6 +73,7 @@ def regret_with(file, name, factor, rounds, seeds):
 
 
 def main(
+    names: Annotated[list[str] | None, typer.Argument(help="Constants. Default: all.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3_000,
     seeds: Annotated[int, typer.Option(min=1)] = 1,
     processes: Annotated[int, typer.Option(min=1)] = 2,
@@ -86,6 +87,7 @@ def main(
 
     print("| In | Constant | Factor | Smaller | Larger |\n|---|---|--:|--:|--:|")
     changes = [(file, *change) for file, factors in CONSTANTS.items() for change in factors.items()]
+    changes = [change for change in changes if not names or change[1] in names]
     with ThreadPoolExecutor(processes) as pool:
         for line in pool.map(row, *zip(*changes, strict=True)):
             print(line, flush=True)

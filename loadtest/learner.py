@@ -18,8 +18,8 @@ from loadtest.shapes import CLICK_RATE, storefront
 NEVER_SAMPLES = "--max-backlog", 10**9
 # Each: the requests, the chance of a click or 0 for amounts, the backlog, and the learner's options.
 CASES = {
-    "vectors": (rig.vectors, 0, 100_000, NEVER_SAMPLES),
-    "storefront": (storefront, CLICK_RATE, 100_000, NEVER_SAMPLES),
+    "vectors": (rig.vectors, 0, 60_000, NEVER_SAMPLES),
+    "storefront": (storefront, CLICK_RATE, 60_000, NEVER_SAMPLES),
     "named": (rig.named, 0, 10_000, NEVER_SAMPLES),
     "sampled": (storefront, 0.02, 400_000, ()),
 }
@@ -42,7 +42,7 @@ def rate(question, click_rate, backlog, options):
         return _drain(url, store, options)
 
 
-def silent(count=40_000):
+def silent(count=30_000):
     """No reward is ever sent, so the learner must also close each decision's window."""
     rng = np.random.default_rng(0)
     with rig.valkey() as url, redis.from_url(url) as store:

@@ -17,7 +17,8 @@ def measure(nodes, service, seconds, batch):
     def totals():
         commands = [node.call("INFO")["total_commands_processed"] for node in nodes]
         times = [rig.processor_seconds(each.process.pid) for each in (service, *nodes)]
-        return np.array([service.stats("default")["learned"], times[0], sum(times[1:]), *commands])
+        stats = service.stats("default")
+        return np.array([(stats["decisions"] + stats["rewards"]) / 2, times[0], sum(times[1:]), *commands])
 
     before = totals()
     rig.drive(

@@ -29,7 +29,7 @@ from driftarm.join.recording import DICTIONARY, RECORD, Grounds, decide_call, de
 from driftarm.join.records import Seen
 from driftarm.join.rewards import Rewards, sighting
 from driftarm.redis.connection import Connection, no_answer
-from driftarm.runtime import metrics, tasks
+from driftarm.runtime import metrics
 from driftarm.runtime.admission import Admission, Waiting, pace_of
 from driftarm.runtime.errors import Unavailable
 from driftarm.runtime.logs import is_due
@@ -79,14 +79,13 @@ class Decisions:
         self._corrections, self._ledgers = corrections, Ledgers()
         self._clock, self.stopwatch = connection.time, connection.stopwatch
         self.admission, self._timeout_seconds = admission, 0.75 * timeout_ms / 1000  # leaves time to reply
-        self._turns: set[asyncio.Task[None]] = set()
         self._deciding_again = asyncio.Lock()
 
     def deadline(self, timeouts: int = 1) -> float:
         return self.stopwatch.now + timeouts * self._timeout_seconds
 
     def decide(self, body: bytes) -> asyncio.Future[Decision]:
-        return self.admission.submit(bandit_of(body), body, self._start_turn)
+        return self.admission.submit(bandit_of(body), body, self._serve)
 
     async def start(self, turn: list[Waiting], deadline: float) -> list[Attempt]:
         """Decide some requests of one bandit, and send the calls that `finish` is to wait for."""
@@ -131,12 +130,8 @@ class Decisions:
         copy = await self._cache.current(bandit, deadline)
         return copy, deadline if is_held else deadline + self.stopwatch.now - began
 
-    def _start_turn(self, turn: list[Waiting]) -> None:
-        async def serve() -> None:
-            await self.finish(await self.start(turn, self.deadline()))
-
-        self._turns.add(task := tasks.spawn("turn", serve()))
-        task.add_done_callback(self._turns.discard)
+    async def _serve(self, turn: list[Waiting]) -> None:
+        await self.finish(await self.start(turn, self.deadline()))
 
     async def _attempt(self, turn: list[Asked], *, is_last_try: bool = False) -> list[Attempt]:
         """Fetch, decide, and send. The deadline moves back by the time spent computing."""

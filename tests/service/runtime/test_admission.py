@@ -44,7 +44,7 @@ def turns_of(redis_options, requests, max_in_flight=10_000):
         settings = worker_settings(redis_options).model_copy(update={"max_in_flight": max_in_flight})
         admission, turns = Admission(settings), []
 
-        def serve(turn):
+        async def serve(turn):
             turns.append((turn[0].bandit, len(turn)))
             for each in turn:
                 each.answer.set_result(None)
@@ -60,7 +60,7 @@ def turns_of(redis_options, requests, max_in_flight=10_000):
 
 def test_a_flood_is_shed_and_a_quiet_bandit_does_not_wait_behind_it(redis_options):
     turns, shed = turns_of(redis_options, [("busy", b"{}")] * 500 + [("quiet", b"{}")], max_in_flight=300)
-    assert turns == [("busy", MOST_IN_A_TURN), ("quiet", 1), ("busy", MOST_IN_A_TURN), ("busy", 35)]
+    assert turns == [("quiet", 1), ("busy", MOST_IN_A_TURN), ("busy", MOST_IN_A_TURN), ("busy", 35)]
     assert shed == {"overloaded": 501 - BURST - 100}
 
 
