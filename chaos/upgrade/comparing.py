@@ -8,6 +8,8 @@ ESTIMATES = {"mean", "lift", "low", "high", "difference", "difference_low", "dif
 # `adaptive` explores by another rule than it did, so the same model gives slightly other probabilities.
 # The most seen is 0.104, between two neighbouring prices. `earnings.py` checks that it plays as well.
 EXPLORING = 0.15
+# Two learners cut one backlog into different batches, which moves the model. The most seen is 0.0006.
+BATCHING = 0.01
 
 
 def differences(found, expected, path, leeway):
@@ -21,13 +23,13 @@ def differences(found, expected, path, leeway):
         yield f"{path} is {found!r:.200}, and should be {expected!r:.200}"
 
 
-def check_same(title, found, expected, played_by_release=()):
-    """`played_by_release` has the cases, if it was the release that gave the expected probabilities."""
-    adaptive = {case.name for case in played_by_release if case.policy["kind"] == "adaptive"}
+def check_same(title, found, expected, cases=(), leeway=EXPLORING):
+    """Those of `cases` that are `adaptive` may differ by `leeway` in their probabilities."""
+    adaptive = {case.name for case in cases if case.policy["kind"] == "adaptive"}
     wrong = [
         difference
         for name, each in expected.items()
-        for difference in differences(found.get(name), each, f"/{name}", EXPLORING * (name in adaptive))
+        for difference in differences(found.get(name), each, f"/{name}", leeway * (name in adaptive))
     ]
     assert not wrong, "\n".join([f"{title}: {len(wrong)} differences", *wrong[:20]])
     print(f"{title}: all {len(expected)} bandits agree.")

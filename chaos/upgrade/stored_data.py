@@ -14,7 +14,7 @@ import time
 import redis
 
 from chaos.upgrade.cases import CASES
-from chaos.upgrade.comparing import check_same
+from chaos.upgrade.comparing import BATCHING, check_same
 from chaos.upgrade.release import CURRENT
 from tests.support import DRIFTARM, free_port, redis_program, run, serving
 
@@ -33,8 +33,8 @@ def check_stored_data(release, folder):
     def shown(environment, data, backups=None):
         return _shown(release, cases, environment, data, backups)
 
-    def check(title, found, expected, played_by_release=()):
-        check_same(f"{release.commit}, {title}", found, expected, played_by_release)
+    def check(title, found, expected, *leeway):
+        check_same(f"{release.commit}, {title}", found, expected, *leeway)
 
     released, upgraded, killed, restored = (*map(copy, ("old", "new", "killed")), folder / "restored")
     as_stored = shown(release.environment, released)
@@ -48,13 +48,13 @@ def check_stored_data(release, folder):
 
     as_restored = shown(release.environment, folder / "again", backups)
     check("backups", shown(CURRENT, restored, backups), as_restored, cases)
-    check("backups after the rewards", _learn(cases, CURRENT, restored, rewards), learned)
+    check("backups after the rewards", _learn(cases, CURRENT, restored, rewards), learned, cases, BATCHING)
 
     rng = random.Random(0)
     migrated = sum(_kill_while_migrating(killed, rng) for _ in range(KILLS))
     assert migrated < len(cases), "the last kill came too late"
     check(f"killed {KILLS} times while migrating", shown(CURRENT, killed), as_stored, cases)
-    check("killed, after the rewards", _learn(cases, CURRENT, killed, rewards), learned)
+    check("killed, after the rewards", _learn(cases, CURRENT, killed, rewards), learned, cases, BATCHING)
 
 
 def _embedded(data):
@@ -143,6 +143,8 @@ def _learn(cases, environment, data, rewards):
     with serving(*_embedded(data), **environment) as service:
         _reward(service, rewards)
         stats = {case.name: service.settled(case.name, 90) for case in cases}
+        for each in stats.values():  # it is sampled from the learner's batches, which are cut by its clock
+            del each["estimated_regret"]
         learned = {case.name: {"stats": stats[case.name], "play": _play(service, case)} for case in cases}
         _train(service, cases, random.Random(1))
     return learned

@@ -91,14 +91,14 @@ def learn(
     rule: Restart[Any] = policy.restart
     if rewarded and type(fresh := rule.start()) is not type(snapshot.restart_state):  # it was reconfigured
         snapshot.restart_state = fresh
-    may_forget = policy.decides_by_model and not isinstance(rule, Never)  # after any reward of a batch
     model, start = snapshot.model, 0
     while start < len(rewarded):
-        end = start + (1 if may_forget else model.batch_length(rewarded[start:]))
-        estimates = _estimate_regret(snapshot, teachings[start:end], progress, of_all=rule.reason == "drift")
+        # A rule may restart after any reward, by what the model makes of it. So it has them one at a time.
+        end = start + (model.batch_length(rewarded[start:]) if isinstance(rule, Never) else 1)
+        estimate = _estimate_regret(snapshot, teachings[start:end], progress)
         changed = model.learn(rewarded[start:end], expects_zeros=bool(snapshot.delays.curve.write_offs))
         for place, teaching in enumerate(teachings[start:end]):
-            _teach_policy(policy, snapshot, teaching, estimates.get(place), changed and not place, progress)
+            _teach_policy(policy, snapshot, teaching, estimate, changed and not place, progress)
         start = end
 
 
@@ -180,29 +180,23 @@ def restart(policy: Policy[Any], snapshot: Snapshot[Any], reason: RestartReason,
 
 
 def _estimate_regret(
-    snapshot: Snapshot[Any], batch: list[Teaching], progress: Progress, *, of_all: bool
-) -> dict[int, RegretEstimate]:
-    """By place in the batch. An estimate costs as much as ten rewards, so one may stand for them all."""
-    sampled = {
-        place: replace(offer, weight=offer.weight * each.weight)
-        for place, each in enumerate(batch)
-        if (offer := each.ticket.sampled_offer) and each.before is None
-    }
+    snapshot: Snapshot[Any], batch: list[Teaching], progress: Progress
+) -> RegretEstimate | None:
+    """An estimate costs as much as ten rewards. So one offer, drawn by weight, stands for the batch's."""
+    sampled = [
+        (e.ticket.sampled_offer, e.weight) for e in batch if e.ticket.sampled_offer and e.before is None
+    ]
     if not sampled:
-        return {}
-    rng, estimates = np.random.default_rng([snapshot.counters.seed, snapshot.counters.version]), {}
-    if len(sampled) > 1 and not of_all:
-        weights = np.cumsum([offer.weight for offer in sampled.values()])
-        place = list(sampled)[weights.searchsorted(rng.random() * weights[-1])]
-        sampled = {place: replace(sampled[place], weight=float(weights[-1]))}
-    for place, offer in sampled.items():
-        if estimate := estimate_regret(snapshot.model, offer, rng):
-            estimates[place] = estimate
-            progress.estimated_regret += estimate.weight * estimate.regret
-            progress.appraised += estimate.weight
-            progress.explored += estimate.weight * estimate.explored
-        snapshot.model.note_offer(offer.offer.description)
-    return estimates
+        return None
+    rng = np.random.default_rng([snapshot.counters.seed, snapshot.counters.version])
+    weights = np.cumsum([offer.weight * weight for offer, weight in sampled])
+    drawn, _ = sampled[weights.searchsorted(rng.random() * weights[-1]) if len(sampled) > 1 else 0]
+    if estimate := estimate_regret(snapshot.model, replace(drawn, weight=float(weights[-1])), rng):
+        progress.estimated_regret += estimate.weight * estimate.regret
+        progress.appraised += estimate.weight
+        progress.explored += estimate.weight * estimate.explored
+    snapshot.model.note_offer(drawn.offer.description)
+    return estimate
 
 
 def _note_size(snapshot: Snapshot[Any], ticket: Ticket) -> None:
