@@ -59,15 +59,16 @@ async def sync(connection: Connection, bandit: str) -> None:
         raise unknown_bandit(bandit)
 
 
-async def follow(connection: Connection, bandit: str, partition: int) -> bool:
-    """`sync` for one partition, which needs no other node if it exists. Says if the bandit still has it."""
+async def follow(connection: Connection, bandit: str, partition: int) -> None:
+    """`sync` for one partition, which needs no other partition's node if it exists."""
     [followed] = await read_partition(connection, bandit, "revision", partition=partition)
     if not (followed and (await read_home(connection, bandit, "revision"))[0]):
         await sync(connection, bandit)
-    return await _follow(connection, bandit, partition)
+    await _follow(connection, bandit, partition)
 
 
 async def _follow(connection: Connection, bandit: str, partition: int) -> bool:
+    """Says whether the bandit has this partition."""
     while True:
         # The partition is read first, so that its compare-and-set never takes it back to an older home.
         [followed] = await read_partition(connection, bandit, "revision", partition=partition)

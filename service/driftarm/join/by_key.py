@@ -74,12 +74,8 @@ class Finder:
         try:
             return Acknowledgement((await self._rewards.report(named, call.retry_key)).status, decision_id)
         except (Conflict, InvalidInput, NotFound):
-            if (
-                call.retry_key and copy.config.partitions > 1
-            ):  # so that it may be sent again, for a later decision
-                await self._joiner.send(
-                    request.bandit, (ClaimCall(decision_id, call.retry_key, 0), ())
-                ).answer
+            if copy.config.partitions > 1:  # so that it may be sent again, for a later decision
+                await self._claim(request, decision_id, call, seconds=0)
             raise
 
     async def _find(self, request: RewardRequest, call: FindCall) -> str | None:
@@ -114,10 +110,12 @@ class Finder:
             replies += await on_each(range(1, first.partitions), ask)
         return replies
 
-    async def _claim(self, request: RewardRequest, decision_id: str, call: FindCall) -> str:
+    async def _claim(
+        self, request: RewardRequest, decision_id: str, call: FindCall, seconds: int = CLAIM_SECONDS
+    ) -> str:
         """Two tries of one reward may find different decisions, in partitions that cannot see each other."""
         if not call.retry_key:
             return decision_id
-        claim = ClaimCall(decision_id, call.retry_key, CLAIM_SECONDS * 10**6)
+        claim = ClaimCall(decision_id, call.retry_key, seconds * 10**6)
         claimed, _ = await self._joiner.send(request.bandit, (claim, ())).answer
         return str(claimed.decode())
