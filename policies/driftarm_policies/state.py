@@ -29,6 +29,7 @@ class Table:
         self.identity = token_hex(8)  # tells storage this table from one that it has replaced
         self.clock = 0  # counts the calls of `touch`
         self.touched: Indices = np.zeros(len(next(iter(columns.values()))), np.int64)  # each row's last clock
+        self.derived: Any = None  # what its user has worked out from the rows, which is not stored
 
     def __len__(self) -> int:
         return len(self.touched)

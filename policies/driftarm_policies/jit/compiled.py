@@ -20,15 +20,10 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def compiled(function: Function, *, releases_gil: bool = False) -> Function:
+def compiled(function: Function) -> Function:
     """For a loop that Python calls. It is compiled on first use, and cached on disk if it can be."""
     jitted.add(function)
-    return cast(Function, numba.njit(cache=bool(ROOT), nogil=releases_gil, **_OPTIONS)(function))
-
-
-def threaded(function: Function) -> Function:
-    """For a long loop, during which Python's other threads may run."""
-    return compiled(function, releases_gil=True)
+    return cast(Function, numba.njit(cache=bool(ROOT), **_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:

@@ -5,7 +5,7 @@ from msgspec import field
 
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled
-from driftarm_policies.model.features.hashing import ABSENT, LAST_USED, HashTable, Writing, claim, find
+from driftarm_policies.model.features.hashing import ABSENT, LAST_USED, HashTable, Index, Writing, claim, find
 from driftarm_policies.state import Stored
 
 MAX_IDS = 2**18
@@ -27,38 +27,36 @@ class ActionHistory(Stored, omit_defaults=True):
     def note(self, ids: Indices, evidence: list[float], last: int) -> bool:
         """They were rewarded in turn, up to the round `last`. Say whether any is new."""
         writing = self.ids.writing(len(ids))
-        self.ids.count += (added := _note(*self.ids.arrays(), writing, ids, np.array(evidence), last))
-        return added > 0
+        return _note(*self.ids.arrays(), writing, ids, np.array(evidence), last)
 
     def recent_ids(self) -> int:
         return len(self._recent_rows())
 
     def end_idleness(self) -> None:
         """Count the recent ids as rewarded just now."""
-        index, rows = self.ids.arrays()[0], self._recent_rows()
-        index[rows, LAST_USED] = self.now
-        self.ids.wrote(rows, 0)
+        table, rows = self.ids.table, self._recent_rows()
+        table["keys"][rows, LAST_USED] = self.now
+        table.touch(rows)
 
     def _recent_rows(self) -> Indices:
-        index, _ = self.ids.arrays()
-        return np.flatnonzero(index[:, LAST_USED] > max(self.now - RECENT, 0))
+        return np.flatnonzero(self.ids.table["keys"][:, LAST_USED] > max(self.now - RECENT, 0))
 
 
 @compiled
-def _note(index: Indices, upsides: Array, writing: Writing, ids: Indices, evidence: Array, last: int) -> int:
-    added = 0
+def _note(index: Index, upsides: Array, writing: Writing, ids: Indices, evidence: Array, last: int) -> bool:
+    any_new = False
     for i, key in enumerate(ids):
-        row, last_used = claim(index, upsides, key, last - len(ids) + i + 1)
+        row, last_used = claim(index, upsides, writing, key, last - len(ids) + i + 1)
         upsides[row, 0] = min(max(upsides[row, 0] + evidence[i], 0.0), MAX_UPSIDE)
-        writing.touched[row], added = writing.clock, added + (not last_used)
-    return added
+        any_new |= not last_used
+    return any_new
 
 
 @compiled
-def _recall(index: Indices, upsides: Array, ids: Indices, now: int) -> Array:
+def _recall(index: Index, upsides: Array, ids: Indices, now: int) -> Array:
     history = np.zeros((2, len(ids)))
     for i, key in enumerate(ids):
         row = find(index, key)
-        history[0, i] = np.inf if row == ABSENT else now - index[row, LAST_USED]
+        history[0, i] = np.inf if row == ABSENT else now - index.keys[row, LAST_USED]
         history[1, i] = 0.0 if row == ABSENT else upsides[row, 0]
     return history

@@ -30,9 +30,8 @@ ID_SURPLUS = 3  # ids are few while those in use are at most this many times tho
 FEW_IDS = 16  # and this many are few, however few are offered
 YOUTH = 32  # rewards, for which the ids offered count as in use, and not only those played
 SAME_CHANGE = 100  # rewards; changes that are found this close together are reported as one
-MAX_SHARED_TERMS = (
-    1_024  # a larger offer is forecast alone. It would gain little, and a batch take much memory.
-)
+# A larger offer is forecast alone. It would gain little, and a batch would take much memory.
+MAX_SHARED_TERMS = 1_024
 MAX_BATCH = 128  # rewards. One member's alarm reaches the others only at the end of a batch.
 
 RARE_VALUES = "(rare values)"  # named in a warning, once the least recently seen are giving way
@@ -158,10 +157,10 @@ class RewardModel(Stored):
 
     def crowded_features(self) -> list[str]:
         """Those that are not learned in full."""
-        is_full = any(table.is_full for table in self.hash_tables())
+        is_full = any(table.is_full for table in self._hash_tables())
         return self.featurizer.crowded_features() + [RARE_VALUES] * is_full
 
-    def hash_tables(self) -> list[HashTable]:
+    def _hash_tables(self) -> list[HashTable]:
         """Those that grow with the features."""
         members = [ensemble.sparse for part in self.parts for ensemble in part.ensembles]
         members += [part.amounts.log_normal.logs for part in self.parts if part.amounts.log_normal]

@@ -126,9 +126,6 @@ class Learner:
         copy, progress, breakdown, done = batch.copy, batch.progress, batch.breakdown, 0
         begun, measuring = list[Read](), Measuring(self._connection, self._bandit, copy)
         while begun or not done or (done < len(entries) and time.monotonic() < swap_at):
-            for table in copy.snapshot.model.hash_tables():
-                if table.will_soon_grow:  # which would hold up the requests, in the middle of a turn
-                    await asyncio.to_thread(table.grow_early)
             if not begun:
                 chunk = read_chunk(entries[done:])
                 await measuring.take(chunk.observed)

@@ -8,7 +8,6 @@ from pytest import approx
 from driftarm_policies.model.features import quantiles
 from driftarm_policies.model.features.hashing import (
     ABSENT,
-    PROBES,
     HashTable,
     claim,
     find,
@@ -23,22 +22,23 @@ from driftarm_policies.model.features.quantiles import (
     SAMPLE_SIZE,
     SCALE,
 )
+from driftarm_policies.storage.tables import apply_segments, dump_table, load_segment
 
-observe = numba.njit(quantiles.observe)  # its keys overflow, which only compiled code allows
+# Their keys overflow, which only compiled code allows.
+observe, compiled_claim, compiled_find = map(numba.njit, (quantiles.observe, claim, find))
 
 
 def add(table, key, amount, now):
-    table.reserve(1)
+    writing = table.writing(1)
     index, values = table.arrays()
-    row, last_used = claim(index, values, key, now)
+    row, last_used = compiled_claim(index, values, writing, key, now)
     values[row, 0] += amount
-    table.wrote(row, not last_used)
     return last_used
 
 
 def contents(table, keys):
     index, values = table.arrays()
-    return {key: values[row, 0] for key in keys if (row := find(index, key)) != ABSENT}
+    return {key: values[row, 0] for key in keys if (row := compiled_find(index, key)) != ABSENT}
 
 
 def keys_of(count):
@@ -53,7 +53,7 @@ def test_a_growing_table_holds_what_a_dict_does(seed):
         assert add(table, keys[i], amount, now) == used.get(keys[i], 0)
         sums[keys[i]], used[keys[i]] = sums.get(keys[i], 0) + amount, now
     assert contents(table, keys) == sums
-    assert table.count == len(sums) and len(table.table) <= 8 * len(sums) and not table.is_full
+    assert table.count == len(sums) and len(table.table) < 2 * len(sums) and not table.is_full
 
 
 def test_a_full_table_stops_growing_and_keeps_the_keys_in_use():
@@ -64,15 +64,38 @@ def test_a_full_table_stops_growing_and_keeps_the_keys_in_use():
     kept = contents(table, keys)
     assert len(table.table) == 256 and table.is_full
     assert contents(table, [favourite]) == {favourite: len(keys)}
-    assert set(keys[-(PROBES - 2) :]) <= set(kept) <= set(keys[-1000:])
+    assert set(keys[-100:]) <= set(kept) <= set(keys[-1000:])
     assert all(keys[int(value) - 1] == key for key, value in kept.items())  # none has another's value
 
 
-def test_keys_that_start_at_the_last_row_wrap_round():
-    table, keys = HashTable.empty(1, limit=32), [32 * i - 1 for i in range(10)]
+def test_keys_that_start_at_the_last_slot_wrap_round():
+    table, keys = HashTable.empty(1, limit=32), [64 * i - 1 for i in range(10)]
     for now, key in enumerate(keys, 1):
         add(table, key, now, now)
     assert contents(table, keys) == {key: now for now, key in enumerate(keys, 1)}
+
+
+@pytest.mark.parametrize("limit", [64, 2**16])
+def test_a_reader_of_the_stored_rows_finds_what_the_writer_does(limit):
+    rng, keys = np.random.default_rng(0), keys_of(1000)
+    writer, reader, layout = HashTable.empty(1, limit=limit), HashTable.empty(1, limit=limit), None
+    for now in range(1, 2000):
+        add(writer, keys[rng.integers(min(now, len(keys)))], now, now)
+        if rng.random() < 0.05:
+            layout, segments = dump_table(writer.table, layout)
+            apply_segments(reader.table, layout, {c: load_segment(s, layout) for c, s in segments.items()})
+            assert contents(reader, keys) == contents(writer, keys) and reader.count == writer.count
+
+
+def test_doubling_stores_no_row_again():
+    table, (last, *keys) = HashTable.empty(1, limit=2**16), keys_of(1025)
+    for key in keys:
+        add(table, key, 1, 1)
+    before, _ = dump_table(table.table, None)
+    add(table, last, 1, 2)
+    after, _ = dump_table(table.table, before)
+    assert (before.length, after.length) == (1024, 2048)
+    assert [span.rows for span in after.spans] == [1024, 1]
 
 
 def test_first_places_are_those_of_a_list():
@@ -115,16 +138,3 @@ def test_the_quantiles_follow_values_that_have_moved(seed):
     later = rng.normal(14, 1, 30_000)
     row, shares = row_of(rng.normal(10, 1, 2000), later), [0.25, 0.5, 0.75]
     assert [quantiles.rank(row, x) for x in np.quantile(later, shares)] == approx(shares, abs=0.3)
-
-
-def test_a_large_table_can_grow_before_it_has_to():
-    table = HashTable.empty(1, limit=2**20)
-    table.reserve(5_000)
-    length = len(table.table)
-    for key in range(1, length // 2):
-        if table.will_soon_grow:
-            break
-        table.wrote(claim(*table.arrays(), key, 1)[0], 1)
-    table.grow_early()
-    assert (len(table.table), table.will_soon_grow) == (2 * length, False)
-    assert 0.4 * length < table.count < 0.45 * length

@@ -30,7 +30,7 @@ class Filters:
         )
 
     def update(self, sizes, y):
-        update = weights.Update(np.arange(3), np.arange(3), np.empty(weights.FILTERS))
+        update = weights.Update(None, None, np.arange(3), np.arange(3), np.empty(weights.FILTERS))
         return weights._filter(self.state, update, sizes, PRIORS, y, np.nan, 1)[0]
 
     def posterior(self):

@@ -8,7 +8,16 @@ import numpy as np
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled, inlined, subroutine
 from driftarm_policies.model.features import quantiles
-from driftarm_policies.model.features.hashing import ABSENT, Writing, claim, combine, find, first_places
+from driftarm_policies.model.features.hashing import (
+    ABSENT,
+    Index,
+    Writing,
+    claim,
+    combine,
+    find,
+    first_places,
+    has_room,
+)
 from driftarm_policies.model.features.quantiles import COUNT, DISTINCT, SAMPLE_SIZE
 
 FEW_VALUES = 16  # distinct ones in a feature's sample
@@ -50,7 +59,7 @@ def cut(entries: Entries, offer: int, lists: int) -> Entries:
 
 
 @compiled
-def scaled(index: Indices, rows: Array, raw: RawEntries) -> tuple[Indices, Array, Indices]:
+def scaled(index: Index, rows: Array, raw: RawEntries) -> tuple[Indices, Array, Indices]:
     """The arrays of `Entries`. Numbers that have never been learned from are left out."""
     room = 2 * len(raw.numbers) + raw.components.size
     out = Entries(np.empty((room, 3), np.int64), np.zeros((room, 2)), raw.ends.copy(), raw.contexts)
@@ -74,7 +83,7 @@ def scaled(index: Indices, rows: Array, raw: RawEntries) -> tuple[Indices, Array
 
 @inlined
 def _scale_list(
-    index: Indices,
+    index: Index,
     rows: Array,
     raw: RawEntries,
     context: int,
@@ -110,28 +119,26 @@ def _scale_list(
 
 @compiled
 def observe_scales(
-    index: Indices, rows: Array, writing: Writing, raw: RawEntries, first: int, now: int, written: Indices
-) -> tuple[int, int]:
+    index: Index, rows: Array, writing: Writing, raw: RawEntries, first: int, now: int, written: Indices
+) -> int:
     """Learn from each example's context, action played and sample of those offered, from the `first` on.
 
     A policy favours some values, so the played action's numbers only start a scale, and the sample's go on
-    with it. Fills in each term's row. Returns the first example that had no room, and how many rows are new.
+    with it. Fills in each term's row. Returns the first example that had no room.
     """
-    added = 0
     for example in range(first, len(raw.contexts) - 1):
         context = raw.contexts[example]
         start, end = _start(raw, context), raw.ends[context + 2]
-        if added + end - start > writing.room:
-            return example, added
+        if not has_room(writing, end - start):
+            return example
         for i in range(start, end):
             number, of_action = raw.numbers[i], i >= raw.ends[context]
             feature, is_number = _feature(raw, i, of_action), not math.isnan(number)
-            written[i], last_used = claim(index, rows, feature, now + example + 1)
-            row, writing.touched[written[i]] = rows[written[i]], writing.clock
-            added += not last_used
+            written[i], _ = claim(index, rows, writing, feature, now + example + 1)
+            row = rows[written[i]]
             if not (is_number and of_action and i < raw.ends[context + 1] and row[COUNT] >= SAMPLE_SIZE / 8):
                 quantiles.observe(row, feature, number if is_number else float(raw.keys[i, 1]), is_number)
-    return len(raw.contexts) - 1, added
+    return len(raw.contexts) - 1
 
 
 @inlined

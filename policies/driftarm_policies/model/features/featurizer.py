@@ -76,8 +76,7 @@ class Featurizer(Stored):
         written, done = np.empty(len(raw.numbers), np.int64), 0
         while done < len(examples):
             writing = self.features.writing(sum(map(len, examples[done])))
-            done, added = entries.observe_scales(*self.features.arrays(), writing, raw, done, before, written)
-            self.features.count += added
+            done = entries.observe_scales(*self.features.arrays(), writing, raw, done, before, written)
         if self.now // REVIEW_ROUNDS > before // REVIEW_ROUNDS:
             self._review([term for terms in examples[-1] for term in terms], written)
         return self._scaled(raw)

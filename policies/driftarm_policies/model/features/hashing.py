@@ -1,84 +1,111 @@
-"""A bounded table in which compiled loops look up keys of 64 bits."""
+"""A bounded table in which compiled loops look up keys of 64 bits.
 
+It is laid out as Python's dict is. Rows are dense, in the order in which their keys came, and a separate
+array of slots leads to them. Only the rows are stored, and they never move. So a table that has doubled is
+neither written to Redis again nor read from it, and each reader fills its own slots.
+"""
+
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftarm_policies.arrays import Indices
-from driftarm_policies.jit.compiled import inlined, start_loading, subroutine, threaded
+from driftarm_policies.jit.compiled import compiled, inlined, start_loading, subroutine
 from driftarm_policies.state import Stored, Table
 
-PROBES = 48  # the rows in which a key may be, from the one that its hash names
 FIRST_LENGTH = 32
-LARGE_LENGTH = 2**14  # rows, from which doubling takes milliseconds
+CANDIDATES = 16  # rows, of which the least recently used gives way in a full table
 ABSENT = -1
-NO_LIMIT = 2**62
-KEY, LAST_USED = range(2)  # the columns of an index. A free row was last used in round 0.
+KEY, LAST_USED = range(2)  # the columns of `Index.keys`. A free row was last used in round 0.
+
+
+class Index(NamedTuple):
+    """Linear probing. A slot is 0, or has a row's number plus 1, and above that its key's tag."""
+
+    slots: NDArray[np.int32]
+    keys: Indices
 
 
 class Writing(NamedTuple):
-    """For a loop that claims rows. It sets `touched` to `clock` for each, and adds at most `room` keys."""
+    """What `claim` needs."""
 
     touched: Indices
     clock: int
-    room: int
+    filled: Indices  # one number: the slots in use. A key that has given way keeps its slot for a while.
+    most: int  # that may be in use
+
+
+@dataclass(slots=True)
+class _Slots:
+    index: Index
+    filled: Indices
+    most: int
+    clock: int  # the table's, when they were last brought up to date
 
 
 class HashTable(Stored):
-    """Open addressing. It doubles up to `limit` rows, and then the least recently used keys give way."""
+    """It doubles up to `limit` rows, and then keys that have not been used lately give way."""
 
-    table: Table  # `index`, and a row of `values` for each key
+    table: Table  # `keys`, and a row of `values` for each
     limit: int
-    count: int = 0
 
     @classmethod
     def empty(cls, width: int, *, limit: int, dtype: Any = np.float64) -> Self:
-        index = np.zeros((FIRST_LENGTH, 2), np.int64)
-        return cls(Table(index=index, values=np.zeros((FIRST_LENGTH, width), dtype)), limit)
+        return cls.of(np.zeros((0, 2), np.int64), np.zeros((0, width), dtype), limit=limit)
 
-    def arrays(self) -> tuple[Indices, Any]:
-        columns = self.table.columns
-        return columns["index"], columns["values"]
-
-    def reserve(self, keys: int) -> None:
-        """Make room for this many more keys, as far as the limit allows."""
-        length = len(self.table)
-        if 2 * (self.count + keys) <= length or length >= self.limit:
-            return
-        index, values = self.arrays()
-        self.count = int(np.count_nonzero(index[:, LAST_USED]))
-        length = min(max(1 << (2 * (self.count + keys)).bit_length(), length), self.limit)
-        self.table = Table(
-            index=np.zeros((length, 2), np.int64), values=np.zeros((length, values.shape[1]), values.dtype)
-        )
-        self.table.touch(_move(index, values, *self.arrays()))
+    @classmethod
+    def of(cls, keys: Indices, values: NDArray[Any], *, limit: int) -> Self:
+        table = Table(keys=keys, values=values)
+        table.touch(slice(None))
+        table.grow(_power_of_two(len(keys)))
+        return cls(table, limit)
 
     @property
-    def will_soon_grow(self) -> bool:
-        """Whether it is large, and an eighth more keys would make it double."""
-        length = len(self.table)
-        return LARGE_LENGTH <= length < min(2 * (self.count + self.count // 8), self.limit)
-
-    def grow_early(self) -> None:
-        self.reserve(self.count // 8)
+    def count(self) -> int:
+        return min(self._slots().filled.item(), len(self.table))
 
     @property
     def is_full(self) -> bool:
         """Whether keys are giving way to others."""
-        return self.count >= self.limit
+        return self.count == self.limit
+
+    def arrays(self) -> tuple[Index, Any]:
+        return self._slots().index, self.table.columns["values"]
 
     def writing(self, keys: int) -> Writing:
-        """With room for at least this many. Afterwards, add those that were new to `count`."""
-        self.reserve(keys)
-        table, length = self.table, len(self.table.touched)
-        table.clock += 1
-        return Writing(
-            table.touched, table.clock, length // 2 - self.count if length < self.limit else NO_LIMIT
-        )
+        """With room for at least this many more. It may replace the `arrays`."""
+        table, slots = self.table, self._slots()
+        if slots.filled.item() + keys > slots.most:
+            table.grow(min(_power_of_two(self.count + keys), self.limit))
+            slots = self._new_slots(keys)
+        slots.clock = table.clock = table.clock + 1
+        return Writing(table.touched, table.clock, slots.filled, slots.most)
 
-    def wrote(self, rows: Indices | int, added: int) -> None:
-        self.table.touch(rows)
-        self.count += added
+    def _slots(self) -> _Slots:
+        """With any rows that storage has brought meanwhile."""
+        table = self.table
+        slots: _Slots | None = table.derived
+        if slots and slots.clock == table.clock:
+            return slots
+        if not slots or slots.index.keys is not table["keys"]:
+            return self._new_slots()
+        first = 0 if table["keys"][-1, LAST_USED] else slots.filled.item()  # only a full table reuses rows
+        rows, slots.clock = first + np.flatnonzero(table.touched[first:] > slots.clock), table.clock
+        return slots if _fill_slots(slots.index, rows, slots.filled, slots.most) else self._new_slots()
+
+    def _new_slots(self, more_keys: int = 0) -> _Slots:
+        table, length = self.table, _power_of_two(3 * (len(self.table) + more_keys) // 2)
+        index, filled = Index(np.zeros(length, np.int32), table["keys"]), np.zeros(1, np.int64)
+        most = len(table) if len(table) < self.limit else 3 * length // 4
+        _fill_slots(index, np.flatnonzero(index.keys[:, LAST_USED]), filled, most)
+        slots = table.derived = _Slots(index, filled, most, table.clock)
+        return slots
+
+
+def _power_of_two(least: int) -> int:
+    return max(1 << (least - 1).bit_length(), FIRST_LENGTH)
 
 
 @inlined
@@ -89,43 +116,91 @@ def combine(first: int, second: int) -> int:
 
 
 @inlined
-def find(index: Indices, key: int) -> int:
+def find(index: Index, key: int) -> int:
     """The key's row, or `ABSENT`."""
-    for probe in range(PROBES):
-        row = (key + probe) & (len(index) - 1)
-        if not index[row, LAST_USED]:
-            break
-        if index[row, KEY] == key:
-            return row
-    return ABSENT
+    return _probe(index, key)[0]
 
 
 @inlined
-def claim(index: Indices, values: Any, key: int, now: int) -> tuple[int, int]:
+def has_room(writing: Writing, keys: int) -> bool:
+    return bool(writing.filled[0] + keys <= writing.most)
+
+
+@inlined
+def claim(index: Index, values: Any, writing: Writing, key: int, now: int) -> tuple[int, int]:
     """The key's row, and the round in which it was last used. A new key gets a row of zeros, and round 0."""
-    row = key & (len(index) - 1)
-    for probe in range(PROBES):
-        other = (key + probe) & (len(index) - 1)
-        last_used = index[other, LAST_USED]
-        if last_used and index[other, KEY] == key:
-            index[other, LAST_USED] = now
-            return other, last_used
-        if last_used < index[row, LAST_USED]:
-            row = other
-        if not last_used:
-            break
-    index[row, KEY], index[row, LAST_USED] = key, now
-    for column in range(values.shape[1]):
-        values[row, column] = 0
-    return row, 0
+    row, slot = _probe(index, key)
+    if row == ABSENT:
+        row = writing.filled[0] if writing.filled[0] < len(values) else _stale_row(index, key)
+        index.keys[row, KEY], index.keys[row, LAST_USED] = key, 0
+        for column in range(values.shape[1]):
+            values[row, column] = 0
+        _fill(index, slot, row, writing.filled)
+    last_used = index.keys[row, LAST_USED]
+    index.keys[row, LAST_USED], writing.touched[row] = now, writing.clock
+    return row, last_used
 
 
 @inlined
-def prefetch(index: Indices, values: Any, key: int) -> None:
-    """Start to load the key's likely row. A large table is mostly out of cache, and loads can overlap."""
-    row = key & (len(index) - 1)
-    start_loading(index.ctypes.data + row * index.strides[0])
+def prefetch_slot(index: Index, key: int) -> None:
+    """A large table is mostly out of cache. Loads overlap if a loop starts them all before it needs any."""
+    start_loading(index.slots.ctypes.data + (key & (len(index.slots) - 1)) * index.slots.itemsize)
+
+
+@inlined
+def prefetch_row(index: Index, values: Any, key: int) -> None:
+    """That of the key's first slot, which is usually its own."""
+    mask = len(index.slots) - 1
+    row = (index.slots[key & mask] & mask) - 1
+    start_loading(index.keys.ctypes.data + row * index.keys.strides[0])
     start_loading(values.ctypes.data + row * values.strides[0])
+
+
+@inlined
+def _probe(index: Index, key: int) -> tuple[int, int]:
+    """The key's row and slot, or else `ABSENT` and the slot that it would take."""
+    mask = len(index.slots) - 1
+    slot = key & mask
+    while index.slots[slot]:
+        row = (index.slots[slot] & mask) - 1
+        if (index.slots[slot] & ~mask) == _tag(index, key) and index.keys[row, KEY] == key:
+            return row, slot
+        slot = (slot + 1) & mask
+    return ABSENT, slot
+
+
+@inlined
+def _tag(index: Index, key: int) -> int:
+    """The bits of a key that its slot has room for. They spare a look at the rows of most other keys."""
+    return (key >> 32) & ~(len(index.slots) - 1)
+
+
+@inlined
+def _fill(index: Index, slot: int, row: int, filled: Indices) -> None:
+    index.slots[slot] = _tag(index, index.keys[row, KEY]) | (row + 1)
+    filled[0] += 1
+
+
+@compiled
+def _fill_slots(index: Index, rows: Indices, filled: Indices, most: int) -> bool:
+    """Give a slot to each of these rows that lacks one. Say whether there was room."""
+    for row in rows:
+        found, slot = _probe(index, index.keys[row, KEY])
+        if found == ABSENT:
+            if filled[0] == most:
+                return False
+            _fill(index, slot, row, filled)
+    return True
+
+
+@inlined
+def _stale_row(index: Index, key: int) -> int:
+    """The least recently used of a sample, which is how Redis evicts."""
+    stalest = key & (len(index.keys) - 1)
+    for candidate in range(1, CANDIDATES):
+        row = combine(key, candidate) & (len(index.keys) - 1)
+        stalest = row if index.keys[row, LAST_USED] < index.keys[stalest, LAST_USED] else stalest
+    return stalest
 
 
 @subroutine
@@ -142,16 +217,3 @@ def first_places(keys: Indices) -> Indices:
         table[row] = table[row] or i + 1
         places[i] = table[row] - 1
     return places
-
-
-@threaded
-def _move(index: Indices, values: Any, new_index: Indices, new_values: Any) -> Indices:
-    """Returns the new rows."""
-    rows, count = np.empty(len(index), np.int64), 0
-    for old in range(len(index)):
-        if index[old, LAST_USED]:
-            rows[count], _ = claim(new_index, new_values, index[old, KEY], index[old, LAST_USED])
-            for column in range(values.shape[1]):
-                new_values[rows[count], column] = values[old, column]
-            count += 1
-    return rows[:count]

@@ -18,7 +18,7 @@ from driftarm_policies.model.features.entries import (
     VALUE,
     Entries,
 )
-from driftarm_policies.model.features.hashing import ABSENT, HashTable, Writing, claim, combine, find
+from driftarm_policies.model.features.hashing import ABSENT, HashTable, Index, Writing, claim, combine, find
 from driftarm_policies.state import Stored
 
 DIMENSIONS = 64
@@ -40,29 +40,27 @@ class Projection(Stored):
 
     def learn(self, entries: Entries) -> tuple[Array, bool]:
         """Give the contexts' features their dimensions, and return what `points` does."""
-        writing, before = self.places.writing(len(entries.keys)), self.taken
-        self.taken = _admit(*self.places.arrays(), writing, entries, before, self.now + 1)
-        self.places.count += self.taken - before
+        writing = self.places.writing(len(entries.keys))
+        self.taken = _admit(*self.places.arrays(), writing, entries, self.taken, self.now + 1)
         points, has_numbers = self.points(entries)
         self.variance, self.now = _follow(self.mean, self.variance, points, self.now), self.now + len(points)
         return points, has_numbers
 
 
 @compiled
-def _admit(index: Indices, places: Array, writing: Writing, entries: Entries, taken: int, now: int) -> int:
+def _admit(index: Index, places: Array, writing: Writing, entries: Entries, taken: int, now: int) -> int:
     """Returns the new number of places taken."""
     for context in entries.contexts[:-1]:
         for i in range(entries.ends[context - 1] if context else 0, entries.ends[context]):
             if entries.keys[i, KIND] != MANY_VALUED:
-                row, last_used = claim(index, places, _key(entries.keys, i), now)
-                writing.touched[row] = writing.clock
+                row, last_used = claim(index, places, writing, _key(entries.keys, i), now)
                 if not last_used:
                     places[row, 0], taken = taken, taken + 1
     return taken
 
 
 @compiled
-def _project(index: Indices, places: Array, entries: Entries, points: Array) -> bool:
+def _project(index: Index, places: Array, entries: Entries, points: Array) -> bool:
     keys, numbers, has_numbers = entries.keys, entries.numbers, False
     for offer, context in enumerate(entries.contexts[:-1]):
         for i in range(entries.ends[context - 1] if context else 0, entries.ends[context]):

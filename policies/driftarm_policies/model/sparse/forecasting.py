@@ -13,7 +13,15 @@ from driftarm_policies.jit.compiled import compiled, inlined, subroutine
 from driftarm_policies.model import links
 from driftarm_policies.model.changes import NEGLIGIBLE
 from driftarm_policies.model.features.entries import Entries, cut
-from driftarm_policies.model.features.hashing import ABSENT, LAST_USED, combine, find, first_places, prefetch
+from driftarm_policies.model.features.hashing import (
+    ABSENT,
+    LAST_USED,
+    combine,
+    find,
+    first_places,
+    prefetch_row,
+    prefetch_slot,
+)
 from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
 from driftarm_policies.model.sparse.terms import (
     COST,
@@ -144,23 +152,22 @@ def _add_effect(
     index, weights, keys = state.weight_index, state.weights, terms.keys
     count = min(partners(terms, a), most)
     for c in range(count):
-        prefetch(index, weights, combine(keys[c, KEY], keys[a, KEY]))
+        prefetch_slot(index, combine(keys[c, KEY], keys[a, KEY]))
     for c in range(count):
         if c and keys[c, GROUP] == keys[c - 1, GROUP]:
             variances[c] = variances[c - 1]
         elif is_leader or is_rule(terms, c, a):
             variances[c] = prior_variance(state, terms, c, a, find(state.group_index, group_of(terms, c, a)))
     for c in range(count):
-        row, size, prior = (
-            find(index, combine(keys[c, KEY], keys[a, KEY])),
-            terms.values[c, SIZE],
-            variances[c],
-        )
+        prefetch_row(index, weights, combine(keys[c, KEY], keys[a, KEY]))
+    for c in range(count):
+        row = find(index, combine(keys[c, KEY], keys[a, KEY]))
+        size, prior = terms.values[c, SIZE], variances[c]
         if row == ABSENT:
             for m in range(FILTERS):
                 effect[VARIANCES + m] += size**2 * prior
             continue
-        last_used, is_intercept = index[row, LAST_USED], c == 0 and a == terms.ends[0]
+        last_used, is_intercept = index.keys[row, LAST_USED], c == 0 and a == terms.ends[0]
         for m in range(FILTERS):
             precision = weights[row, PRECISION + m]
             d = 1 + precision * prior * drift_since(state, last_used, m, is_intercept)

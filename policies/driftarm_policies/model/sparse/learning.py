@@ -9,7 +9,7 @@ from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import compiled, inlined, subroutine
 from driftarm_policies.model.changes import Alarm, Watch, observe
 from driftarm_policies.model.features.entries import Entries, cut
-from driftarm_policies.model.features.hashing import Writing
+from driftarm_policies.model.features.hashing import Writing, has_room
 from driftarm_policies.model.links import LEAST_NOISE, NOISE_RATE, mean_square
 from driftarm_policies.model.members import BEFORE, PLACE, WEIGHT, Y
 from driftarm_policies.model.sparse import weights
@@ -31,40 +31,32 @@ class Batch(NamedTuple):
 
 @compiled
 def learn(
-    state: SparseState, moments: Moments, watch: Watch, rows: Writing, group_rows: Writing, batch: Batch
-) -> tuple[Moments, int, int, Alarm, int, int, int]:
+    state: SparseState, moments: Moments, watch: Watch, writing: Writing, group_writing: Writing, batch: Batch
+) -> tuple[Moments, int, int, Alarm, int]:
     """Learn as many examples as the tables have room for.
 
-    Returns the moments, `now` and `changed_at`; any alarm; how many weights and groups are new; and the room
-    that the next example needs.
+    Returns the moments, `now` and `changed_at`; any alarm; and the room that the next example needs.
     """
-    now, changed_at, alarms, new_weights, new_groups = state.now, state.changed_at, 0, 0, 0
+    now, changed_at, alarms = state.now, state.changed_at, 0
     for i, target in enumerate(batch.targets):
         place, y, before = int(target[PLACE]), target[Y], target[BEFORE]
         entries, ids = cut(batch.entries, place, 2), batch.ids[place : place + 1]
         terms = SparseTerms(*expand(entries, ids, state.group_index, state.groups))
         count = weights.count_products(terms)
-        if new_weights + count > rows.room or new_groups + count > group_rows.room:
-            return moments, now, changed_at, alarms, new_weights, new_groups, count
+        if not (has_room(writing, count) and has_room(group_writing, count)):
+            return moments, now, changed_at, alarms, count
 
         now += 1
-        update = Update(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(FILTERS))
+        rows, group_rows = np.empty(count, np.int64), np.empty(count, np.int64)
+        update = Update(writing, group_writing, rows, group_rows, np.empty(FILTERS))
         current = _at(state, moments, now, changed_at)
-        batch.means[i], noise, added, groups = weights.learn(
-            current, terms, y, before, target[WEIGHT], update
-        )
-        new_weights, new_groups = new_weights + added, new_groups + groups
-        for k in range(count):
-            rows.touched[update.rows[k]], group_rows.touched[update.group_rows[k]] = (
-                rows.clock,
-                group_rows.clock,
-            )
+        batch.means[i], noise = weights.learn(current, terms, y, before, target[WEIGHT], update)
         if not state.probit:
             moments = _follow_scale(moments, y, before, noise, now)
         alarm = observe(watch, update.likelihoods, FILTERS - 1) if math.isnan(before) else 0
         if alarm:
             alarms, changed_at = alarms | alarm, now
-    return moments, now, changed_at, alarms, new_weights, new_groups, 0
+    return moments, now, changed_at, alarms, 0
 
 
 @subroutine

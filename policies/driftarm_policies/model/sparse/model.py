@@ -43,12 +43,10 @@ class SparseModel(Stored):
         while (done := self.now - first) < len(targets):
             batch = learning.Batch(played.entries, played.ids, targets[done:], means[done:])
             writing = self.weights.writing(needed), self.groups.writing(needed)
-            moments, self.now, self.changed_at, alarm, new_weights, new_groups, needed = learning.learn(
+            moments, self.now, self.changed_at, alarm, needed = learning.learn(
                 self._state(), (self.noise, self.mean, self.variance, self.scale), watch, *writing, batch
             )
             self.noise, self.mean, self.variance, self.scale = moments
-            self.weights.count += new_weights
-            self.groups.count += new_groups
             alarms |= alarm
         self.detector.keep(watch)
         return alarms

@@ -30,7 +30,7 @@ from driftarm_policies.model.features.entries import (
     VALUE,
     Entries,
 )
-from driftarm_policies.model.features.hashing import ABSENT, combine, find
+from driftarm_policies.model.features.hashing import ABSENT, Index, combine, find
 from driftarm_policies.model.sparse.priors import PRIOR_VARIANCE
 
 HATS, PAIR_HATS = 9, 5  # over a number's ranks, alone and in a pair
@@ -39,9 +39,8 @@ MAX_CROSSED = 48  # likewise, those that may cost less than `MAX_COST`
 MAX_COST = 2
 
 KEY, GROUP, COST, SHAPE = range(4)  # the columns of `SparseTerms.keys`
-SIZE, PEERS = range(
-    2
-)  # the columns of `SparseTerms.values`: the term's value, and how many groups are like its own
+# The columns of `SparseTerms.values`: the term's value, and how many groups are like its own.
+SIZE, PEERS = range(2)
 PLAIN, HAT, PAIR = range(3)  # the shapes
 CONSTANT, ID = range(3, 5)  # keys that no feature has
 
@@ -60,7 +59,7 @@ class SparseTerms(NamedTuple):
 
 @compiled
 def expand(
-    entries: Entries, ids: Indices, group_index: Indices, groups: Array
+    entries: Entries, ids: Indices, group_index: Index, groups: Array
 ) -> tuple[Indices, Array, Indices, Indices]:
     """The fields of `SparseTerms`."""
     room, start = 1, 0
@@ -117,7 +116,7 @@ def _sort_context(terms: SparseTerms) -> None:
 
 
 @subroutine
-def _by_relevance(entries: Entries, start: int, end: int, group_index: Indices, groups: Array) -> Indices:
+def _by_relevance(entries: Entries, start: int, end: int, group_index: Index, groups: Array) -> Indices:
     """The categories and numbers among these entries. If they are many, those that have mattered lead."""
     while end > start and entries.keys[end - 1, KIND] == COMPONENT:
         end -= 1

@@ -18,7 +18,15 @@ import numpy as np
 from driftarm_policies.arrays import Array, Indices
 from driftarm_policies.jit.compiled import inlined, subroutine
 from driftarm_policies.model import links
-from driftarm_policies.model.features.hashing import ABSENT, claim, combine, prefetch
+from driftarm_policies.model.features.hashing import (
+    ABSENT,
+    Index,
+    Writing,
+    claim,
+    combine,
+    prefetch_row,
+    prefetch_slot,
+)
 from driftarm_policies.model.sparse import priors
 from driftarm_policies.model.sparse.priors import PRIOR_VARIANCE
 from driftarm_policies.model.sparse.terms import HAT, KEY, PEERS, SHAPE, SIZE, SparseTerms, group_of, partners
@@ -35,9 +43,9 @@ PRECISION, SHIFT = 0, FILTERS  # where each filter's are, in a weight's row
 
 
 class SparseState(NamedTuple):
-    weight_index: Indices
+    weight_index: Index
     weights: Array
-    group_index: Indices
+    group_index: Index
     groups: Array
     filter_weights: Array
     probit: bool
@@ -48,8 +56,10 @@ class SparseState(NamedTuple):
 
 
 class Update(NamedTuple):
-    """What `learn` fills in."""
+    """The two tables' writings, and what `learn` fills in."""
 
+    writing: Writing
+    group_writing: Writing
     rows: Indices  # for each product, its weight's row
     group_rows: Indices
     likelihoods: Array  # for each filter, of the target
@@ -85,37 +95,36 @@ def count_products(terms: SparseTerms) -> int:
 @subroutine
 def learn(
     state: SparseState, terms: SparseTerms, y: float, before: float, weight: float, update: Update
-) -> tuple[float, float, int, int]:
-    """Returns the mean that was forecast, the noise's variance, and how many weights and groups are new."""
+) -> tuple[float, float]:
+    """Returns the mean that was forecast, and the noise's variance."""
     count = len(update.rows)
     sizes, variances = np.empty(count), np.empty(count)
-    new_weights, new_groups = _gather(state, terms, update, sizes, variances)
+    _gather(state, terms, update, sizes, variances)
     expected, noise = _filter(state, update, sizes, variances, y, before, weight)
     for i in range(count):
         if i + 1 == count or update.group_rows[i] != update.group_rows[i + 1]:
             priors.settle(state.groups, update.group_rows[i])
-    return expected, noise, new_weights, new_groups
+    return expected, noise
 
 
 @inlined
-def _gather(
-    state: SparseState, terms: SparseTerms, update: Update, sizes: Array, variances: Array
-) -> tuple[int, int]:
+def _gather(state: SparseState, terms: SparseTerms, update: Update, sizes: Array, variances: Array) -> None:
     """Find or make the rows of the action's weights, and age them. Fills in each product's size and prior."""
-    index, weights, keys = state.weight_index, state.weights, terms.keys
-    i = new_weights = new_groups = 0
+    index, weights, keys, now, i = state.weight_index, state.weights, terms.keys, state.now, 0
     for a in range(terms.ends[0], terms.ends[1]):
         for c in range(partners(terms, a)):
-            prefetch(index, weights, combine(keys[c, KEY], keys[a, KEY]))
+            prefetch_slot(index, combine(keys[c, KEY], keys[a, KEY]))
     for a in range(terms.ends[0], terms.ends[1]):
         for c in range(partners(terms, a)):
-            group, last_used = claim(state.group_index, state.groups, group_of(terms, c, a), state.now)
+            prefetch_row(index, weights, combine(keys[c, KEY], keys[a, KEY]))
+    for a in range(terms.ends[0], terms.ends[1]):
+        for c in range(partners(terms, a)):
+            group_key = group_of(terms, c, a)
+            group, last_used = claim(state.group_index, state.groups, update.group_writing, group_key, now)
             if not last_used:
                 priors.start(state.groups, group, terms.values[c, PEERS] * terms.values[a, PEERS])
-                new_groups += 1
             prior = prior_variance(state, terms, c, a, group)
-            row, last_used = claim(index, weights, combine(keys[c, KEY], keys[a, KEY]), state.now)
-            new_weights += not last_used
+            row, last_used = claim(index, weights, update.writing, combine(keys[c, KEY], keys[a, KEY]), now)
             for m in range(FILTERS):
                 d = 1 + weights[row, PRECISION + m] * prior * drift_since(state, last_used, m, i == 0)
                 weights[row, PRECISION + m] /= d
@@ -123,7 +132,6 @@ def _gather(
             update.rows[i], update.group_rows[i], variances[i] = row, group, prior
             sizes[i] = terms.values[c, SIZE] * terms.values[a, SIZE]
             i += 1
-    return new_weights, new_groups
 
 
 @subroutine

@@ -13,6 +13,7 @@ from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.model.changes import ChangeDetector
 from driftarm_policies.model.dense.action_weights import ActionWeights
 from driftarm_policies.model.ensemble import PRIOR_STRENGTH
+from driftarm_policies.model.features.hashing import LAST_USED, HashTable
 from driftarm_policies.state import Table
 from driftarm_policies.storage.migrations.encoders import upgrade_encoder, upgrade_scales
 from driftarm_policies.storage.migrations.format_1.dense_model import (
@@ -45,6 +46,7 @@ def from_format_2(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
         for name, attribute in FIELDS.items()
         if name != b"delays"
     }
+    _upgrade_hash_tables(old["model"], tables)
     upgrade_scales(old["scaler"], old["restart_state"])
     part = {name: old["model"].pop(name) for name in ("hurdle", "amounts", "scale", "has_zeros")}
     if scale := part["scale"]:
@@ -60,6 +62,19 @@ def from_format_2(parts: Parts, policy: Policy[Any]) -> Snapshot[Any]:
         if model:
             hand_over(model, getattr(snapshot.model.parts[0], name), snapshot.model)
     return snapshot
+
+
+def _upgrade_hash_tables(plain: Any, tables: list[Table]) -> None:
+    """Each had its rows where their keys' hashes fell, with free rows between them."""
+    if not isinstance(plain, dict):
+        return
+    if plain.keys() == {"table", "limit", "count"}:
+        keys, values = (tables[plain["table"]][column] for column in ("index", "values"))
+        used = keys[:, LAST_USED] > 0
+        tables[plain["table"]] = HashTable.of(keys[used], values[used], limit=plain["limit"]).table
+        del plain["count"]
+    for part in plain.values():
+        _upgrade_hash_tables(part, tables)
 
 
 def _upgrade_ensemble(ensemble: Plain | None, tables: list[Table]) -> DenseModel | None:

@@ -18,7 +18,6 @@ from driftarm_policies.model.sparse.model import SparseModel
 from driftarm_policies.model.sparse.priors import GRID, MAX_EVIDENCE, SPARSITY, first_variance
 from driftarm_policies.model.sparse.terms import COST, GROUP, HAT, ID, KEY, MAX_COST, PAIR, SHAPE
 from driftarm_policies.model.sparse.weights import FILTERS, INTERCEPT_PRIOR
-from driftarm_policies.state import Table
 from driftarm_policies.storage.migrations.format_1.old_terms import Knowledge, Translation, translate
 
 MAX_PRODUCTS = 2**18  # those that say most are kept
@@ -99,13 +98,7 @@ def _group_rows(group: Indices, peers: Array, mean: Array, precision: Array) -> 
 
 
 def _table(keys: Indices, values: NDArray[Any], limit: int, now: int) -> HashTable:
-    """A table that is too full moves its rows to where their keys belong, so they can start anywhere."""
-    keys, values = keys[: limit // 2], values[: limit // 2]
-    table = HashTable(
-        Table(index=np.column_stack([keys, np.full(len(keys), now)]), values=values), limit, len(keys)
-    )
-    table.reserve(1)
-    return table
+    return HashTable.of(np.column_stack([keys, np.full(len(keys), now)])[:limit], values[:limit], limit=limit)
 
 
 _combine: Any = combine  # as Python, it takes arrays
