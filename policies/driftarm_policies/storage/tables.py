@@ -17,7 +17,7 @@ from driftarm_policies.state import Stored, Table
 from driftarm_policies.storage.codec import DTYPES, finite_encoder, kind_of, load_array
 
 MERGE_RATIO = 2  # a segment is kept apart only if it has more than this times the rows of the next
-SEGMENT_BYTES = 2**20
+SEGMENT_BYTES = 2**18  # less than one swap of a busy bandit changes, so those are not merged
 
 
 class ClockSpan(NamedTuple):
