@@ -64,16 +64,17 @@ class Worker:
         self._configured = ConfiguredBandits(self.connection, settings.bandits)
         self._registry = Registry(self.connection)
         copy_limit, admission = CopyLimit(settings.snapshot_cache_bytes), Admission(settings)
+        self.cache = SnapshotCache(self.connection, copy_limit)
         self._scheduler = Scheduler(
             self.connection,
             copy_limit,
             self._migrate,
+            self.cache.take_swap,
             Turns(admission.is_flooded, has_requests=settings.role != "learn"),
             learns=settings.role != "serve",
             max_backlog=settings.max_backlog,
         )
         self.bandits = Bandits(self.connection)
-        self.cache = SnapshotCache(self.connection, copy_limit)
         self._budget_gauges = BudgetGauges(self.connection, self.cache)
         self.actions = ActionCache(self.connection, settings.action_cache_bytes)
         self.joiner = Joiner(self.connection, max_backlog=settings.max_backlog, on_reply=self._on_reply)

@@ -41,7 +41,7 @@ class Past:
         self.connection, self.bandits = self.worker.connection, self.worker.bandits
         self.checkpoints = Checkpoints(self.connection, name)
         self._handlers = decision_routes(self.worker.decisions, self.worker.rewards, self.worker.finder)[1]
-        self._learner = learner.Learner(self.connection, name, Turns(), settings.max_backlog)
+        self._learner = learner.Learner(self.connection, name, Turns(), settings.max_backlog, lambda *_: None)
 
     def go(self, ago):
         self._clock.ahead = -ago

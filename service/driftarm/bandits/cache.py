@@ -5,7 +5,7 @@ import math
 import time
 
 from driftarm.bandits import copies
-from driftarm.bandits.copies import BanditCopy
+from driftarm.bandits.copies import BanditCopy, Swap
 from driftarm.redis.connection import Connection
 from driftarm.runtime import tasks
 from driftarm.runtime.copy_limit import CopyLimit, copy_size
@@ -58,6 +58,12 @@ class SnapshotCache:
                 self._mark_fresh(name)
             else:
                 self._reload(name)
+
+    def take_swap(self, name: str, swap: Swap) -> None:
+        """From this worker's own learner, so that no request waits while Redis sends it back."""
+        if (copy := self.if_fresh(name)) and copy.snapshot_id == swap.built_on and name not in self._loading:
+            copies.apply_swap(copy, swap)
+            self._reload(name)  # for the roll-out, which a swap also changes
 
     def mark_stale(self, name: str) -> None:
         self._fresh_until.pop(name, None)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import msgspec
@@ -42,6 +42,19 @@ class BanditCopy:
     rollout: Rollout
     repartitioning: Repartitioning
     measurement: Measurement | None = None  # only a learner reads it, once it has something to measure
+
+
+class Swap(NamedTuple):
+    """What a learner has stored."""
+
+    built_on: bytes  # a snapshot id
+    snapshot_id: bytes
+    parts: Parts
+
+
+def apply_swap(copy: BanditCopy, swap: Swap) -> None:
+    prepare_update(copy.snapshot, swap.parts, copy.config.policy)()
+    copy.snapshot_id, copy.manifest = swap.snapshot_id, swap.parts[MANIFEST]
 
 
 async def load(connection: Connection, name: str, copy: BanditCopy | None = None) -> BanditCopy:

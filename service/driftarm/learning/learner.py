@@ -4,10 +4,11 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Callable
 
 from driftarm.bandits import copies
 from driftarm.bandits.checkpoints import Checkpoints
-from driftarm.bandits.copies import BanditCopy
+from driftarm.bandits.copies import BanditCopy, Swap
 from driftarm.bandits.partition import sync
 from driftarm.learning.backlog import Backlog, Entry, position_after
 from driftarm.learning.batch import Batch, Read, read_chunk
@@ -39,11 +40,18 @@ log = logging.getLogger(__name__)
 
 
 class Learner:
-    def __init__(self, connection: Connection, bandit: str, turns: Turns, max_backlog: int) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        bandit: str,
+        turns: Turns,
+        max_backlog: int,
+        on_swap: Callable[[str, Swap], None],
+    ) -> None:
         # For each so many lessons that wait, a sampled zero stands for one more.
         self._sampling_step = max(max_backlog // 50, 1_000)
         self._connection, self._bandit, self._turns = connection, bandit, turns
-        self._stream = Stream(connection, bandit)
+        self._stream, self._on_swap = Stream(connection, bandit), on_swap
         self.copy: BanditCopy | None = None
         self._limit, self._interval = BATCH_SIZE, SWAP_INTERVAL_SECONDS
         self._per_second, self._last_turn = 1.0, 1  # in lessons
@@ -90,16 +98,12 @@ class Learner:
                 return await self._stream.renew()
 
         if time.monotonic() > self._outages_read_at + BEAT_SECONDS:
-            self._outages_read_at, self._outages = (
-                time.monotonic(),
-                await read_outages(self._connection, self._bandit),
-            )
+            self._outages_read_at = time.monotonic()
+            self._outages = await read_outages(self._connection, self._bandit)
         outages = [lease.restored, *self._outages]
         most_weight = 1 + backlog.waiting // self._sampling_step
-        batch, started = (
-            Batch(copy, backlog.traffic, outages, lease.rolled_back_at, most_weight),
-            time.monotonic(),
-        )
+        batch = Batch(copy, backlog.traffic, outages, lease.rolled_back_at, most_weight)
+        started = time.monotonic()
         try:
             learned = await self._fold(batch, lease, entries, started + BATCH_SECONDS)
         except (Unavailable, NotFound):  # which are no fault of any entry
@@ -109,6 +113,7 @@ class Learner:
         snapshot_id, renewed = await self._swap(lease, learned)
         if snapshot_id and learned.status:
             copy.snapshot_id, copy.manifest, self.copy = snapshot_id, learned.parts[MANIFEST], copy
+            self._on_swap(self._bandit, Swap(lease.snapshot_id, snapshot_id, learned.parts))
             self._warn_of_crowding(learned.status.crowded_features)
 
         size = sum(map(len, learned.parts.values()))
@@ -132,10 +137,8 @@ class Learner:
                 begun, done = chunk.to_learn, done + chunk.length
             async with self._turns.next() as seconds:
                 # Lessons may suddenly be slower, so a turn is at most twice as many as the last.
-                count, began = (
-                    math.ceil(min(seconds * self._per_second, 2 * self._last_turn)),
-                    time.monotonic(),
-                )
+                count = math.ceil(min(seconds * self._per_second, 2 * self._last_turn))
+                began = time.monotonic()
                 batch.learn(some := begun[:count])
                 del begun[:count]
                 if some:
@@ -160,9 +163,9 @@ class Learner:
         log.exception(
             "A reward for %s cannot be learned, and is set aside: %.4000r", self._bandit, entries[0]
         )
-        return (
-            await self._swap(lease, Learned(position_after(lease.positions, entries), Progress(set_aside=1)))
-        )[1]
+        skipped = Learned(position_after(lease.positions, entries), Progress(set_aside=1))
+        _, renewed = await self._swap(lease, skipped)
+        return renewed
 
     async def _swap(self, lease: Lease, learned: Learned) -> tuple[bytes | None, Lease | None]:
         snapshot_id, renewed = await self._stream.swap(lease.snapshot_id, learned)

@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
+from driftarm.bandits.copies import Swap
 from driftarm.bandits.formats import OtherFormat, Unreadable
 from driftarm.bandits.managing import Bandits
 from driftarm.bandits.registry import Registry
@@ -33,6 +35,7 @@ class Scheduler:
         connection: Connection,
         copy_limit: CopyLimit,
         migrate: Callable[[str], Awaitable[None]],
+        on_swap: Callable[[str, Swap], None],
         turns: Turns,
         *,
         learns: bool,
@@ -42,12 +45,15 @@ class Scheduler:
 
         If `learns` is false, this only tells other workers' schedulers which bandits have work.
         """
-        self._capacity, self._turns = MAX_VISITS if learns else 0, turns
+        self._capacity = MAX_VISITS if learns else 0
+        self._new_learner = partial(
+            Learner, connection, turns=turns, max_backlog=max_backlog, on_swap=on_swap
+        )
         self._connection, self._registry = connection, Registry(connection)
         self._woken: set[str] = set()
         self._visits: dict[str, asyncio.Task[None]] = {}
         self._learners: dict[str, Learner] = {}  # kept, with their copies, for their next visit
-        self._copy_limit, self._migrate, self._max_backlog = copy_limit, migrate, max_backlog
+        self._copy_limit, self._migrate = copy_limit, migrate
         self._stopping = asyncio.Event()
 
     def wake(self, bandit: str) -> None:
@@ -85,9 +91,7 @@ class Scheduler:
     async def _visit(self, bandit: str, claim: int) -> None:
         kept = None
         try:
-            learner = self._learners.get(bandit) or Learner(
-                self._connection, bandit, self._turns, self._max_backlog
-            )
+            learner = self._learners.get(bandit) or self._new_learner(bandit)
             snapshot_id = learner.copy and learner.copy.snapshot_id
             try:
                 idle_ms = await learner.visit(self._stopping)
