@@ -66,7 +66,7 @@ def test_a_probit_update_has_the_moments_of_the_exact_posterior(y):
 def test_a_group_starts_with_the_variance_that_a_forecast_gave_it_unseen(peers):
     groups = np.zeros((1, priors.GROUP_LENGTH))
     priors.start(groups, 0, peers)
-    assert groups[0, priors.PRIOR_VARIANCE] == approx(priors.first_variance(peers))
+    assert groups[0, priors.PRIOR_VARIANCE] == approx(priors.first_variance(peers), rel=0.002)
 
 
 @pytest.mark.parametrize("deviation", [0, 0.3, 1.5])
@@ -82,6 +82,11 @@ def test_a_groups_variance_is_the_mean_of_its_posterior_on_the_grid(deviation):
     fits = [stats.multivariate_normal(cov=20 * np.eye(40) + s).logpdf(measured).sum() for s in priors.GRID]
     posterior = special.softmax(fits + np.log(np.minimum(10**-priors.SPARSITY / priors.GRID, 1)))
     assert groups[0, priors.PRIOR_VARIANCE] == approx(posterior @ priors.GRID, rel=0.01)
+
+
+def test_the_series_for_the_exponential_is_close_over_all_the_evidence_there_can_be():
+    logs = np.linspace(-priors.MAX_EVIDENCE, 0, 100)
+    assert priors._exp(logs) == approx(np.exp(logs), rel=0.002)
 
 
 def teach(member, y, **inputs):

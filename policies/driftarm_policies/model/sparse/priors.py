@@ -51,11 +51,12 @@ def add_evidence(groups: Array, row: int, had: tuple[float, float], gained: tupl
     precision)) / 2. The logarithm's growth is taken by a Pade approximant, which lets the loop vectorise.
     """
     (precision, shift), (more, moved) = had, gained
-    for point in range(POINTS):
+    group = groups[row]
+    for point in _points(group):
         before = GRID[point] / (1 + GRID[point] * precision)
         growth = before * more
         fit = before * ((shift + moved) ** 2 / (1 + growth) - shift**2)
-        groups[row, point] += (fit - growth * (6 + growth) / (6 + 4 * growth)) / 2
+        group[point] += (fit - growth * (6 + growth) / (6 + 4 * growth)) / 2
 
 
 @inlined
@@ -65,8 +66,21 @@ def settle(groups: Array, row: int) -> None:
     best, total, mean = group[0], 0.0, 0.0
     for point in range(POINTS):
         best = max(best, group[point])
-    for point in range(POINTS):
+    for point in _points(group):
         group[point] = max(group[point] - best, -MAX_EVIDENCE)
-        mass = math.exp(group[point])
+        mass = _exp(group[point])
         total, mean = total + mass, mean + mass * GRID[point]
     group[PRIOR_VARIANCE] = mean / total
+
+
+@inlined
+def _points(group: Array) -> range:
+    """This is `range(POINTS)`. The compiler would unroll a loop of known length, and not vectorise it."""
+    return range(len(group) - 1)
+
+
+@inlined
+def _exp(x: float) -> float:
+    """Within 0.2% from `-MAX_EVIDENCE` to 0, by a Taylor series. A loop that calls libm cannot vectorise."""
+    y = x / 32
+    return (1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120)))))) ** 32
