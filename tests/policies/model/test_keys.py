@@ -16,11 +16,11 @@ TERMS = st.lists(st.tuples(TEXTS, TEXTS | st.floats(allow_nan=False)), max_size=
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(TERMS, max_size=20))
 def test_terms_are_read_as_they_were_packed(lists):
-    (keys, numbers, ends), plain_from = hash_terms(lists)
+    (keys, numbers, ends), says_more = hash_terms(lists)
     terms = [term for terms in lists for term in terms]
 
     assert ends.tolist() == [sum(map(len, lists[: i + 1])) for i in range(len(lists))]
-    for plain in lists[plain_from:]:
+    for plain in [each for each, flag in zip(lists, says_more, strict=True) if not flag]:
         assert not readable_texts(plain) and not any(spelled_numbers([term]) for term in plain)
     for (name, value), (name_key, value_key), number in zip(terms, keys, numbers, strict=True):
         assert name_key == hash_texts([name])[0]
@@ -34,9 +34,8 @@ def test_terms_are_read_as_they_were_packed(lists):
     "value", [1.5, "mobile", "sku-12", "München", "84.20", "a b", "a\tb", "a\xa0b", "新作映画"]
 )
 def test_only_what_may_say_more_than_a_category_is_read_again(value):
-    assert hash_terms([[("x", value)], [("y", "label")]])[1] == (
-        value not in (1.5, "mobile", "sku-12", "München")
-    )
+    _, says_more = hash_terms([[("y", "label")], [("x", value)], [("y", "label")]])
+    assert list(says_more) == [False, value not in (1.5, "mobile", "sku-12", "München"), False]
 
 
 def test_similar_texts_have_different_keys_that_spread_evenly():

@@ -1,6 +1,6 @@
 """From named features to the entries that the reward model's members read."""
 
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import Any
 
 import numpy as np
@@ -156,24 +156,23 @@ class Featurizer(Stored):
 
 def _hash(offers: list[Lists]) -> tuple[tuple[Indices, Array, Indices], list[list[Embedded]], list[Lists]]:
     """The arrays of `hash_terms`, each offer's embeddings, and the terms that were hashed."""
-    hashed, plain_from = hash_terms([*chain(*offers)])
-    if not plain_from:
+    hashed, says_more = hash_terms([*chain(*offers)])
+    if True not in says_more:
         return hashed, [[]] * len(offers), offers
-    derived, embedded = [], []
+    derived, embedded, end = [], [], 0
     for lists in offers:
-        terms, embeddings = _derive(lists, min(max(plain_from, 0), len(lists)))
+        terms, embeddings = _derive(lists, says_more[end : (end := end + len(lists))])
         derived.append(terms)
         embedded.append(embeddings)
-        plain_from -= len(lists)
     return hash_terms([*chain(*derived)])[0], embedded, derived
 
 
-def _derive(lists: Lists, plain_from: int) -> tuple[Lists, list[Embedded]]:
+def _derive(lists: Lists, says_more: bytearray) -> tuple[Lists, list[Embedded]]:
     """The lists with a term for each word or number that a text spells, and without the embeddings."""
-    derived: list[Terms] = [[] for _ in range(plain_from)]
-    embedded: list[Embedded] = []
+    derived, embedded = lists.copy(), list[Embedded]()
     partners: dict[int, tuple[str, Array]] = {}  # the context's first embedding of each length
-    for place, (terms, kept) in enumerate(zip(lists, derived, strict=False)):
+    for place, terms in compress(enumerate(lists), says_more):
+        kept = derived[place] = []
         for name, value in terms:
             if not isinstance(value, bytes):
                 kept.append((name, value))
@@ -188,7 +187,7 @@ def _derive(lists: Lists, plain_from: int) -> tuple[Lists, list[Embedded]]:
         for name, text in readable_texts(terms, max(len(lists) - 1, 1) if place else 1):
             label = f"{_shortened(name)} (words)"
             kept += [(label, word) for word in words(text)]
-    return derived + lists[plain_from:], embedded
+    return derived, embedded
 
 
 def _shortened(name: str) -> str:

@@ -32,15 +32,16 @@ def hash_texts(texts: Sequence[str]) -> Indices:
     return keys
 
 
-def hash_terms(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], int]:
+def hash_terms(lists: list[Terms]) -> tuple[tuple[Indices, Array, Indices], bytearray]:
     """The keys of each term's name and category, its number or else NaN, and where each list ends.
 
-    Also gives the place from which the lists are plain, with no embedding and no text that may have words or
-    spell a number. At an embedding it stops, and takes none to be plain.
+    Also flags each list that may say more, by a text that has words or spells a number. At an embedding it
+    stops, and flags them all.
     """
-    count = sum(map(len, lists))
+    count, says_more = sum(map(len, lists)), bytearray(len(lists))
     result = np.empty((count, 2), np.int64), np.empty(count), np.empty(len(lists), np.int64)
-    return result, _hash_terms(_pack(lists), *result)
+    is_whole = _hash_terms(_pack(lists), *result, says_more)
+    return result, says_more if is_whole else bytearray([True]) * len(lists)
 
 
 @compiled
@@ -51,8 +52,8 @@ def _hash_texts(packed: bytes, keys: Indices) -> None:
 
 
 @compiled
-def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> int:
-    (at, _), i, bits, plain_from = _header(packed, 0), 0, numbers.view(np.int64), 0
+def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices, says_more: bytearray) -> bool:
+    (at, _), i, bits = _header(packed, 0), 0, numbers.view(np.int64)
     for place in range(len(ends)):
         at, length = _header(packed, at)
         for _ in range(length):
@@ -61,14 +62,15 @@ def _hash_terms(packed: bytes, keys: Indices, numbers: Array, ends: Indices) -> 
                 at, keys[i, 1], bits[i] = at + 9, 0, _big_endian(packed, at + 1, 8)
             elif SHORT_TEXT <= packed[at] < NIL or TEXT <= packed[at] < ARRAY:
                 at, keys[i, 1], is_label = _text(packed, at)
-                numbers[i], plain_from = math.nan, plain_from if is_label else place + 1
+                numbers[i] = math.nan
+                says_more[place] |= not is_label
             elif BYTES <= packed[at] < BYTES + 3:
-                return len(ends)
+                return False
             else:
                 raise ValueError("a term's value is not a number, a text or an embedding")
             i += 1
         ends[place] = i
-    return plain_from
+    return True
 
 
 @inlined
