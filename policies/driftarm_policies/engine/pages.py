@@ -4,6 +4,7 @@ This is the reduction that Vowpal Wabbit calls conditional contextual bandits. I
 get most attention should come first.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from driftarm_policies.engine.choosing import Override
 from driftarm_policies.engine.constraining import Given, Withheld, choose_eligible
 from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.join.record import FilledSlot
+from driftarm_policies.model.reward_model import Forecast
 from driftarm_policies.offers.forms import NamedChoice
 from driftarm_policies.offers.slots import Page
 
@@ -35,7 +37,8 @@ def fill_page(
     filled, slots, withheld = list[Given](), list[FilledSlot](), Withheld({})
     # One slot's offer stands for them all in the estimate of regret, so that the request is kept only once.
     sampled, share = int(rng.random() * len(page.places)), overrides[0].share if overrides else 1.0
-    for number, place in enumerate(page.places):
+    forecasts = _forecasts(config, snapshot, page)
+    for number, (place, of_all) in enumerate(zip(page.places, forecasts, strict=True)):
         barred = _barred(eligibility, overrides)
         offer, withheld.ineligible = page.offer_for(number, [slot.action for slot in slots], barred), barred
         override = overrides[number] if overrides and offer.find(overrides[number].action) else None
@@ -44,7 +47,10 @@ def fill_page(
         if override:
             override.share = share
         stands_for = len(page.places) * (number == sampled)
-        given = choose_eligible(config, snapshot, offer, rng, override, eligibility, stands_for=stands_for)
+        forecast = of_all and of_all.among([page.index[str(action)] for action in offer.actions])
+        given = choose_eligible(
+            config, snapshot, offer, rng, override, eligibility, forecast, stands_for=stands_for
+        )
         given.ineligible = withheld.ineligible = barred | given.ineligible
         share = _share_after(given, override) if override else 1.0
         if isinstance(given, Withheld):
@@ -62,6 +68,13 @@ def fill_page(
     if 0 < len(filled) < len(page.places):
         filled[0].draw.all_slots = [place.id for place in page.places]
     return filled or withheld
+
+
+def _forecasts(config: BanditConfig, snapshot: Snapshot[Any], page: Page) -> Sequence[Forecast | None]:
+    """Of every action in every slot, in one batch. None depends on what an earlier slot is given."""
+    if not config.policy.decides_by_model:
+        return [None] * len(page.places)
+    return snapshot.model.forecast_all([page.whole_offer(place).description for place in page.places])
 
 
 def _barred(eligibility: Eligibility | None, overrides: list[Override]) -> dict[str, Ineligible]:

@@ -61,6 +61,9 @@ class Page:
             left.pop()
         return self._offer_among(self.places[number], kept)
 
+    def whole_offer(self, place: Place) -> Offer:
+        return self._offer_among(place, list(range(len(self.index))))
+
     def first_offer(self, slot: str, action: str) -> Offer:
         """For the first slot that was filled, with its `action`. What was barred then is not known here."""
         number = [place.id for place in self.places].index(slot)
