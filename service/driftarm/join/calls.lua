@@ -163,10 +163,17 @@ function handle.find(call)
   return {'found', find(call.key, call.tag, call.most)}
 end
 
+-- The decision that has taken a reward with this retry key, or has claimed it; or else `id`. Only a bandit with
+-- several partitions makes claims, so while they are being raised, one try may do each.
+local function holder_of(retry_key, id)
+  local holder = find(retry_key, '', 1)[1] or unexpired('retry:' .. retry_key)
+  return holder ~= '' and holder or id
+end
+
 function handle.claim(call)
-  local key = 'retry:' .. call.retry_key
-  if unexpired(key) == '' or unexpired(key) == call.id then keep_until(NOW + call.microseconds, key, call.id) end
-  return unexpired(key)
+  local holder = holder_of(call.retry_key, call.id)
+  if holder == call.id then keep_until(NOW + call.microseconds, 'retry:' .. call.retry_key, call.id) end
+  return holder
 end
 
 function handle.append(call, record, attachments)
@@ -175,7 +182,7 @@ function handle.append(call, record, attachments)
   local is_as_seen = time == call.time and redis.call('HSTRLEN', OUTCOMES, call.id) == call.seen
   if not is_as_seen or (call.before and time + call.before <= NOW) then return held(call.id, record) end
   for _, key in ipairs(call.retry_keys or {}) do
-    if (find(key, '', 1)[1] or call.id) ~= call.id then return 'raced' end
+    if holder_of(key, call.id) ~= call.id then return 'raced' end
   end
 
   for _, key in ipairs(call.retry_keys or {}) do

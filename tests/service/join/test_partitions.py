@@ -1,5 +1,6 @@
 """A bandit whose decisions are spread. `TEST_PARTITIONS` also runs the whole contract on one."""
 
+import asyncio
 import json
 import math
 import signal
@@ -13,9 +14,15 @@ from hypothesis import strategies as st
 from redis.crc import key_slot
 from scipy import stats
 
+from driftarm.bandits import copies
 from driftarm.bandits.placement import places_of
+from driftarm.join.calls import ClaimCall, run_calls
 from driftarm.log.cursors import Place, read_cursor, write_cursor
+from driftarm.redis.connection import Connection
 from driftarm.redis.keys import key
+from driftarm_policies.api.messages import RewardRequest
+from driftarm_policies.join.keys import retry_key
+from tests.clocked import worker_settings
 from tests.redis_servers import cluster
 from tests.support import AB, eventually, hold_up_learning, serving, succeed
 
@@ -191,6 +198,29 @@ def test_tries_of_one_reward_that_race_with_new_decisions_count_once(service, re
 
     with ThreadPoolExecutor(6) as pool:
         assert Counter(pool.map(send, range(120)))["accepted"] == 20 == service.stats(name)["rewards"]
+
+
+def test_a_try_that_saw_one_partition_and_a_try_that_saw_several_count_once(
+    service, redis_options, new_bandit
+):
+    name = new_bandit({"partitions": 1})
+    decision, body = service.decide(name, unit="u"), {"bandit": name, "unit": "u", "reward": 1}
+
+    async def claim_for_another(reward_id):
+        connection = Connection(worker_settings(redis_options).redis)
+        try:
+            salt = (await copies.load(connection, name)).rollout.salt
+            call = ClaimCall(
+                "another", retry_key(RewardRequest(**body, reward_id=reward_id), salt).hex(), 10**8
+            )
+            return (await run_calls(connection, name, 0, [(call, ())], 1_000)).to_calls[0].decode()
+        finally:
+            await connection.close()
+
+    assert asyncio.run(claim_for_another("a")) == "another"
+    assert service.post("/reward", json=body | {"reward_id": "a"}).status_code == 503
+    assert service.post("/reward", json=body | {"reward_id": "b"}).json()["status"] == "accepted"
+    assert asyncio.run(claim_for_another("b")) == decision["id"]
 
 
 def test_a_reward_by_unit_that_was_refused_can_go_to_a_later_decision(service, new_bandit):
