@@ -21,6 +21,7 @@ from driftarm.catalogue.cache import ActionCache
 from driftarm.dashboard.budget_gauges import BudgetGauges
 from driftarm.join.by_key import Finder
 from driftarm.join.calls import Replies
+from driftarm.join.concluding import Conclusions
 from driftarm.join.corrections import Corrections
 from driftarm.join.decisions import Decisions
 from driftarm.join.imports import Import, take_import
@@ -86,8 +87,7 @@ class Worker:
             self.cache,
             self.actions,
             self.joiner,
-            self.rewards,
-            self._corrections,
+            Conclusions(self.rewards, self._corrections, self.connection.time),
             admission,
             settings.decide_timeout_ms,
         )

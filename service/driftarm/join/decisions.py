@@ -5,11 +5,9 @@ again with what Redis told it. The requests of one turn take each of these steps
 """
 
 import asyncio
-import logging
 import time
 from collections import defaultdict
 from itertools import groupby
-from secrets import token_urlsafe
 from typing import Any
 
 import msgspec
@@ -22,35 +20,20 @@ from driftarm.catalogue.cache import ActionCache
 from driftarm.catalogue.versions import has_catalogue
 from driftarm.join.attempts import Asked, Attempt, fail_all
 from driftarm.join.calls import Attached, LedgerCall
-from driftarm.join.corrections import Corrections
+from driftarm.join.concluding import Conclusions
 from driftarm.join.joiner import Joiner, OneCall
 from driftarm.join.placing import Placing, find_record
-from driftarm.join.recording import DICTIONARY, RECORD, Grounds, decide_call, decline_call
-from driftarm.join.records import Seen
-from driftarm.join.rewards import Rewards, sighting
+from driftarm.join.recording import Grounds, decide_call, decline_call
 from driftarm.redis.connection import Connection, no_answer
-from driftarm.runtime import metrics
 from driftarm.runtime.admission import Admission, Waiting, pace_of
 from driftarm.runtime.errors import Unavailable
-from driftarm.runtime.logs import is_due
 from driftarm.runtime.names import checked_name
 from driftarm_policies.api.errors import InvalidInput, NotFound
 from driftarm_policies.api.messages import DEFAULT_BANDIT, Decision, from_json
 from driftarm_policies.budgets.eligibility import Ledger
 from driftarm_policies.engine.decider import Decided, Declined, Inquiry
-from driftarm_policies.join.reducer import Correction, repeat
 from driftarm_policies.offers.conditions import read_conditions
-from driftarm_policies.offers.fingerprints import fingerprint
-from driftarm_policies.offers.offer import Offer, wrong_vector_length
-
-_WHY_UNRECORDED = {
-    b"unconfirmed": "Redis did not confirm it within --decide-timeout-ms",
-    b"overloaded": "its learner is past --max-backlog",
-    b"too_large": "Redis is nearly full, and this bandit holds most of it",
-    b"stale": "the bandit was reconfigured twice meanwhile",
-}
-
-log = logging.getLogger(__name__)
+from driftarm_policies.offers.offer import Offer
 
 
 class _Addressed(Struct, gc=False):
@@ -70,13 +53,12 @@ class Decisions:
         cache: SnapshotCache,
         actions: ActionCache,
         joiner: Joiner,
-        rewards: Rewards,
-        corrections: Corrections,
+        conclusions: Conclusions,
         admission: Admission,
         timeout_ms: int,
     ) -> None:
-        self._cache, self._actions, self._joiner, self._rewards = cache, actions, joiner, rewards
-        self._corrections, self._ledgers = corrections, Ledgers()
+        self._cache, self._actions, self._joiner = cache, actions, joiner
+        self._conclusions, self._ledgers = conclusions, Ledgers()
         self._clock, self.stopwatch = connection.time, connection.stopwatch
         self.admission, self._timeout_seconds = admission, 0.75 * timeout_ms / 1000  # leaves time to reply
         self._deciding_again = asyncio.Lock()
@@ -269,16 +251,12 @@ class Decisions:
                     self._mark_stale(bandit)
                     asked.was_stale = True
                 case b"failed" if not asked.has_failed:  # which may have been the fault of one connection
-                    asked.has_failed, attempt.exchange = (
-                        True,
-                        exchange.again(self._joiner.loop.create_future()),
-                    )
+                    asked.has_failed = True
+                    attempt.exchange = exchange.again(self._joiner.loop.create_future())
                     self._joiner.submit(bandit, attempt.exchange)
                     return attempt
                 case _:
-                    decision = self._conclude(
-                        attempt, exchange, b"unconfirmed" if reply == b"failed" else reply, now
-                    )
+                    decision = self._conclusions.conclude(attempt, exchange, reply, now)
                     if not asked.answer.done():
                         asked.answer.set_result(decision)
                     return None
@@ -303,58 +281,6 @@ class Decisions:
             self._cache.drop(attempt.asked.request.bandit)
             raise
         return reply, now
-
-    def _conclude(self, attempt: Attempt, exchange: OneCall, reply: Any, now: int) -> Decision:
-        asked, decided, bandit = attempt.asked, attempt.decided, attempt.asked.request.bandit
-        match reply:
-            case [b"held", *stored]:
-                self._corrections.drop(bandit, asked.id)
-                seen = Seen.read(*stored)
-                draw = repeat(seen.record, seen.outcomes, seen.age(now), asked.id, fingerprint(asked.request))
-                if not draw:
-                    return Decision.of_nothing(asked.id, seen.record.draw.version)
-                return attempt.decision(draw, recorded=True)
-        if isinstance(decided, InvalidInput):
-            raise decided
-        match reply, decided:
-            case [b"vector_length", pinned], Decided():
-                raise wrong_vector_length(decided.offer.vector_length, pinned)
-            case b"stored", Decided():
-                self._corrections.drop(bandit, asked.id)
-                metrics.traffic(bandit).recorded.inc(len(decided.record.tickets))
-                _, attachments = exchange.attached
-                seen = Seen(now, decided.record, len(attachments[RECORD]), attachments[DICTIONARY], [], 0)
-                self._rewards.remember(
-                    (bandit, asked.id), sighting(seen, now, exchange.partition), exchange.size
-                )
-                return attempt.decision(decided.record.draw, recorded=True)
-            case b"declined", Declined():
-                metrics.DECLINED.labels(bandit).inc()
-                return decided.decision(asked.id)
-        return self._unrecorded(attempt, reply)
-
-    def _unrecorded(self, attempt: Attempt, reply: bytes) -> Decision:
-        asked, decided, request = attempt.asked, attempt.decided, attempt.asked.request
-        if is_due("unrecorded", why := _WHY_UNRECORDED[reply]):
-            log.warning("A decision of %s went unrecorded: %s.", request.bandit, why)
-        if reply == b"unconfirmed" and (request.id or attempt.wanted):
-            # Any first draw on a budget is cancelled, which gives back what it was charged.
-            answered = (
-                decided.record.draw.actions if isinstance(decided, Decided) and not attempt.wanted else []
-            )
-            self._corrections.add(Correction(bandit=request.bandit, id=asked.id, answered=answered))
-        if attempt.wanted or not isinstance(decided, Decided | Declined):
-            # It draws again, among the actions that need nothing of Redis, whatever it first drew. Or else
-            # the probability would not be the one that it drew with.
-            asked.id = request.id or token_urlsafe(12)
-            conditions = read_conditions(request, attempt.grounds.stored)
-            attempt.ledger = Ledger(conditions, self._clock(), is_recorded=False)
-            decided = attempt.decided = attempt.decider().decide(attempt.inquiry())
-        if isinstance(decided, Declined):
-            metrics.traffic(request.bandit).unrecorded.inc()
-            return decided.decision(asked.id)
-        metrics.traffic(request.bandit).unrecorded.inc(len(decided.record.tickets))
-        return attempt.decision(decided.record.draw, recorded=False)
 
     def _mark_stale(self, bandit: str) -> None:
         self._cache.mark_stale(bandit)
