@@ -21,10 +21,8 @@ class Alternative:
 
     def learn(self, played, targets, means):
         for i, (place, y, _, _) in enumerate(targets):
-            features, key = (
-                self.features(scaled(played.points[int(place)], played.spread)),
-                int(played.ids[int(place)]),
-            )
+            features = self.features(scaled(played.points[int(place)], played.spread))
+            key = int(played.ids[int(place)])
             [means[i]], _ = self.posterior(features, [key])
             self.update(features, key, y)
             self.count += 1

@@ -108,10 +108,8 @@ def _client(urls, name, history, stop):
 def _reward(post, history, asked, slot, rng):
     """Send it until the answer is definite, and sometimes once more."""
     value, in_doubt, give_up_at = rng.randrange(1, 10**9), False, time.monotonic() + GIVE_UP_SECONDS
-    story, body = (
-        history.stories[asked["id"], slot],
-        {"bandit": asked["bandit"], "reward": value, "reward_id": str(value)},
-    )
+    story = history.stories[asked["id"], slot]
+    body = {"bandit": asked["bandit"], "reward": value, "reward_id": str(value)}
     if story.bandit == "shop":
         body |= {"unit": asked["unit"], "event": rng.choice(list(EVENTS))}
         value *= EVENTS[body["event"]]["worth"]

@@ -106,10 +106,8 @@ def print_intervals(over_runs):
 def print_widths(over_runs):
     staged = over_runs(partial(half_widths, replace(PLAIN, visits=60_000, looks=2, shares=(0.5, 0.99))))
     agreeing = over_runs(partial(half_widths, replace(PLAIN, looks=1, agreement=0.9)))
-    (even, later), error = (
-        np.median(staged, axis=0),
-        math.sqrt(4 * PLAIN.rate * (1 - PLAIN.rate) / PLAIN.visits),
-    )
+    (even, later) = np.median(staged, axis=0)
+    error = math.sqrt(4 * PLAIN.rate * (1 - PLAIN.rate) / PLAIN.visits)
     found = over_runs(partial(visits_until, replace(PLAIN, lift=0.1, visits=150_000, looks=150), is_a_gain))
     print("| At 5% conversion and an even split | Median |\n|---|--:|")
     print(f"| The half-width at 30,000 visitors, in standard errors of a plain test | {even / error:.2f} |")

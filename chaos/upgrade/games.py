@@ -26,11 +26,9 @@ def _interval(rng, count):
 
 def _embeddings(rng, count, length=24):
     """Four ids, and a visitor's embedding that mostly varies in three directions."""
-    actions, axes, tastes = (
-        [{"id": id} for id in "abcd"],
-        rng.normal(size=(3, length)),
-        rng.normal(size=(4, 3)),
-    )
+    actions = [{"id": id} for id in "abcd"]
+    axes = rng.normal(size=(3, length))
+    tastes = rng.normal(size=(4, 3))
     for traits in rng.normal(size=(count, 3)):
         visitor, means = traits @ axes + rng.normal(0, 0.3, length), 0.5 + 0.4 * np.tanh(tastes @ traits / 2)
         yield worlds.Round({"visitor": visitor.tolist()}, actions, means, rng.binomial(1, means))

@@ -40,10 +40,8 @@ def test_the_features_that_decide_come_first_and_the_forecast_is_near_the_truth(
 
     for context, actions, means, *_ in (visit(rng) for _ in range(50)):
         decision = bandit.decide(context=context, actions=actions, explain=True)
-        chosen, explanation = (
-            [action["id"] for action in actions].index(decision.action),
-            decision.explanation,
-        )
+        chosen = [action["id"] for action in actions].index(decision.action)
+        explanation = decision.explanation
         errors.append(abs(explanation.forecasts[chosen].mean - means[chosen]))
         assert explanation.exploring == (means[chosen] < means.max())
         leading.append(explanation.reasons[0])

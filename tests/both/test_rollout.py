@@ -153,10 +153,8 @@ def test_a_retry_gets_its_first_answer_after_a_rollout_has_begun(launch):
 
 
 def test_sticky_repeats_do_not_stop_importance_weighting():
-    bandit, rng = (
-        Bandit({"policy": {"kind": "exp4", "experts": ["x", "y"]}}, seed=0),
-        np.random.default_rng(0),
-    )
+    bandit = Bandit({"policy": {"kind": "exp4", "experts": ["x", "y"]}}, seed=0)
+    rng = np.random.default_rng(0)
     for view in range(3_000):
         decision = bandit.decide(actions=AB, advice={"x": "a", "y": "b"}, sticky=view // 10)
         bandit.reward(decision.id, float(rng.random() < (0.5 if decision.action == "a" else 0.1)))
@@ -170,10 +168,8 @@ def test_a_range_worked_out_in_floats_still_has_todays_price():
 
 def test_bad_input_is_refused_by_name(launch):
     bandit = launch({"rollout": {"max_loss": 0.1}, "checkpoints": 0})
-    ticks, decision = (
-        {"kind": "interval", "low": 1, "high": 2, "step": 0.5},
-        bandit.call("decide", actions=AB, baseline="a", id="x"),
-    )
+    ticks = {"kind": "interval", "low": 1, "high": 2, "step": 0.5}
+    decision = bandit.call("decide", actions=AB, baseline="a", id="x")
     for cause, method, arguments, fields in [
         ("needs a `baseline`", "decide", (), {"actions": AB}),
         ("'z' is not offered", "decide", (), {"actions": AB, "baseline": "z"}),

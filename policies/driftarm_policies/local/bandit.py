@@ -293,11 +293,9 @@ class Bandit:
         bandit._lift = MeasuredRollout(saved.lift)
         bandit._lift.measurement.pause(saved.time + saved.paused, paused - saved.paused)
         bandit._sticky, bandit._trials = Expiring(saved.sticky), Expiring(saved.trials)
-        bandit._recent, bandit._budgets, bandit._paused = (
-            RecentOffers(saved.recent),
-            Budgets(saved.books),
-            paused,
-        )
+        bandit._recent = RecentOffers(saved.recent)
+        bandit._budgets = Budgets(saved.books)
+        bandit._paused = paused
         for decision_id, held in saved.records.items():
             bandit._join.add(decision_id, held)
         return bandit

@@ -103,10 +103,8 @@ class Join:
     def _reduce(
         self, held: Held, age: float, reports: Sequence[Report] = (), *, writes_off: bool = False
     ) -> Reduction:
-        record, reduction = (
-            held.record,
-            reduce(held.record, held.outcomes, age, reports, writes_off=writes_off),
-        )
+        record = held.record
+        reduction = reduce(held.record, held.outcomes, age, reports, writes_off=writes_off)
         held.record, held.outcomes = reduction.kept, reduction.outcomes
         self._take(held, record, reduction)
         return reduction

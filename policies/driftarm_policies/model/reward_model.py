@@ -182,10 +182,8 @@ class RewardModel(Stored):
         assert isinstance(choice, NamedChoice), "only those have ids"
         kept = Example(key, self.featurizer.hashed([choice.context, choice.features]), newest.reward)
         for example, amended in replay.take(kept, newest.before, self.parts):
-            entries, again = (
-                self.featurizer.scaled(example.features),
-                Rewarded(choice, example.reward, 0, amended),
-            )
+            entries = self.featurizer.scaled(example.features)
+            again = Rewarded(choice, example.reward, 0, amended)
             played = Played(ids=np.array([example.id]), entries=entries, few_ids=self.projection is not None)
             if self.projection:
                 played.points, played.has_numbers = self.projection.points(entries)
@@ -232,10 +230,8 @@ class RewardModel(Stored):
         return offered
 
     def _played(self, choices: list[Choice]) -> Played:
-        played, quantile = (
-            Played(choices, few_ids=self.projection is not None),
-            golden_fraction(self.history.now + 1),
-        )
+        played = Played(choices, few_ids=self.projection is not None)
+        quantile = golden_fraction(self.history.now + 1)
         if named := [each for choice in choices if (each := choice.named_choice(quantile))]:
             played.ids = hash_texts([each.id for each in named if each.id])
             entries = played.entries = self.featurizer.learn(

@@ -52,10 +52,8 @@ def _with_named_features(offer: Offer) -> Offer:
     if offer.form != "list":
         raise InvalidInput("`slots` need a list of `actions`, and cannot go with an `action_set`.")
     if isinstance(offer.description, Vectors):
-        ids, rows = (
-            cast(list[str], offer.actions),
-            offer.description.raw_rows[:, : offer.vector_length].tolist(),
-        )
+        ids = cast(list[str], offer.actions)
+        rows = offer.description.raw_rows[:, : offer.vector_length].tolist()
         payoffs = [None] * len(ids) if offer.payoffs is None else offer.payoffs.tolist()
         actions = [
             Action(id, {VECTOR: row}, payoff) for id, row, payoff in zip(ids, rows, payoffs, strict=True)

@@ -31,10 +31,8 @@ from driftarm_policies.config import BanditConfig
 from driftarm_policies.engine.snapshot import Status
 from driftarm_policies.join.delays import Curve
 
-DESCRIBE, DESCRIBE_PARTITION = (
-    Script("bandits/describe", HOME),
-    Script("bandits/describe_partition", PARTITION),
-)
+DESCRIBE = Script("bandits/describe", HOME)
+DESCRIBE_PARTITION = Script("bandits/describe_partition", PARTITION)
 MAX_CONCURRENT_READS = 8  # so that listing bandits leaves connections free for decisions
 
 log = logging.getLogger(__name__)

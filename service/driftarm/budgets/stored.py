@@ -23,11 +23,9 @@ from driftarm_policies.join.record import Rules
 PUT, DELETE = Script("budgets/put", PARTITION), Script("budgets/delete", PARTITION)
 LIST = Script("budgets/list", PARTITION)
 
-load_budget, load_account, load_review = (
-    Decoder(Budget).decode,
-    Decoder(Account).decode,
-    Decoder(Review).decode,
-)
+load_budget = Decoder(Budget).decode
+load_account = Decoder(Account).decode
+load_review = Decoder(Review).decode
 
 
 class BudgetsStored(Struct):

@@ -54,10 +54,8 @@ class Remote:
     def call(
         self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None
     ) -> bytes:
-        give_up_at, content = (
-            time.monotonic() + RETRY_SECONDS,
-            None if body is None else msgspec.json.encode(body),
-        )
+        give_up_at = time.monotonic() + RETRY_SECONDS
+        content = None if body is None else msgspec.json.encode(body)
         headers = {"Idempotency-Key": token_hex(16), **(headers or {})}
         while True:
             try:

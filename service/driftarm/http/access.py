@@ -69,10 +69,8 @@ class Access:
 
     def name_of(self, method: str, headers: Headers) -> str:
         """For the audit. Only an admin key changes anything, so one with no name is known by its place."""
-        sent, admins = (
-            digest(_key_in(headers, method)),
-            [each for kind, each in self._keys if kind == "admin"],
-        )
+        sent = digest(_key_in(headers, method))
+        admins = [each for kind, each in self._keys if kind == "admin"]
         return self._names.get(sent) or (
             f"admin key {admins.index(sent) + 1}" if sent in admins else "anyone"
         )

@@ -117,10 +117,8 @@ class Joiner:
             while queue:
                 replies = await self._run(bandit, partition, _next_calls(queue))
                 self._note_partitions(bandit, replies.partitions)
-                answered, confirmation = (
-                    queue[: len(replies.to_calls)],
-                    self._confirmation(bandit, partition, replies),
-                )
+                answered = queue[: len(replies.to_calls)]
+                confirmation = self._confirmation(bandit, partition, replies)
                 unfinished = [
                     exchange
                     for exchange, reply in zip(answered, replies.to_calls, strict=True)

@@ -184,10 +184,8 @@ async def look_up(
 def _why(copy: BanditCopy, entry: LogEntry, replaced_at: float) -> Why:
     """A model that was put in place since, by a rollback, a promotion or a restore, may have any version."""
     draw, version = entry.draw, copy.snapshot.counters.version
-    explained, is_then = (
-        explain(copy.config, copy.snapshot, entry.request, None, draw),
-        version == draw.version and entry.time > replaced_at,
-    )
+    explained = explain(copy.config, copy.snapshot, entry.request, None, draw)
+    is_then = version == draw.version and entry.time > replaced_at
     actions: Sequence[Any] = draw.support or offered_ids(entry.request.actions) or [draw.action]
     chances: Sequence[float | None] = draw.probabilities or [None] * len(actions)
     forecasts = [

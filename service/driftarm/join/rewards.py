@@ -64,10 +64,8 @@ class Rewards:
         Unless the report is refused, its decision gains the `retry_key`, which no other may have.
         """
         assert report.id, "a reward by key has been given its decision's id"
-        key, waiting = (
-            (checked_name(report.bandit), report.id),
-            Waiting(report, self._joiner.loop.create_future(), retry_key),
-        )
+        key = (checked_name(report.bandit), report.id)
+        waiting = Waiting(report, self._joiner.loop.create_future(), retry_key)
         if reports := self.under_way.get(key):
             reports.waiting.append(waiting)
         else:

@@ -47,11 +47,9 @@ class Head(NamedTuple):
 
 class Backlog:
     def __init__(self, heads: list[Head], limit: int) -> None:
-        self.heads, self.entries, self.totals = (
-            heads,
-            _in_order(heads, limit),
-            _added([e.totals for e in heads]),
-        )
+        self.heads = heads
+        self.entries = _in_order(heads, limit)
+        self.totals = _added([e.totals for e in heads])
         self.waiting, self.due = sum([head.waiting for head in heads]), sum([len(head.due) for head in heads])
         self.is_all = all(head.is_all for head in heads) and max(len(self.entries), self.due * STRATA) < limit
         self.idle_ms = min((head.idle_ms for head in heads if head.idle_ms is not None), default=None)

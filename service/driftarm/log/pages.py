@@ -156,12 +156,10 @@ async def _read_entries(
 
     parts = await on_each(range(count), read)
     # No partition is read much further in time than another, so the pages come in about the order of time.
-    until, page, places, filled = (
-        min([part.read_until for part in parts]),
-        EntryPage({}, [], "", "", False),
-        [],
-        0,
-    )
+    until = min([part.read_until for part in parts])
+    page = EntryPage({}, [], "", "", False)
+    places = []
+    filled = 0
     for number, part in enumerate(parts):
         log_id, cursor, first = part.log_id.decode(), part.cursor, number * OFFSETS
         for offset, decision, reward in part.entries:

@@ -59,12 +59,10 @@ def test_the_interval():
 
 def test_an_ellipsoid_agrees_with_the_finite_solver_on_its_surface():
     rng = np.random.default_rng(0)
-    center, axes, theta, y = (
-        rng.normal(size=3),
-        rng.normal(size=(3, 3)),
-        rng.normal(size=3),
-        rng.normal(size=(4000, 3)),
-    )
+    center = rng.normal(size=3)
+    axes = rng.normal(size=(3, 3))
+    theta = rng.normal(size=3)
+    y = rng.normal(size=(4000, 3))
     surface = center + y / np.linalg.norm(y, axis=1)[:, None] @ axes
     gaps = 3 * ((surface @ theta).max() - surface @ theta)
     expected = moments(surface, logdet_barrier(affine_coordinates(surface), gaps, rounding=1e-3))

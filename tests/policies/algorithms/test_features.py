@@ -160,10 +160,8 @@ def test_a_late_feature_and_a_late_id_take_the_columns_of_least_use():
         )
     encoder = scaler.encoder
     assert len(encoder.columns) == encoder.MAX_COLUMNS and "n1" in encoder.crowded_features()
-    held, ids = (
-        set(zip(*encoder.columns.owners.tolist(), strict=True)),
-        encoder.actions.features["(id)"].indices,
-    )
+    held = set(zip(*encoder.columns.owners.tolist(), strict=True))
+    ids = encoder.actions.features["(id)"].indices
     for name in ("n0", "z"):
         [index] = encoder.context.features[name].indices.values()
         assert all((ids[f"id{action}"], index) in held for action in range(8))

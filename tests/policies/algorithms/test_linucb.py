@@ -23,10 +23,8 @@ def test_it_plays_the_largest_index_of_its_paper(forgetting):
 
         decision = bandit.decide(actions=vector_actions(arms))
         assert decision.action == f"arm{index.argmax()}"
-        xs, rewards = (
-            np.vstack([xs, arms[index.argmax()]]),
-            np.append(rewards, rng.normal(3 * arms[index.argmax(), 0])),
-        )
+        xs = np.vstack([xs, arms[index.argmax()]])
+        rewards = np.append(rewards, rng.normal(3 * arms[index.argmax(), 0]))
         bandit.reward(decision.id, rewards[-1])
 
 

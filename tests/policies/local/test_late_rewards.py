@@ -48,11 +48,9 @@ def test_every_policy_finds_a_slow_winner_from_successes_alone_long_before_a_win
 
 
 def test_when_only_orders_are_reported_the_best_action_wins_and_the_lift_is_true():
-    shop, rates, worths = (
-        Shop({"rollout": {"share": 0.5}}),
-        {"a": 0.03, "b": 0.08, "c": 0.3},
-        {"a": 90, "b": 60, "c": 45},
-    )
+    shop = Shop({"rollout": {"share": 0.5}})
+    rates = {"a": 0.03, "b": 0.08, "c": 0.3}
+    worths = {"a": 90, "b": 60, "c": 45}
     shop.play(
         5_000,
         lambda a: [(shop.rng.uniform(0, 300), {"reward": worths[a]})] * (shop.rng.random() < rates[a]),
@@ -116,10 +114,8 @@ def test_rewards_with_no_decision_between_them_are_learned_with_their_silence():
 
 def test_a_price_that_draws_more_views_is_judged_by_the_visitor():
     rng, now, chosen = np.random.default_rng(0), 0.0, []
-    bandit, prices = (
-        Bandit(seed=0, clock=lambda: now),
-        [{"id": "low", "payoff": 10}, {"id": "high", "payoff": 20}],
-    )
+    bandit = Bandit(seed=0, clock=lambda: now)
+    prices = [{"id": "low", "payoff": 10}, {"id": "high", "payoff": 20}]
     for visitor in range(1_500):
         now += 30
         views = [bandit.decide(actions=prices, sticky=visitor)]

@@ -24,13 +24,11 @@ STORIES = {
 @pytest.mark.parametrize("story", STORIES)
 @pytest.mark.parametrize("form", OFFERS)
 def test_the_reward_model(form, story):
-    rng, offer, amended, direct, owed = (
-        np.random.default_rng(0),
-        OFFERS[form],
-        RewardModel(),
-        RewardModel(),
-        [],
-    )
+    rng = np.random.default_rng(0)
+    offer = OFFERS[form]
+    amended = RewardModel()
+    direct = RewardModel()
+    owed = []
     for turn in range(2_400):
         choice = offer.choose(turn % 3, rng)
         first, final = STORIES[story](rng.random() < RATES[turn % 3], rng.uniform(20, 60))

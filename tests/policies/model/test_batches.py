@@ -114,11 +114,9 @@ def test_a_target_with_a_weight_teaches_what_as_many_targets_would(y):
     mean, variance, likelihood = 0.3, 0.8, 1.0
     for _ in range(5):
         step, shrinkage, its = links.probit_update(mean, variance, y, np.nan, 1)
-        mean, variance, likelihood = (
-            mean + step * variance,
-            variance - shrinkage * variance**2,
-            likelihood * its,
-        )
+        mean = mean + step * variance
+        variance = variance - shrinkage * variance**2
+        likelihood = likelihood * its
     step, shrinkage, its = links.probit_update(0.3, 0.8, y, np.nan, 5)
     assert (0.3 + step * 0.8, 0.8 - shrinkage * 0.8**2, its) == approx((mean, variance, likelihood))
 
@@ -131,10 +129,8 @@ def test_a_sample_of_the_zeros_gives_the_true_rates_and_exact_counts(are_late):
     for _ in range(300):
         lessons = []
         for action in rng.choice([*rates], 100).tolist():
-            ticket, click = (
-                Ticket(NamedChoice(action, [], [], []), 0.5, 2, 0),
-                float(rng.random() < rates[action]),
-            )
+            ticket = Ticket(NamedChoice(action, [], [], []), 0.5, 2, 0)
+            click = float(rng.random() < rates[action])
             clicks += click
             if are_late and click and rng.random() < 0.5:
                 lessons += [(Lesson(ticket, 0.0), 1), (Lesson(deepcopy(ticket), click, before=0.0), 1)]

@@ -24,11 +24,9 @@ class Bank:
     def __init__(self, probit, length):
         self.priors, self.indices, self.now = priors_for(probit=probit), np.arange(length), 0
         self.probit = probit
-        self.weights, self.noise, self.clocks = (
-            np.full(FILTERS, 1 / FILTERS),
-            np.ones(FILTERS),
-            np.zeros(FILTERS),
-        )
+        self.weights = np.full(FILTERS, 1 / FILTERS)
+        self.noise = np.ones(FILTERS)
+        self.clocks = np.zeros(FILTERS)
         packed, stamps = np.zeros((1, FILTERS, packed_size(length + 1))), np.zeros((1, kalman.STAMP_LENGTH))
         self.stack = kalman.Stack(packed, stamps, np.zeros(length, int))
 

@@ -83,10 +83,8 @@ def test_long_texts_share_what_is_read_and_no_word_is_split():
 @pytest.mark.parametrize("kind", ["squarecb", "corral"])
 def test_a_large_ball_has_the_probabilities_that_listing_its_support_gives(kind, monkeypatch):
     def play():
-        bandit, ball = (
-            Bandit({"policy": {"kind": kind}}, seed=0),
-            {"kind": "ball", "center": [0] * 3, "radius": 1},
-        )
+        bandit = Bandit({"policy": {"kind": kind}}, seed=0)
+        ball = {"kind": "ball", "center": [0] * 3, "radius": 1}
         for _ in range(40):
             decision = bandit.decide(action_set=ball)
             bandit.reward(decision.id, decision.action[0])

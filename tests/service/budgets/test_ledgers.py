@@ -62,10 +62,8 @@ def test_lua_keeps_an_account_as_python_does(service, store, new_bandit):
         for _ in range(turn % 3):
             local.reward(ids[0], 0.5)
             service.reward(name, ids[1], 0.5).raise_for_status()
-    expected, found = (
-        saved(local).books.accounts["acme"],
-        load_account(store.hget(key(name, "accounts"), "acme")),
-    )
+    expected = saved(local).books.accounts["acme"]
+    found = load_account(store.hget(key(name, "accounts"), "acme"))
     for field in set(found.__struct_fields__) - {"opened", "last", "delay"}:
         assert getattr(found, field) == pytest.approx(getattr(expected, field)), field
 

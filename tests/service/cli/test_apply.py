@@ -30,10 +30,8 @@ def test_it_creates_a_bandit_and_then_has_nothing_to_do(service, apply):
 
 def test_it_changes_only_the_keys_that_the_file_names(service, new_bandit, apply):
     name = new_bandit({"log_days": 3, "rewards": {"window_seconds": 60, "events": {"click": {"worth": 0.1}}}})
-    before, text = (
-        config(service, name),
-        "rewards = {default_reward = 'skip', events.order = {}}\nlog_days = 3",
-    )
+    before = config(service, name)
+    text = "rewards = {default_reward = 'skip', events.order = {}}\nlog_days = 3"
     assert f"{name}: would change rewards.default_reward from 0.0 to null" in apply(name, text, "--dry-run")
     assert config(service, name) == before
     assert apply(name, text).count("changed") == 2 and apply(name, text) == f"{name}: no change\n"
@@ -50,10 +48,8 @@ def test_a_named_key_is_set_though_it_had_that_value_by_default(service, new_ban
 
 
 def test_it_never_undoes_an_emergency_stop_unless_told_to(service, new_bandit, apply):
-    name, text = (
-        new_bandit({"rollout": {"share": 0}, "frozen": True}),
-        "rollout.share = 0.5\nfrozen = false\n",
-    )
+    name = new_bandit({"rollout": {"share": 0}, "frozen": True})
+    text = "rollout.share = 0.5\nfrozen = false\n"
     apply(name, f"{text}log_days = 2")
     now = config(service, name)
     assert (now["rollout"]["share"], now["frozen"], now["log_days"]) == (0, True, 2)

@@ -41,10 +41,8 @@ def test_lift_reports_and_resets(service, new_bandit):
         decision = service.decide(name, baseline="a")
         service.reward(name, decision["id"], 0.75 if decision["group"] == "policy" else 0.5)
     service.settled(name)
-    report, lines = (
-        service.get(f"/bandits/{name}/lift").json(),
-        succeed("lift", name, *url).stdout.splitlines(),
-    )
+    report = service.get(f"/bandits/{name}/lift").json()
+    lines = succeed("lift", name, *url).stdout.splitlines()
     assert lines[0].startswith("Earning 50% more than the baseline (")
     assert lines[3].split() == ["policy", *[str(report["policy"]["decisions"])] * 3, "0.75"]
     page = service.get(f"/dashboard/bandits/{name}", params={"span": "1d"}).json()

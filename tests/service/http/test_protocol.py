@@ -47,10 +47,8 @@ def test_pipelined_requests_are_answered_in_order(service, new_bandit):
 @pytest.mark.parametrize("framing", ["split", "slow", "chunked", "large", "large and chunked", "expecting"])
 def test_a_body_may_come_in_any_way(service, new_bandit, framing):
     context = {f"f{i}": "x" * 1_000 for i in range(200 if "large" in framing else 1)}
-    body, headers = (
-        question(new_bandit(), "x", context=context),
-        ["Expect: 100-continue"] * (framing == "expecting"),
-    )
+    body = question(new_bandit(), "x", context=context)
+    headers = ["Expect: 100-continue"] * (framing == "expecting")
     if "chunked" in framing:
         body, headers = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body), ["Transfer-Encoding: chunked"]
     whole = request("POST /decide", body, *headers)

@@ -94,10 +94,8 @@ def test_with_the_log_off_the_record_answers(service, store, new_bandit):
 
 
 def test_silence_earns_the_default_unless_the_decision_was_never_activated(clocked):
-    service, name = (
-        clocked.service,
-        clocked.new_bandit({"rewards": {"window_seconds": 50, "default_reward": -1}}),
-    )
+    service = clocked.service
+    name = clocked.new_bandit({"rewards": {"window_seconds": 50, "default_reward": -1}})
     service.decide(name, id="unseen", deferred=True)
     made = service.decide(name, id="seen")
     clocked.advance(50)

@@ -29,10 +29,8 @@ def test_tries_of_one_reward_that_race_with_new_decisions_count_once(service, re
     name = new_bandit({"rewards": {"aggregation": "sum"}})
 
     def decide_and_reward(turn):
-        each, body = (
-            (service, replica)[turn % 2],
-            {"bandit": name, "unit": "u", "reward": 1, "reward_id": f"{turn // 4}"},
-        )
+        each = (service, replica)[turn % 2]
+        body = {"bandit": name, "unit": "u", "reward": 1, "reward_id": f"{turn // 4}"}
         each.decide(name, unit="u")
         return eventually(lambda: (reply := each.post("/reward", json=body)).is_success and reply.json())
 

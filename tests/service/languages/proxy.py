@@ -16,10 +16,8 @@ def proxy(service, *, hang=(), fail_once=()):
         def forward(self):
             if not self.path.startswith(PREFIX):
                 return self.send_error(404)
-            path, body = (
-                self.path.removeprefix(PREFIX),
-                self.rfile.read(int(self.headers["Content-Length"] or 0)),
-            )
+            path = self.path.removeprefix(PREFIX)
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             requests.append((path, body))
             reply = service.request(self.command, path, content=body, headers=self.headers.items())
             if path in hang:

@@ -38,10 +38,8 @@ def test_two_replicas_that_start_together_migrate_each_bandit_once(own_redis_url
     options = "--redis-url", own_redis_url
     with serving_here(options, None) as first, serving_here(options, None) as second:
         for name, folder in names.items():
-            stats, expected = (
-                first.settled(name),
-                json.loads((folder / "expected.json").read_text())["linucb"],
-            )
+            stats = first.settled(name)
+            expected = json.loads((folder / "expected.json").read_text())["linucb"]
             assert (stats["decisions"], stats["learned"]) == (32, 31)
             assert stats["reward_sum"] == expected["reward_sum"]
             assert second.reward(name, "pending", 1).json() == {"status": "accepted"}
@@ -52,10 +50,8 @@ def test_two_replicas_that_start_together_migrate_each_bandit_once(own_redis_url
 
 def test_the_log_and_the_history_come_along_and_a_cursor_stays_good(own_redis_url, own_store):
     lay_out(own_store, "b", SAMPLES / "format-1/linucb.driftarm")
-    draw, request = (
-        msgspec.msgpack.encode(["é", 0.25, [0.25, 0.75], 7]),
-        '{"actions": [{"id": "é"}, {"id": "b"}]}',
-    )
+    draw = msgspec.msgpack.encode(["é", 0.25, [0.25, 0.75], 7])
+    request = '{"actions": [{"id": "é"}, {"id": "b"}]}'
     decision = msgpack.packb(1_700_000_000_000_000) + msgpack.packb("old") + draw
     own_store.xadd(HOME.key("b", "log"), {"decision": decision, "request": request}, id="0-90")
     own_store.xadd(HOME.key("b", "log"), {"outcome": b"\x00" + msgpack.packb(0.1), "request": ""}, id="90-40")

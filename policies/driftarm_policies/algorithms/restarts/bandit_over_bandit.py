@@ -72,11 +72,9 @@ class BanditOverBandit(Restart[Episodes]):
             lengths = {
                 h >> j for j in range(h.bit_length()) if h >> j >= PRACTICAL_SHORTEST * signal.dimension
             }
-        state.horizon, state.dimension, state.lengths = (
-            self.horizon,
-            signal.dimension,
-            sorted(lengths | {h}),
-        )
+        state.horizon = self.horizon
+        state.dimension = signal.dimension
+        state.lengths = sorted(lengths | {h})
         state.log_weights, state.finished = np.zeros(len(state.lengths)), 0
 
     def _begin_episode(self, state: Episodes, block: Block, signal: RestartSignal) -> None:

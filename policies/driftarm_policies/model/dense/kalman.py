@@ -164,10 +164,8 @@ def learn(
     """Learn a batch. `rows` gives each example's own weights, or is empty if the actions have none."""
     (probit, priors, intercept, weights, noise, clocks, now), alarms = bank, 0
     for i, target in enumerate(targets):
-        place, current = (
-            int(target[PLACE]),
-            Bank(probit, priors, intercept, weights, noise, clocks, now + i + 1),
-        )
+        place = int(target[PLACE])
+        current = Bank(probit, priors, intercept, weights, noise, clocks, now + i + 1)
         action, row = DesignRow(actions.indices, actions.values[place]), rows[place] if len(rows) else 0
         context = DesignRow(contexts.indices, contexts.values[place if row else 0])
         likelihoods, means[i] = update(

@@ -39,10 +39,8 @@ def _cohort(old: Mapping[str, Any]) -> Cohort:
             * [[overlap], [overlap], [1]]
             for name in ("weights", "rewards")
         )
-        weighted, agreement = (
-            units[0].sum(),
-            old["agreement"] * old["decisions"][side] / sum(old["decisions"]),
-        )
+        weighted = units[0].sum()
+        agreement = old["agreement"] * old["decisions"][side] / sum(old["decisions"])
         audiences.append(
             Audience(
                 *(old["decisions"][side], agreement, count, count, weighted),

@@ -13,10 +13,8 @@ from driftarm_policies.storage.migrations.records import OldSlot, upgrade_record
 
 @pytest.mark.parametrize(("sums", "rewards"), [(False, {None: 5}), (True, {"a": 2, None: 3})])
 def test_a_reward_that_was_waiting_for_its_window_is_learned_when_that_closes(sums, rewards):
-    slot, rules = (
-        OldSlot(Ticket(NamedChoice("a", [], [], []), 1, 1, 0), False, rewards),
-        upgrade_rules(60, 0, sums, None),
-    )
+    slot = OldSlot(Ticket(NamedChoice("a", [], [], []), 1, 1, 0), False, rewards)
+    rules = upgrade_rules(60, 0, sums, None)
     record, outcomes = upgrade_record(
         1, rules, Draw("a", 1, [1], 0), [], [slot], is_active=True, is_closed=False
     )
