@@ -86,13 +86,10 @@ class Finder:
                     return str(retried.decode())
                 case [b"found", ids, times]:
                     listed += [(time, id.decode(), partition) for id, time in zip(ids, times, strict=True)]
-        # The latest nearly always will do.
-        for _, decision_id, partition in sorted(listed, key=itemgetter(0), reverse=True)[
-            :MAX_SEARCHED_DECISIONS
-        ]:
-            reply, now = await self._joiner.send(
-                request.bandit, (ReadCall(decision_id), ()), partition
-            ).answer
+        listed.sort(key=itemgetter(0), reverse=True)  # the latest nearly always will do
+        for _, decision_id, partition in listed[:MAX_SEARCHED_DECISIONS]:
+            read = self._joiner.send(request.bandit, (ReadCall(decision_id), ()), partition)
+            reply, now = await read.answer
             if reply not in MISSES and (seen := Seen.read(*reply[1:])).reduced(now).takes(request):
                 self._rewards.remember(
                     (request.bandit, decision_id), sighting(seen, now, partition), len(reply[1])
