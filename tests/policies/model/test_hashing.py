@@ -87,6 +87,15 @@ def test_a_reader_of_the_stored_rows_finds_what_the_writer_does(limit):
             assert contents(reader, keys) == contents(writer, keys) and reader.count == writer.count
 
 
+def test_a_table_made_of_rows_keeps_the_last_of_a_repeated_key_and_gives_new_keys_free_rows():
+    a, b, c, *new = keys_of(6)
+    keys = np.array([[a, 1], [b, 1], [0, 0], [a, 1], [c, 1]])
+    table = HashTable.of(keys, np.arange(5.0)[:, None], limit=64)
+    for key in new:
+        add(table, key, 9, 2)
+    assert contents(table, [a, b, c, 0, *new]) == {a: 3, b: 1, c: 4} | dict.fromkeys(new, 9)
+
+
 def test_doubling_stores_no_row_again():
     table, (last, *keys) = HashTable.empty(1, limit=2**16), keys_of(1025)
     for key in keys:

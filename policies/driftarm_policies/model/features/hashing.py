@@ -57,9 +57,12 @@ class HashTable(Stored):
 
     @classmethod
     def of(cls, keys: Indices, values: NDArray[Any], *, limit: int) -> Self:
-        table = Table(keys=keys, values=values)
+        """As in a dict, a key that is given twice has its last row. Free rows are left out."""
+        used = np.flatnonzero(keys[:, LAST_USED])[::-1]
+        kept = np.sort(used[np.unique(keys[used, KEY], return_index=True)[1]])[:limit]
+        table = Table(keys=keys[kept], values=values[kept])
         table.touch(slice(None))
-        table.grow(_power_of_two(len(keys)))
+        table.grow(_power_of_two(len(kept)))
         return cls(table, limit)
 
     @property

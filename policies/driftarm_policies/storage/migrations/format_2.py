@@ -13,7 +13,7 @@ from driftarm_policies.engine.snapshot import Snapshot
 from driftarm_policies.model.changes import ChangeDetector
 from driftarm_policies.model.dense.action_weights import ActionWeights
 from driftarm_policies.model.ensemble import PRIOR_STRENGTH
-from driftarm_policies.model.features.hashing import LAST_USED, HashTable
+from driftarm_policies.model.features.hashing import HashTable
 from driftarm_policies.state import Table
 from driftarm_policies.storage.migrations.encoders import upgrade_encoder, upgrade_scales
 from driftarm_policies.storage.migrations.format_1.dense_model import (
@@ -69,9 +69,8 @@ def _upgrade_hash_tables(plain: Any, tables: list[Table]) -> None:
     if not isinstance(plain, dict):
         return
     if plain.keys() == {"table", "limit", "count"}:
-        keys, values = (tables[plain["table"]][column] for column in ("index", "values"))
-        used = keys[:, LAST_USED] > 0
-        tables[plain["table"]] = HashTable.of(keys[used], values[used], limit=plain["limit"]).table
+        old = tables[plain["table"]]
+        tables[plain["table"]] = HashTable.of(old["index"], old["values"], limit=plain["limit"]).table
         del plain["count"]
     for part in plain.values():
         _upgrade_hash_tables(part, tables)

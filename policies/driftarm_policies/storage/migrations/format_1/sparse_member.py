@@ -98,7 +98,7 @@ def _group_rows(group: Indices, peers: Array, mean: Array, precision: Array) -> 
 
 
 def _table(keys: Indices, values: NDArray[Any], limit: int, now: int) -> HashTable:
-    return HashTable.of(np.column_stack([keys, np.full(len(keys), now)])[:limit], values[:limit], limit=limit)
+    return HashTable.of(np.column_stack([keys, np.full(len(keys), now)]), values, limit=limit)
 
 
 _combine: Any = combine  # as Python, it takes arrays
