@@ -12,6 +12,7 @@ from driftarm_policies.state import Table
 
 COPY_OVERHEAD = 16_000  # bytes, for a copy's configuration and bookkeeping
 ARRAY_OVERHEAD = 150  # bytes, for an array's header
+ROW_OVERHEAD = 16  # bytes, for a row's clock and its slots in a hash table
 OBJECT_RATIO = 4  # about how much larger Python's objects are than their MessagePack
 
 Purpose = Literal["deciding", "learning"]
@@ -80,8 +81,10 @@ def copy_size(snapshot: Snapshot[Any]) -> int:
 
     def count(value: Any) -> None:
         nonlocal size
-        for array in (value.touched, *value.columns.values()) if isinstance(value, Table) else (value,):
+        for array in value.columns.values() if isinstance(value, Table) else (value,):
             size += ARRAY_OVERHEAD + array.nbytes
+        if isinstance(value, Table):
+            size += ROW_OVERHEAD * len(value)
 
     plain = msgspec.msgpack.encode(snapshot, enc_hook=count)  # the quickest way to walk the structures
     return size + OBJECT_RATIO * len(plain)

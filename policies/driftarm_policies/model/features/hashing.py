@@ -16,6 +16,8 @@ from driftarm_policies.jit.compiled import compiled, inlined, start_loading, sub
 from driftarm_policies.state import Stored, Table
 
 FIRST_LENGTH = 32
+MAX_LOAD = 0.75  # of the slots, so that every probe soon ends at a free one
+LOOK_AHEAD = 16  # rows
 CANDIDATES = 16  # rows, of which the least recently used gives way in a full table
 ABSENT = -1
 KEY, LAST_USED = range(2)  # the columns of `Index.keys`. A free row was last used in round 0.
@@ -33,7 +35,9 @@ class Writing(NamedTuple):
 
     touched: Indices
     clock: int
-    filled: Indices  # one number: the slots in use. A key that has given way keeps its slot for a while.
+    # One number: the slots in use. Until the table is full, that is also its first free row. After that, a
+    # key that has given way keeps its slot until all are filled afresh.
+    filled: Indices
     most: int  # that may be in use
 
 
@@ -95,13 +99,14 @@ class HashTable(Stored):
         if not slots or slots.index.keys is not table["keys"]:
             return self._new_slots()
         first = 0 if table["keys"][-1, LAST_USED] else slots.filled.item()  # only a full table reuses rows
-        rows, slots.clock = first + np.flatnonzero(table.touched[first:] > slots.clock), table.clock
+        rows = first + np.flatnonzero(table.touched[first:] > slots.clock)
+        slots.clock = table.clock
         return slots if _fill_slots(slots.index, rows, slots.filled, slots.most) else self._new_slots()
 
     def _new_slots(self, more_keys: int = 0) -> _Slots:
-        table, length = self.table, _power_of_two(3 * (len(self.table) + more_keys) // 2)
+        table, length = self.table, _power_of_two(int((len(self.table) + more_keys) / MAX_LOAD) + 1)
         index, filled = Index(np.zeros(length, np.int32), table["keys"]), np.zeros(1, np.int64)
-        most = len(table) if len(table) < self.limit else 3 * length // 4
+        most = len(table) if len(table) < self.limit else int(MAX_LOAD * length)
         _fill_slots(index, np.flatnonzero(index.keys[:, LAST_USED]), filled, most)
         slots = table.derived = _Slots(index, filled, most, table.clock)
         return slots
@@ -187,7 +192,8 @@ def _fill(index: Index, slot: int, row: int, filled: Indices) -> None:
 @compiled
 def _fill_slots(index: Index, rows: Indices, filled: Indices, most: int) -> bool:
     """Give a slot to each of these rows that lacks one. Say whether there was room."""
-    for row in rows:
+    for i, row in enumerate(rows):
+        prefetch_slot(index, index.keys[rows[min(i + LOOK_AHEAD, len(rows) - 1)], KEY])
         found, slot = _probe(index, index.keys[row, KEY])
         if found == ABSENT:
             if filled[0] == most:
