@@ -61,9 +61,8 @@ class SnapshotCache:
 
     def take_swap(self, name: str, swap: Swap) -> None:
         """From this worker's own learner, so that no request waits while Redis sends it back."""
-        if (copy := self.if_fresh(name)) and copy.snapshot_id == swap.built_on and name not in self._loading:
-            copies.apply_swap(copy, swap)
-            self._reload(name)  # for the roll-out, which a swap also changes
+        if self.if_fresh(name):
+            self._reload(name, swap)
 
     def mark_stale(self, name: str) -> None:
         self._fresh_until.pop(name, None)
@@ -78,14 +77,14 @@ class SnapshotCache:
             self._fresh_until[name] = time.monotonic() + FRESH_SECONDS
             self._copy_limit.touch(name, "deciding")
 
-    def _reload(self, name: str) -> asyncio.Task[BanditCopy]:
+    def _reload(self, name: str, swap: Swap | None = None) -> asyncio.Task[BanditCopy]:
         if name not in self._loading:
-            self._loading[name] = tasks.spawn("reload", self._load(name))
+            self._loading[name] = tasks.spawn("reload", self._load(name, swap))
         return self._loading[name]
 
-    async def _load(self, name: str) -> BanditCopy:
+    async def _load(self, name: str, swap: Swap | None) -> BanditCopy:
         try:
-            copy = await copies.load(self._connection, name, self._copies.get(name))
+            copy = await copies.load(self._connection, name, self._copies.get(name), swap)
         except NotFound:
             self.drop(name)
             raise

@@ -52,18 +52,22 @@ class Swap(NamedTuple):
     parts: Parts
 
 
-def apply_swap(copy: BanditCopy, swap: Swap) -> None:
-    prepare_update(copy.snapshot, swap.parts, copy.config.policy)()
-    copy.snapshot_id, copy.manifest = swap.snapshot_id, swap.parts[MANIFEST]
+async def load(
+    connection: Connection, name: str, copy: BanditCopy | None = None, swap: Swap | None = None
+) -> BanditCopy:
+    """The bandit as it stands. The snapshot of `copy` is updated in place.
 
-
-async def load(connection: Connection, name: str, copy: BanditCopy | None = None) -> BanditCopy:
-    """The bandit as it stands. Only what changed since `copy` is fetched, and its snapshot is updated."""
-    reply = await connection.run_on(name, LOAD, copy.snapshot_id if copy else b"")
+    Only what has changed is fetched: since that copy, or since a `swap` that was built on it.
+    """
+    since, known = copy.snapshot_id if copy else b"", Parts()
+    if swap and swap.built_on == since:
+        since, known = swap.snapshot_id, swap.parts
+    reply = await connection.run_on(name, LOAD, since)
     stored_format, stored_config, revision, snapshot_id, whole, fields, rollout_fields, raised = reply
     check_format(name, stored_format)
     try:
-        config, rollout, parts = load_config(stored_config), load_rollout(*rollout_fields), pairs(fields)
+        config, rollout = load_config(stored_config), load_rollout(*rollout_fields)
+        parts = pairs(fields) if whole else known | pairs(fields)
         repartitioning = Repartitioning.read(raised)
         manifest = copy.manifest if copy and not whole and not parts else parts.get(MANIFEST, b"")
         if copy and not whole:
