@@ -71,7 +71,10 @@ def fill_page(
 
 
 def _forecasts(config: BanditConfig, snapshot: Snapshot[Any], page: Page) -> Sequence[Forecast | None]:
-    """Of every action in every slot, in one batch. None depends on what an earlier slot is given."""
+    """Of every action in every slot, in one batch. What earlier slots are given changes no forecast.
+
+    The model's bounds on words and products are shared among all the page's actions, even those taken.
+    """
     if not config.policy.decides_by_model:
         return [None] * len(page.places)
     return snapshot.model.forecast_all([page.whole_offer(place).description for place in page.places])

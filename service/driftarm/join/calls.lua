@@ -164,7 +164,7 @@ function handle.find(call)
 end
 
 -- The decision that has taken a reward with this retry key, or has claimed it; or else `id`. Only a bandit with
--- several partitions makes claims, so while they are being raised, one try may do each.
+-- several partitions makes claims, so while they are being raised, one try may have claimed and another not.
 local function holder_of(retry_key, id)
   local holder = find(retry_key, '', 1)[1] or unexpired('retry:' .. retry_key)
   return holder ~= '' and holder or id

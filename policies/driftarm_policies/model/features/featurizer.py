@@ -159,9 +159,10 @@ def _hash(offers: list[Lists]) -> tuple[tuple[Indices, Array, Indices], list[lis
     hashed, says_more = hash_terms([*chain(*offers)])
     if True not in says_more:
         return hashed, [[]] * len(offers), offers
-    derived, embedded, end = [], [], 0
+    derived, embedded, start = [], [], 0
     for lists in offers:
-        terms, embeddings = _derive(lists, says_more[end : (end := end + len(lists))])
+        terms, embeddings = _derive(lists, says_more[start : start + len(lists)])
+        start += len(lists)
         derived.append(terms)
         embedded.append(embeddings)
     return hash_terms([*chain(*derived)])[0], embedded, derived
