@@ -5,9 +5,9 @@ import math
 # Lift now counts a unit from its decision on, and not from its reward. So with decisions open, only its
 # counts are as they were. The test of the stored samples checks the estimate.
 ESTIMATES = {"mean", "lift", "low", "high", "difference", "difference_low", "difference_high"}
-# `adaptive` explores by another rule than it did, so the same model gives slightly other probabilities.
-# The most seen is 0.104, between two neighbouring prices. `earnings.py` checks that it plays as well.
-EXPLORING = 0.15
+# The members of `adaptive` have changed, so what they had learned gives slightly other forecasts. The most
+# seen in 50 young bandits is 0.07. `earnings.py` checks that it plays as well.
+CONVERTING = 0.15
 # Two learners cut one backlog into different batches, which moves the model. The most seen is 0.0006.
 BATCHING = 0.01
 
@@ -23,8 +23,8 @@ def differences(found, expected, path, leeway):
         yield f"{path} is {found!r:.200}, and should be {expected!r:.200}"
 
 
-def check_same(title, found, expected, cases=(), leeway=EXPLORING):
-    """Those of `cases` that are `adaptive` may differ by `leeway` in their probabilities."""
+def check_same(title, found, expected, cases=(), leeway=CONVERTING):
+    """Those of `cases` that are `adaptive` may differ by `leeway` in how they play."""
     adaptive = {case.name for case in cases if case.policy["kind"] == "adaptive"}
     wrong = [
         difference

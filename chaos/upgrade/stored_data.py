@@ -33,28 +33,31 @@ def check_stored_data(release, folder):
     def shown(environment, data, backups=None):
         return _shown(release, cases, environment, data, backups)
 
+    def learn(environment, data):
+        return _learn(release, cases, environment, data, rewards)
+
     def check(title, found, expected, *leeway):
         check_same(f"{release.commit}, {title}", found, expected, *leeway)
 
     released, upgraded, killed, restored = (*map(copy, ("old", "new", "killed")), folder / "restored")
     as_stored = shown(release.environment, released)
     check("data folder", shown(CURRENT, upgraded), as_stored, cases)
-    learned = _learn(cases, CURRENT, upgraded, rewards)
+    learned = learn(CURRENT, upgraded)
     counts = {
         name: {"stats": {field: each["stats"][field] for field in COUNTS}}
-        for name, each in _learn(cases, release.environment, released, rewards).items()
+        for name, each in learn(release.environment, released).items()
     }
     check("counts after the open decisions' rewards", learned, counts)
 
     as_restored = shown(release.environment, folder / "again", backups)
     check("backups", shown(CURRENT, restored, backups), as_restored, cases)
-    check("backups after the rewards", _learn(cases, CURRENT, restored, rewards), learned, cases, BATCHING)
+    check("backups after the rewards", learn(CURRENT, restored), learned, cases, BATCHING)
 
     rng = random.Random(0)
     migrated = sum(_kill_while_migrating(killed, rng) for _ in range(KILLS))
     assert migrated < len(cases), "the last kill came too late"
     check(f"killed {KILLS} times while migrating", shown(CURRENT, killed), as_stored, cases)
-    check("killed, after the rewards", _learn(cases, CURRENT, killed, rewards), learned, cases, BATCHING)
+    check("killed, after the rewards", learn(CURRENT, killed), learned, cases, BATCHING)
 
 
 def _embedded(data):
@@ -112,8 +115,16 @@ def _train(service, cases, rng):
         assert (stats["learned"], stats["set_aside"]) == (learned + len(rewards[name]), 0), (name, stats)
 
 
-def _play(service, case):
-    decision = service.post("/decide", json={"bandit": case.name, **case.probe}).raise_for_status().json()
+def _play(release, service, case):
+    """Near a tie, `adaptive` turns a slight change in a forecast into a large one in its probabilities.
+
+    So its forecasts are compared instead, if the release can show them.
+    """
+    body = {"bandit": case.name, **case.probe}
+    if case.policy["kind"] == "adaptive" and release.format > 1:
+        decision = service.post("/decide", json=body | {"explain": True}).raise_for_status().json()
+        return {"version": decision["version"], "forecasts": decision["explanation"]["forecasts"]}
+    decision = service.post("/decide", json=body).raise_for_status().json()
     return {field: decision[field] for field in ("version", "probabilities")}
 
 
@@ -126,7 +137,7 @@ def _shown(release, cases, environment, data, backups):
         for case in cases:
             replies = (service.get(f"/bandits/{case.name}{route}").raise_for_status() for route in routes)
             pages = {route: reply.json() for route, reply in zip(routes, replies, strict=True)}
-            pages["/log"], pages["play"] = service.joined_log(case.name), _play(service, case)
+            pages["/log"], pages["play"] = service.joined_log(case.name), _play(release, service, case)
             for checkpoint in pages.get("/checkpoints", {}).get("checkpoints", ()):
                 del checkpoint["bytes"]
             if release.format == 1:  # which stored its defaults, so its null cannot be told from the default
@@ -138,14 +149,16 @@ def _shown(release, cases, environment, data, backups):
     return shown
 
 
-def _learn(cases, environment, data, rewards):
+def _learn(release, cases, environment, data, rewards):
     """Each bandit once it has learned `rewards`. It must then learn from new decisions too."""
     with serving(*_embedded(data), **environment) as service:
         _reward(service, rewards)
         stats = {case.name: service.settled(case.name, 90) for case in cases}
         for each in stats.values():  # it is sampled from the learner's batches, which are cut by its clock
             del each["estimated_regret"]
-        learned = {case.name: {"stats": stats[case.name], "play": _play(service, case)} for case in cases}
+        learned = {
+            case.name: {"stats": stats[case.name], "play": _play(release, service, case)} for case in cases
+        }
         _train(service, cases, random.Random(1))
     return learned
 
