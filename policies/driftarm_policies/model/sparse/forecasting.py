@@ -98,40 +98,52 @@ def _shares(weights: Array) -> Array:
 @subroutine
 def _effects(state: SparseState, terms: SparseTerms) -> tuple[Indices, Array]:
     """For each action term, the row of its effect; and the effects. Row 0 is the constant's."""
-    first, keys = terms.ends[0], terms.keys
-    count = terms.ends[-1] - first
-    own_keys, group_keys = np.empty(count, np.int64), np.empty(count, np.int64)
-    for i in range(count):
-        own_keys[i] = combine(keys[first + i, KEY], keys[first + i, COST])
-        group_keys[i] = combine(keys[first + i, GROUP], keys[first + i, COST])
-    places, leaders = first_places(own_keys), first_places(group_keys)
+    places, distinct = _distinct(terms)
+    group_keys = np.empty(len(distinct), np.int64)
+    for i, a in enumerate(distinct):
+        group_keys[i] = combine(terms.keys[a, GROUP], terms.keys[a, COST])
 
-    # Terms of one group have the same priors, so the distinct ones are linked to the first of their group.
-    following = np.empty(count, np.int64)
-    for i in range(count):
+    # Terms of one group have the same priors, so they are linked to the first of their group.
+    leaders, following = first_places(group_keys), np.empty(len(distinct), np.int64)
+    for i, leader in enumerate(leaders):
         following[i] = END
-        if places[i] == i and leaders[i] != i:
-            following[i], following[leaders[i]] = following[leaders[i]], i
-    effects, variances = np.zeros((count, 2 * FILTERS)), np.empty(first)
-    most = _most_partners(terms, places)
-    for leader in range(count):
+        if leader != i:
+            following[i], following[leader] = following[leader], i
+    effects, variances = np.zeros((len(distinct), 2 * FILTERS)), np.empty(terms.ends[0])
+    most = _most_partners(terms, distinct)
+    for leader in range(len(distinct)):
         if leaders[leader] == leader:
             i = leader
             while i != END:
-                _add_effect(state, terms, first + i, most, i == leader, variances, effects[i])
+                _add_effect(state, terms, distinct[i], most, i == leader, variances, effects[i])
                 i = following[i]
     return places, effects
 
 
+@subroutine
+def _distinct(terms: SparseTerms) -> tuple[Indices, Indices]:
+    """For each action term, its place among the distinct ones; and where each of those first occurs."""
+    first = terms.ends[0]
+    keys = np.empty(terms.ends[-1] - first, np.int64)
+    for i in range(len(keys)):
+        keys[i] = combine(terms.keys[first + i, KEY], terms.keys[first + i, COST])
+    places, distinct, count = first_places(keys), np.empty(len(keys), np.int64), 0
+    for i in range(len(places)):
+        if places[i] == i:
+            places[i], distinct[count], count = count, first + i, count + 1
+        else:
+            places[i] = places[places[i]]
+    return places, distinct[:count]
+
+
 @inlined
-def _most_partners(terms: SparseTerms, places: Indices) -> int:
+def _most_partners(terms: SparseTerms, distinct: Indices) -> int:
     """How many of the context's terms an action's term may meet. Those that have mattered most come first."""
-    first = most = terms.ends[0]
-    while most > 1 and most * len(places) > MAX_PRODUCTS:
+    most = terms.ends[0]
+    while most > 1 and most * len(distinct) > MAX_PRODUCTS:
         products = 0
-        for i in range(len(places)):
-            if places[i] == i:
-                products += min(partners(terms, first + i), most)
+        for a in distinct:
+            products += min(partners(terms, a), most)
         if products <= MAX_PRODUCTS:
             break
         most = most * 3 // 4
