@@ -50,7 +50,7 @@ def read_vector_set(shape: Box | Ball | Ellipsoid | Polytope) -> Offer:
     match shape:
         case Polytope():
             # A linear response is best at a vertex, and so is every point of the logdet-barrier's support.
-            distinct = [list(vertex) for vertex in dict.fromkeys(map(tuple, shape.vertices))]
+            distinct = list({tuple(vertex): vertex for vertex in shape.vertices}.values())
             points = stack(distinct, "`action_set.vertices`")
             return Offer(distinct, Vectors(points, points.shape[1]), None, "compact")
         case Box():
