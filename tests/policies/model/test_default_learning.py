@@ -130,8 +130,15 @@ def matched_tags(rng):
     return clicks(rng, {"likes": tags[best]}, actions, best)
 
 
+def last_of_many(rng):
+    """The last of 80 categories decides, and only together with a category of actions that never recur."""
+    values = rng.integers(2, size=80)
+    actions = [{"id": f"item{rng.integers(10**9)}", "features": {"kind": kind}} for kind in "ab"]
+    return clicks(rng, {f"c{i:02}": f"v{value}" for i, value in enumerate(values)}, actions, values[-1])
+
+
 SHAPES = [tags, titles, indicators, embedding, matched_embeddings, band, rule, product]
-SHAPES += [number_as_text, code_as_number, japanese_titles, matched_tags]
+SHAPES += [number_as_text, code_as_number, japanese_titles, matched_tags, last_of_many]
 
 
 @pytest.mark.parametrize("world", SHAPES)

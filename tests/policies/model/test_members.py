@@ -9,11 +9,12 @@ from scipy.spatial.distance import cdist
 from driftarm_policies.model import ensemble, local
 from driftarm_policies.model.amount_units import UnitDetector
 from driftarm_policies.model.amounts import REACH, AmountScale
-from driftarm_policies.model.features.entries import MANY_VALUED, Entries
+from driftarm_policies.model.features.entries import FEW_VALUED, MANY_VALUED, Entries
 from driftarm_policies.model.log_normal import LogNormalModel
 from driftarm_policies.model.members import DEVIATION, MEAN, Offered, Played
 from driftarm_policies.model.sparse import priors, weights
 from driftarm_policies.model.sparse.model import SparseModel
+from driftarm_policies.model.sparse.terms import MAX_FREE
 
 SIZES = np.array([1.0, 0.7, -1.5])
 PRIORS = np.array([2.5, 0.4, 0.1])
@@ -95,11 +96,9 @@ def teach(member, y, **inputs):
     return means[0]
 
 
-def categories(*lists):
+def categories(*lists, kind=MANY_VALUED):
     """Entries in which each list has these values of its own features."""
-    keys = [
-        (100 * (i > 0) + 10 + f, v, MANY_VALUED) for i, row in enumerate(lists) for f, v in enumerate(row)
-    ]
+    keys = [(10_000 * (i > 0) + 10 + f, v, kind) for i, row in enumerate(lists) for f, v in enumerate(row)]
     return Entries(
         np.array(keys),
         np.zeros((len(keys), 2)),
@@ -122,6 +121,17 @@ def test_the_sparse_forecast_of_many_actions_is_what_learning_expects_of_each(pr
             model, context[0] == actions[3, 0], ids=ids[3:], entries=categories(context, actions[3])
         )
         assert forecast[MEAN, 3] == approx(expected, abs=1e-5)
+
+
+def test_a_feature_past_the_leading_ones_meets_only_the_constant_and_a_few_categories():
+    def weights_for(context, action):
+        model = SparseModel(probit=True)
+        entries = categories([0] * context, [0] * action, kind=FEW_VALUED)
+        teach(model, 1, ids=np.array([], np.int64), entries=entries)
+        return model.weights.count
+
+    assert weights_for(101, 100) - weights_for(100, 100) == 1 + MAX_FREE
+    assert weights_for(100, 101) - weights_for(100, 100) == 1 + MAX_FREE
 
 
 def gaussian_process(points, targets, point, kernel):

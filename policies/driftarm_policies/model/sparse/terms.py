@@ -8,7 +8,8 @@
     a component of an embedding
 
 Each term has a cost, and two terms are multiplied only if their costs add up to at most `MAX_COST`. So every
-term meets the other side's constant, ids and few-valued categories, while the products stay few enough.
+term meets the other side's constant, its id and its leading few-valued categories, which cost nothing. Those
+are few, so past `MAX_CROSSED` features the products grow only as fast as the features do.
 """
 
 import math
@@ -36,6 +37,7 @@ from driftarm_policies.model.sparse.priors import PRIOR_VARIANCE
 HATS, PAIR_HATS = 9, 5  # over a number's ranks, alone and in a pair
 MAX_PAIRED = 8  # the features of one side that are paired: those that have mattered most
 MAX_CROSSED = 48  # likewise, those that may cost less than `MAX_COST`
+MAX_FREE = 8  # likewise, the few-valued categories that cost nothing
 MAX_COST = 2
 
 KEY, GROUP, COST, SHAPE = range(4)  # the columns of `SparseTerms.keys`
@@ -77,8 +79,7 @@ def expand(
         count = _add(terms, count, CONSTANT, CONSTANT, 0, 1.0, 1.0, PLAIN)
         if has_id:
             count = _add(terms, count, ids[which - 1], ID, 0, 1.0, peers, PLAIN)
-        for place, i in enumerate(order):
-            count = _add_feature(terms, count, entries, i, place < MAX_CROSSED, which > 0, peers)
+        count = _add_features(terms, count, entries, order, which > 0, peers)
         count = _add_components(terms, count, entries, start, end, peers)
         count = _add_pairs(terms, count, entries, order)
         terms.ends[which], start = count, end
@@ -143,12 +144,24 @@ def _by_relevance(entries: Entries, start: int, end: int, group_index: Index, gr
 
 
 @inlined
-def _add_feature(
-    terms: SparseTerms, count: int, entries: Entries, i: int, crossed: bool, of_action: bool, peers: float
+def _add_features(
+    terms: SparseTerms, count: int, entries: Entries, order: Indices, of_action: bool, peers: float
 ) -> int:
-    feature, kind = entries.keys[i, FEATURE], entries.keys[i, KIND]
-    cost = (0 if kind == FEW_VALUED else 1) if crossed else MAX_COST
-    if kind != NUMBER:
+    free = 0
+    for place, i in enumerate(order):
+        cost = 1 if place < MAX_CROSSED else MAX_COST
+        if place < MAX_CROSSED and entries.keys[i, KIND] == FEW_VALUED and free < MAX_FREE:
+            cost, free = 0, free + 1
+        count = _add_feature(terms, count, entries, i, cost, of_action, peers)
+    return count
+
+
+@inlined
+def _add_feature(
+    terms: SparseTerms, count: int, entries: Entries, i: int, cost: int, of_action: bool, peers: float
+) -> int:
+    feature = entries.keys[i, FEATURE]
+    if entries.keys[i, KIND] != NUMBER:
         return _add(terms, count, combine(feature, entries.keys[i, VALUE]), feature, cost, 1.0, peers, PLAIN)
     count = _add(terms, count, feature, feature, cost, entries.numbers[i, SCORE], peers, PLAIN)
     for side in range(2):
