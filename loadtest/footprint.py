@@ -57,26 +57,24 @@ def young():
     return met
 
 
-def growth(rounds=1_000):
-    """Memory is that of the bandit, since the worker's own would hide its growth."""
-    costs = {}
-    for name, shape in {
-        "storefront": storefront,
-        "ten times the actions": partial(storefront, offered=100),
-        "ten times the features": partial(storefront, features=10),
-    }.items():
-        rng = np.random.default_rng(0)
-        with rig.valkey() as url, _service(url) as service, redis.from_url(url) as store:
-            before = rig.processor_seconds(service.process.pid)
-            _play(service, ["default"], shape, rng, rounds)
-            seconds = (rig.processor_seconds(service.process.pid) - before) / rounds
-            costs[name] = np.array([1e3 * seconds, _copies(service) / 1e6, _snapshot(store) / 1e6])
-        ratios = costs[name] / costs["storefront"]
+def growth():
+    """With ten times the actions, or the features of one side, a bandit costs at most ten times as much.
+
+    Weights are products of the two sides' features, so widening both costs more, and that has no target.
+    """
+    base = _costs()
+    wider = {
+        "Ten times the actions": _costs(offered=100),
+        "Ten times the context's features": _costs(context_width=10),
+        "Ten times the actions' features": _costs(action_width=10),
+    }
+    both = _costs(context_width=10, action_width=10)
+    for name, costs in {"storefront": base, **wider, "Ten times the features of both": both}.items():
         print(
-            "{}: a round takes {:.1f} ms; copies {:.1f} MB; snapshot {:.1f} MB".format(name, *costs[name]),
-            "({:.1f}, {:.1f} and {:.1f} times)".format(*ratios),
+            "{}: a round takes {:.1f} ms; copies {:.1f} MB; snapshot {:.1f} MB".format(name, *costs),
+            "({:.1f}, {:.1f} and {:.1f} times)".format(*costs / base),
         )
-    return all((cost <= MAX_GROWTH * costs["storefront"]).all() for cost in costs.values())
+    return all((costs <= MAX_GROWTH * base).all() for costs in wider.values())
 
 
 def ages():
@@ -91,6 +89,15 @@ def ages():
                 f"snapshot {_snapshot(store) / 1e6:.1f} MB; worker {rig.resident_bytes(service) / 1e6:.0f} MB"
             )
     return True
+
+
+def _costs(rounds=1_000, **shape):
+    """A round's ms, and the MB of the bandit's copies and snapshot. A worker's own would hide the growth."""
+    with rig.valkey() as url, _service(url) as service, redis.from_url(url) as store:
+        before = rig.processor_seconds(service.process.pid)
+        _play(service, ["default"], partial(storefront, **shape), np.random.default_rng(0), rounds)
+        seconds = (rig.processor_seconds(service.process.pid) - before) / rounds
+        return np.array([1e3 * seconds, _copies(service) / 1e6, _snapshot(store) / 1e6])
 
 
 def _service(url):

@@ -9,10 +9,10 @@ VALUES = (3, 5, 8, 15, 25, 50, 100, 250, 1_000, 50_000)  # of each category in t
 ITEMS = 800
 
 
-def storefront(rng, *, offered=10, features=1):
-    """`features` multiplies the number of features, both in the context and in each action."""
-    context = {f"c{i}": _long_tailed(rng, values) for i, values in enumerate(VALUES * features)}
-    items = _items(features)
+def storefront(rng, *, offered=10, context_width=1, action_width=1):
+    """Each width multiplies the number of features on its side."""
+    context = {f"c{i}": _long_tailed(rng, values) for i, values in enumerate(VALUES * context_width)}
+    items = _items(action_width)
     return {"context": context, "actions": [items[i] for i in rng.choice(ITEMS, offered, replace=False)]}
 
 
@@ -26,7 +26,7 @@ def _long_tailed(rng, values):
 
 
 @cache
-def _items(features):
+def _items(width):
     rng = np.random.default_rng(0)
 
     def describe(i):
@@ -34,6 +34,6 @@ def _items(features):
         return {f"aisle{i}": _long_tailed(rng, 25), f"maker{i}": _long_tailed(rng, 120), f"price{i}": price}
 
     return [
-        {"id": f"item{item}", "features": {k: v for i in range(features) for k, v in describe(i).items()}}
+        {"id": f"item{item}", "features": {k: v for i in range(width) for k, v in describe(i).items()}}
         for item in range(ITEMS)
     ]
