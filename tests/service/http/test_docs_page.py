@@ -23,12 +23,12 @@ def page():
 
 def execute(page, operation, example=None):
     block = page.locator(f".opblock[id$='-{operation}']")
-    # An event that is dispatched does not wait for the block to stop sliding open.
     block.locator(".opblock-summary-control").dispatch_event("click")
     if example:
         block.locator(".examples-select select").first.select_option(example)
     with page.expect_response(lambda response: response.request.resource_type == "fetch") as caught:
-        block.locator(".execute").dispatch_event("click")
+        # A real click waits until the block has settled. Before that, the page may ignore the button.
+        block.locator(".execute").click()
     expect(block.locator(".live-responses-table")).to_contain_text(str(caught.value.status))
     return caught.value
 
