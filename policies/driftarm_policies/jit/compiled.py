@@ -33,8 +33,8 @@ def subroutine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a subroutine that inner loops call. It may not make arrays, and so need not count references
-    to those that it is given, which would cost more than its work.
+    """For a subroutine that inner loops call. It may not make or return arrays, and so need not count
+    references to those that it is given, which would cost more than its work.
     """
     jitted.add(function)
     # Despite its underscore, `_nrt` is the option that `register_jitable` documents for this.

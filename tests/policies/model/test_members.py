@@ -67,6 +67,7 @@ def test_a_probit_update_has_the_moments_of_the_exact_posterior(y):
 def test_a_group_starts_with_the_variance_that_a_forecast_gave_it_unseen(peers):
     groups = np.zeros((1, priors.GROUP_LENGTH))
     priors.start(groups, 0, peers)
+    priors._settle(groups, np.zeros(1, int))
     assert groups[0, priors.PRIOR_VARIANCE] == approx(priors.first_variance(peers), rel=0.002)
 
 
@@ -77,9 +78,11 @@ def test_a_groups_variance_is_the_mean_of_its_posterior_on_the_grid(deviation):
     measured = rng.normal(rng.normal(0, deviation, (12, 1)), 20**0.5, (12, 40))
     priors.start(groups, 0, 10)
     for values in measured:
-        for seen, value in enumerate(values):
-            priors.add_evidence(groups, 0, (seen / 20, values[:seen].sum() / 20), (1 / 20, value / 20))
-    priors.settle(groups, 0)
+        had, gained = (
+            (np.arange(40) / 20, (values.cumsum() - values) / 20),
+            (np.full(40, 1 / 20), values / 20),
+        )
+        priors.add_evidence(groups, np.zeros(40, int), had, gained, 1.0)
     fits = [stats.multivariate_normal(cov=20 * np.eye(40) + s).logpdf(measured).sum() for s in priors.GRID]
     posterior = special.softmax(fits + np.log(np.minimum(10**-priors.SPARSITY / priors.GRID, 1)))
     assert groups[0, priors.PRIOR_VARIANCE] == approx(posterior @ priors.GRID, rel=0.01)

@@ -26,6 +26,7 @@ from driftarm_policies.model.members import DEVIATION, EXPLORATION_STD, MEAN
 from driftarm_policies.model.sparse.terms import (
     COST,
     GROUP,
+    ID,
     KEY,
     SIZE,
     SparseTerms,
@@ -60,7 +61,7 @@ def forecast(state: SparseState, entries: Entries, ids: Indices, result: Array) 
 @subroutine
 def _forecast_offer(state: SparseState, terms: SparseTerms, result: Array) -> None:
     first, shares, sums = terms.ends[0], _shares(state.filter_weights), np.empty(2 * FILTERS)
-    places, effects = _effects(state, terms)
+    places, effects = _effects(state, terms, shares)
     for action in range(len(terms.ends) - 1):
         for column in range(2 * FILTERS):
             sums[column] = 0
@@ -96,8 +97,11 @@ def _shares(weights: Array) -> Array:
 
 
 @subroutine
-def _effects(state: SparseState, terms: SparseTerms) -> tuple[Indices, Array]:
-    """For each action term, the row of its effect; and the effects. Row 0 is the constant's."""
+def _effects(state: SparseState, terms: SparseTerms, shares: Array) -> tuple[Indices, Array]:
+    """For each action term, the row of its effect; and the effects. Row 0 is the constant's.
+
+    A filter that has no share is left at 0.
+    """
     places, distinct = _distinct(terms)
     group_keys = np.empty(len(distinct), np.int64)
     for i, a in enumerate(distinct):
@@ -109,14 +113,19 @@ def _effects(state: SparseState, terms: SparseTerms) -> tuple[Indices, Array]:
         following[i] = END
         if leader != i:
             following[i], following[leader] = following[leader], i
-    effects, variances = np.zeros((len(distinct), 2 * FILTERS)), np.empty(terms.ends[0])
-    most = _most_partners(terms, distinct)
+    effects, most = np.zeros((len(distinct), 2 * FILTERS)), _most_partners(terms, distinct)
+    priors, rows = np.empty(most), np.empty(most, np.int64)
     for leader in range(len(distinct)):
-        if leaders[leader] == leader:
-            i = leader
-            while i != END:
-                _add_effect(state, terms, distinct[i], most, i == leader, variances, effects[i])
-                i = following[i]
+        i = leader if leaders[leader] == leader else END
+        while i != END:
+            a, count = distinct[i], min(partners(terms, distinct[i]), most)
+            _find_weights(state, terms, a, count, rows)
+            _find_priors(state, terms, a, count, i == leader, priors)
+            for m in range(FILTERS):
+                if shares[m]:
+                    mean, variance = _effect(state, terms, a, count, m, rows, priors)
+                    effects[i, MEANS + m], effects[i, VARIANCES + m] = mean, variance
+            i = following[i]
     return places, effects
 
 
@@ -151,38 +160,42 @@ def _most_partners(terms: SparseTerms, distinct: Indices) -> int:
 
 
 @inlined
-def _add_effect(
-    state: SparseState,
-    terms: SparseTerms,
-    a: int,
-    most: int,
-    is_leader: bool,
-    variances: Array,
-    effect: Array,
+def _find_weights(state: SparseState, terms: SparseTerms, a: int, count: int, rows: Indices) -> None:
+    index, key = state.weight_index, terms.keys[a, KEY]
+    for c in range(count):
+        prefetch_slot(index, combine(terms.keys[c, KEY], key))
+    for c in range(count):
+        prefetch_row(index, state.weights, combine(terms.keys[c, KEY], key))
+    for c in range(count):
+        rows[c] = find(index, combine(terms.keys[c, KEY], key))
+
+
+@inlined
+def _find_priors(
+    state: SparseState, terms: SparseTerms, a: int, count: int, is_leader: bool, priors: Array
 ) -> None:
-    """`variances` has the priors of the last term of the same group, unless this one `is_leader`."""
-    index, weights, keys = state.weight_index, state.weights, terms.keys
-    count = min(partners(terms, a), most)
+    """Unless this term `is_leader`, `priors` already has those of the last term of its group."""
+    if not is_leader and terms.keys[a, GROUP] != ID:  # only ids have rules, whose priors are their own
+        return
     for c in range(count):
-        prefetch_slot(index, combine(keys[c, KEY], keys[a, KEY]))
-    for c in range(count):
-        if c and keys[c, GROUP] == keys[c - 1, GROUP]:
-            variances[c] = variances[c - 1]
+        if c and terms.keys[c, GROUP] == terms.keys[c - 1, GROUP]:
+            priors[c] = priors[c - 1]
         elif is_leader or is_rule(terms, c, a):
-            variances[c] = prior_variance(state, terms, c, a, find(state.group_index, group_of(terms, c, a)))
+            priors[c] = prior_variance(state, terms, c, a, find(state.group_index, group_of(terms, c, a)))
+
+
+@inlined
+def _effect(
+    state: SparseState, terms: SparseTerms, a: int, count: int, m: int, rows: Indices, priors: Array
+) -> tuple[float, float]:
+    """Its mean and variance in one filter. A weight that is absent is one that has had no data."""
+    mean = variance = 0.0
     for c in range(count):
-        prefetch_row(index, weights, combine(keys[c, KEY], keys[a, KEY]))
-    for c in range(count):
-        row = find(index, combine(keys[c, KEY], keys[a, KEY]))
-        size, prior = terms.values[c, SIZE], variances[c]
-        if row == ABSENT:
-            for m in range(FILTERS):
-                effect[VARIANCES + m] += size**2 * prior
-            continue
-        last_used, is_intercept = index.keys[row, LAST_USED], c == 0 and a == terms.ends[0]
-        for m in range(FILTERS):
-            precision = weights[row, PRECISION + m]
-            d = 1 + precision * prior * drift_since(state, last_used, m, is_intercept)
-            reduced = prior / (d + prior * precision)
-            effect[MEANS + m] += size * weights[row, SHIFT + m] * reduced
-            effect[VARIANCES + m] += size**2 * d * reduced
+        row, size, prior = rows[c], terms.values[c, SIZE], priors[c]
+        precision = state.weights[row, PRECISION + m] * (row != ABSENT)
+        shift = state.weights[row, SHIFT + m] * (row != ABSENT)
+        drift = drift_since(state, state.weight_index.keys[row, LAST_USED], m, c == 0 and a == terms.ends[0])
+        d = 1 + precision * prior * drift
+        reduced = prior / (d + prior * precision)
+        mean, variance = mean + size * shift * reduced, variance + size**2 * d * reduced
+    return mean, variance

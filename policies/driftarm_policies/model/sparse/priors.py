@@ -3,14 +3,17 @@
 This is automatic relevance determination (MacKay 1992), but with a posterior over a grid of variances in
 place of his fixed point, so that it runs online. A group's row has the log posterior of each variance on the
 grid, and then the posterior's mean, which its weights use.
+
+An example touches hundreds of groups. So the inner loops run over those, and not over the grid, which is too
+short for the compiler to vectorise.
 """
 
 import math
 
 import numpy as np
 
-from driftarm_policies.arrays import Array
-from driftarm_policies.jit.compiled import inlined
+from driftarm_policies.arrays import Array, Indices
+from driftarm_policies.jit.compiled import inlined, subroutine
 
 POINTS = 8
 GRID = 6.0 ** (1 - np.arange(POINTS))
@@ -29,12 +32,12 @@ def start(groups: Array, row: int, peers: float) -> None:
     expected = peers**-SPARSITY
     for point in range(POINTS):
         groups[row, point] = min(math.log(expected / GRID[point]), 0.0)
-    settle(groups, row)
+    groups[row, PRIOR_VARIANCE] = first_variance(peers)
 
 
 @inlined
 def first_variance(peers: float) -> float:
-    """The prior variance that `start` gives."""
+    """The mean of the prior that `start` gives."""
     expected, total, mean = peers**-SPARSITY, 0.0, 0.0
     for point in range(POINTS):
         variance = GRID[point]
@@ -43,40 +46,56 @@ def first_variance(peers: float) -> float:
     return mean / total
 
 
-@inlined
-def add_evidence(groups: Array, row: int, had: tuple[float, float], gained: tuple[float, float]) -> None:
-    """One weight's data `had` a precision and a shift (precision times mean), and has `gained` more of each.
+@subroutine
+def add_evidence(
+    groups: Array, rows: Indices, had: tuple[Array, Array], gained: tuple[Array, Array], scale: float
+) -> None:
+    """The data of each weight `had` a precision and a shift (precision times mean), and has `gained` more.
 
     Under a prior variance s, its log marginal likelihood is (s shift^2 / (1 + s precision) - ln(1 + s
     precision)) / 2. The logarithm's growth is taken by a Pade approximant, which lets the loop vectorise.
+    `rows` has each weight's group, and the grid is in units of `scale`.
     """
-    (precision, shift), (more, moved) = had, gained
-    group = groups[row]
-    for point in _points(group):
-        before = GRID[point] / (1 + GRID[point] * precision)
-        growth = before * more
-        fit = before * ((shift + moved) ** 2 / (1 + growth) - shift**2)
-        group[point] += (fit - growth * (6 + growth) / (6 + 4 * growth)) / 2
-
-
-@inlined
-def settle(groups: Array, row: int) -> None:
-    """Work out the prior variance again, after evidence has been added."""
-    group = groups[row]
-    best, total, mean = group[0], 0.0, 0.0
+    (precision, shift), (more, moved), evidence = had, gained, np.empty((POINTS, len(rows)))
     for point in range(POINTS):
-        best = max(best, group[point])
-    for point in _points(group):
-        group[point] = max(group[point] - best, -MAX_EVIDENCE)
-        mass = _exp(group[point])
-        total, mean = total + mass, mean + mass * GRID[point]
-    group[PRIOR_VARIANCE] = mean / total
+        prior = scale * GRID[point]
+        for i in range(len(rows)):
+            before = prior / (1 + prior * precision[i])
+            growth = before * more[i]
+            fit = before * ((shift[i] + moved[i]) ** 2 / (1 + growth) - shift[i] ** 2)
+            evidence[point, i] = (fit - growth * (6 + growth) / (6 + 4 * growth)) / 2
+    for i, row in enumerate(rows):
+        for point in range(POINTS):
+            groups[row, point] += evidence[point, i]
+    _settle(groups, _without_repeats(rows))
 
 
-@inlined
-def _points(group: Array) -> range:
-    """This is `range(POINTS)`. The compiler would unroll a loop of known length, and not vectorise it."""
-    return range(len(group) - 1)
+@subroutine
+def _without_repeats(rows: Indices) -> Indices:
+    """Weights of one group mostly follow one another."""
+    kept, count = np.empty_like(rows), 0
+    for i, row in enumerate(rows):
+        kept[count] = row
+        count += i == 0 or row != rows[i - 1]
+    return kept[:count]
+
+
+@subroutine
+def _settle(groups: Array, rows: Indices) -> None:
+    """Work out these groups' prior variances again."""
+    logs, total, mean = np.empty((POINTS, len(rows))), np.zeros(len(rows)), np.zeros(len(rows))
+    for i, row in enumerate(rows):
+        best = groups[row, 0]
+        for point in range(POINTS):
+            best = max(best, groups[row, point])
+        for point in range(POINTS):
+            logs[point, i] = groups[row, point] = max(groups[row, point] - best, -MAX_EVIDENCE)
+    for point in range(POINTS):
+        for i in range(len(rows)):
+            mass = _exp(logs[point, i])
+            total[i], mean[i] = total[i] + mass, mean[i] + mass * GRID[point]
+    for i, row in enumerate(rows):
+        groups[row, PRIOR_VARIANCE] = mean[i] / total[i]
 
 
 @inlined

@@ -100,11 +100,7 @@ def learn(
     count = len(update.rows)
     sizes, variances = np.empty(count), np.empty(count)
     _gather(state, terms, update, sizes, variances)
-    expected, noise = _filter(state, update, sizes, variances, y, before, weight)
-    for i in range(count):
-        if i + 1 == count or update.group_rows[i] != update.group_rows[i + 1]:
-            priors.settle(state.groups, update.group_rows[i])
-    return expected, noise
+    return _filter(state, update, sizes, variances, y, before, weight)
 
 
 @inlined
@@ -126,9 +122,10 @@ def _gather(state: SparseState, terms: SparseTerms, update: Update, sizes: Array
             prior = prior_variance(state, terms, c, a, group)
             row, last_used = claim(index, weights, update.writing, combine(keys[c, KEY], keys[a, KEY]), now)
             for m in range(FILTERS):
-                d = 1 + weights[row, PRECISION + m] * prior * drift_since(state, last_used, m, i == 0)
-                weights[row, PRECISION + m] /= d
-                weights[row, SHIFT + m] /= d
+                drift = drift_since(state, last_used, m, i == 0)
+                kept = 1 / (1 + weights[row, PRECISION + m] * prior * drift)
+                weights[row, PRECISION + m] *= kept
+                weights[row, SHIFT + m] *= kept
             update.rows[i], update.group_rows[i], variances[i] = row, group, prior
             sizes[i] = terms.values[c, SIZE] * terms.values[a, SIZE]
             i += 1
@@ -139,16 +136,20 @@ def _filter(
     state: SparseState, update: Update, sizes: Array, prior: Array, y: float, before: float, weight: float
 ) -> tuple[float, float]:
     """Give every filter `y`. The one with most weight also teaches the priors."""
-    weights, rows, root = state.weights, update.rows, math.sqrt(state.scale)
+    weights, rows = state.weights, update.rows
+    # The rows are copied into columns, over which the loops below vectorise.
+    had, gained = np.empty((2 * FILTERS, len(rows))), np.empty((2 * FILTERS, len(rows)))
+    for i, row in enumerate(rows):
+        for column in range(2 * FILTERS):
+            had[column, i] = weights[row, column]
     means, variances = np.empty(len(rows)), np.empty(len(rows))
     expected, noise, leader = 0.0, 0.0, 0
     for m in range(FILTERS):
         leader = m if state.filter_weights[m] > state.filter_weights[leader] else leader
-    for m in range(FILTERS):
         mean = variance = 0.0
         for i in range(len(rows)):
-            variances[i] = prior[i] / (1 + prior[i] * weights[rows[i], PRECISION + m])
-            means[i] = weights[rows[i], SHIFT + m] * variances[i]
+            variances[i] = prior[i] / (1 + prior[i] * had[PRECISION + m, i])
+            means[i] = had[SHIFT + m, i] * variances[i]
             mean, variance = mean + sizes[i] * means[i], variance + sizes[i] ** 2 * variances[i]
         if state.probit:
             step, shrinkage, update.likelihoods[m] = links.probit_update(mean, variance, y, before, weight)
@@ -164,10 +165,12 @@ def _filter(
         for i in range(len(rows)):
             gain = sizes[i] ** 2 * shrinkage
             rest = 1 / max(1 - variances[i] * gain, 1e-9)
-            more, moved = gain * rest, (sizes[i] * step + means[i] * gain) * rest
-            precision, shift = weights[rows[i], PRECISION + m], weights[rows[i], SHIFT + m]
-            weights[rows[i], PRECISION + m], weights[rows[i], SHIFT + m] = precision + more, shift + moved
-            if m == leader:
-                had, gained = (root**2 * precision, root * shift), (root**2 * more, root * moved)
-                priors.add_evidence(state.groups, update.group_rows[i], had, gained)
+            gained[PRECISION + m, i] = gain * rest
+            gained[SHIFT + m, i] = (sizes[i] * step + means[i] * gain) * rest
+    for i, row in enumerate(rows):
+        for column in range(2 * FILTERS):
+            weights[row, column] += gained[column, i]
+    precision, shift = PRECISION + leader, SHIFT + leader
+    of_leader = (had[precision], had[shift]), (gained[precision], gained[shift])
+    priors.add_evidence(state.groups, update.group_rows, *of_leader, state.scale)
     return expected, noise
