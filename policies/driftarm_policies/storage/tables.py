@@ -1,9 +1,9 @@
 """A table is stored as a short list of segments, each holding the rows that changed in one span of time.
 
-A dump adds one segment, and merges it with those before it that are not much larger, as a log-structured
-merge tree does. Merging stops at a size, so that no dump has to rewrite a large table. Instead, once the
-segments hold over twice the rows in use, each dump drops the oldest and carries its live rows forward, as a
-log-structured file system does. So a dump costs about what changed.
+A dump adds one segment. Once several small ones have gathered they are merged, as in the tiered compaction of
+a log-structured merge tree. Merging stops at a size, so that no dump has to rewrite a large table. Instead,
+once the segments hold over twice the rows in use, each dump drops the oldest and carries its live rows
+forward, as a log-structured file system does. So a dump costs about what changed.
 """
 
 from typing import Any, NamedTuple, Self
@@ -16,7 +16,7 @@ from driftarm_policies.arrays import Indices
 from driftarm_policies.state import Stored, Table
 from driftarm_policies.storage.codec import DTYPES, finite_encoder, kind_of, load_array
 
-MERGE_RATIO = 2  # a segment is kept apart only if it has more than this times the rows of the next
+LEAST_MERGED = 7  # segments. Merging fewer writes a row more often, and waiting for more saves no bytes.
 SEGMENT_BYTES = 2**18  # less than one swap of a busy bandit changes, so those are not merged
 
 
@@ -57,9 +57,8 @@ def dump_table(table: Table, stored: Layout | None) -> tuple[Layout, dict[int, b
         return Layout.of(table, spans), {}
     most = max(SEGMENT_BYTES // max(sum(column[:1].nbytes for column in table.columns.values()), 1), 1)
     rows = _touched_since(table, spans)
-    merged, before = len(rows), len(spans)
-    while spans and spans[-1].rows <= min(MERGE_RATIO * merged, most - merged):
-        merged += spans.pop().rows
+    before = len(spans)
+    del spans[before - _count_to_merge(spans, len(rows), most) :]
     _drop_oldest(table, spans, most_dropped=2 + 2 * len(rows) // most, most_rows=most)
     if len(spans) < before:
         rows = _touched_since(table, spans)
@@ -73,6 +72,17 @@ def dump_table(table: Table, stored: Layout | None) -> tuple[Layout, dict[int, b
         columns = {name: column.take(some, axis=0) for name, column in table.columns.items()}
         segments[table.clock] = finite_encoder.encode(Segment(some, columns))
     return Layout.of(table, spans), segments
+
+
+def _count_to_merge(spans: list[ClockSpan], rows: int, most_rows: int) -> int:
+    """How many of the last segments are merged with a new one of this many rows.
+
+    One that is larger than all that follow it is left alone, so the sizes grow geometrically.
+    """
+    count = 0
+    while count < len(spans) and spans[-1 - count].rows <= min(rows, most_rows - rows):
+        count, rows = count + 1, rows + spans[-1 - count].rows
+    return count if count >= LEAST_MERGED else 0
 
 
 def _touched_since(table: Table, spans: list[ClockSpan]) -> Indices:
