@@ -38,13 +38,15 @@ CONSTANTS = {
         "REACH": 2,
         "REST": 3,
     },
+    "model/action_history.py": {"MAX_UPSIDE": 2},
     "model/ensemble.py": {"MEMORY": 4, "PRIOR_STRENGTH": 4},
-    "model/links.py": {"MOST_EXPLORED": 3, "NOISE_RATE": 3},
-    "model/local.py": {"NEIGHBOURS": 2, "KERNELS": 2},
+    "model/links.py": {"MOST_EXPLORED": 3, "NOISE_RATE": 3, "TAIL": 3},
+    "model/local.py": {"NEIGHBOURS": 2, "KERNELS": 2, "EXAMPLES": 4},
     "model/dense/priors.py": {"PROBIT_VARIANCES": 3, "GAUSSIAN_VARIANCES": 3},
+    "model/features/entries.py": {"FEW_VALUES": 2},
     "model/sparse/priors.py": {"SPARSITY": 1.3, "GRID": 2},
     "model/sparse/terms.py": {"MAX_PAIRED": 2},
-    "model/sparse/weights.py": {"DRIFT": 4},
+    "model/sparse/weights.py": {"DRIFT": 4, "CHANGE_DRIFT": 4, "INTERCEPT_PRIOR": 4},
 }
 
 
