@@ -83,6 +83,16 @@ def test_the_segments_of_a_table_rebuild_it_and_stay_few_and_small(segment_rows,
     assert sum(sizes) <= 3 * np.count_nonzero(table["value"]) + segment_rows
 
 
+def test_a_row_is_seldom_written_again_though_each_dump_has_only_one():
+    table, layout, written, most_spans = Table(value=np.zeros(1000)), None, 0, 0
+    for row in range(1000):
+        table.touch(row)
+        layout, segments = dump_table(table, layout)
+        written += sum(len(load_segment(data, layout).rows) for data in segments.values())
+        most_spans = max(most_spans, len(layout.spans))
+    assert written < 5 * len(table) and most_spans < 20
+
+
 def test_a_missing_part_is_an_error_and_leaves_a_copy_as_it_was():
     copy = teach(first_snapshot(POLICY, 0), OFFERS[:20])
     before, parts = play_of(copy), dump_snapshot(teach(first_snapshot(POLICY, 0), OFFERS[:40]))
