@@ -86,7 +86,7 @@ def main(
     files: Annotated[
         list[Path] | None, typer.Argument(exists=True, help="CSV files with a column `label`.")
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1)] = 4_000,
+    rounds: Annotated[int, typer.Option(min=1)] = 3_000,
 ):
     """Print a table, over one seed of each file, or else of each production-shaped world."""
     problems, variants = (list(map(str, files)), ON_FILES) if files else (list(WORLDS), ON_WORLDS)

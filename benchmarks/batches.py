@@ -62,7 +62,7 @@ def regrets(task):
     return *[player.regret for player in players], players[-1].progress.skipped_zeros / count
 
 
-def main(rounds: int = 100_000, seeds: int = 2):
+def main(rounds: int = 60_000, seeds: int = 2):
     print("| World | One by one | In batches | With sampling | Rewards skipped |\n|---|" + "--:|" * 4)
     with ProcessPoolExecutor() as pool:
         found = pool.map(regrets, product(CLICKS, range(seeds), [rounds]))
