@@ -188,7 +188,10 @@ def _find_priors(
 def _effect(
     state: SparseState, terms: SparseTerms, a: int, count: int, m: int, rows: Indices, priors: Array
 ) -> tuple[float, float]:
-    """Its mean and variance in one filter. A weight that is absent is one that has had no data."""
+    """Its mean and variance in one filter.
+
+    An absent weight has had no data. To spare a branch, it reads the last row and multiplies that by 0.
+    """
     mean = variance = 0.0
     for c in range(count):
         row, size, prior = rows[c], terms.values[c, SIZE], priors[c]
