@@ -16,7 +16,7 @@ from driftarm_policies.arrays import Indices
 from driftarm_policies.state import Stored, Table
 from driftarm_policies.storage.codec import DTYPES, finite_encoder, kind_of, load_array
 
-LEAST_MERGED = 7  # segments. Merging fewer writes a row more often, and waiting for more saves no bytes.
+LEAST_MERGED = 7  # segments. With fewer, a row is written more often; with more, the manifest is longer.
 SEGMENT_BYTES = 2**18  # less than one swap of a busy bandit changes, so those are not merged
 
 
