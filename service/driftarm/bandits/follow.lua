@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- Bring a partition up to its home, provided that its revision is still the one the caller saw. An empty
--- revision means that it is to go. Returns 1 if there was no partition, and nothing to fill it with.
+-- revision means that it is to go. Returns the revision that it has now; and 1 if there was no partition, and
+-- nothing to fill it with.
 -- KEYS: the partition's, and then any that a restore or a migration has staged for this generation.
 -- include log/entries
 local seen, revision, generation, snapshot_id, partitions, log_bytes, log_age = unpack(ARGV)
@@ -9,7 +10,7 @@ local own = #KEYS / 2
 if redis.call('TYPE', PARTITION).ok ~= 'hash' then redis.call('DEL', PARTITION) end
 local current, old_generation, log_id, old_log_bytes, most =
   unpack(redis.call('HMGET', PARTITION, 'revision', 'generation', 'log_id', 'log_bytes', 'most_partitions'))
-if (current or '') ~= seen then return 0 end
+if (current or '') ~= seen then return {current or '', 0} end
 
 local is_staged = redis.call('EXISTS', KEYS[own + 1]) == 1
 if revision == '' or is_staged or (old_generation and old_generation ~= generation) then
@@ -24,7 +25,7 @@ if revision == '' or is_staged or (old_generation and old_generation ~= generati
     redis.call('UNLINK', kept[key] and staged or key)
     if redis.call('EXISTS', staged) == 1 then redis.call('RENAME', staged, key) end
   end
-  if revision == '' then return 0 end
+  if revision == '' then return {revision, 0} end
   if keeps_log and log_id then redis.call('HSET', PARTITION, 'log_id', log_id) end
 end
 
@@ -37,4 +38,4 @@ if last then
   redis.call('HSET', PARTITION, 'log_end', integer(end_of(last)))
   if log_bytes ~= old_log_bytes then trim_log(end_of(last) - log_bytes) end
 end
-return (current or is_staged) and 0 or 1
+return {revision, (current or is_staged) and 0 or 1}

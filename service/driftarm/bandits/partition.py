@@ -50,42 +50,52 @@ async def on_each(partitions: Iterable[int], step: Callable[[int], Awaitable[Res
 
 async def sync(connection: Connection, bandit: str) -> None:
     """Raises `NotFound` if the bandit is gone, once its partitions have gone too."""
-    counts = await read_partition(connection, bandit, "most_partitions")
-    if (await read_home(connection, bandit, "revision"))[0]:
-        await _follow(connection, bandit, FIRST)
-        counts += await read_partition(connection, bandit, "most_partitions")
-    await on_each(range(1, max(map(_count, counts))), lambda number: _follow(connection, bandit, number))
-    if not await _follow(connection, bandit, FIRST):
+    exists = await _follow(connection, bandit, FIRST)
+    [count] = await read_partition(connection, bandit, "most_partitions")
+    await on_each(range(1, _count(count)), lambda number: _follow(connection, bandit, number))
+    if not (exists or await _follow(connection, bandit, FIRST, is_last=True)):
         raise unknown_bandit(bandit)
 
 
-async def follow(connection: Connection, bandit: str, partition: int) -> None:
-    """`sync` for one partition, which needs no other partition's node if it exists."""
-    [followed] = await read_partition(connection, bandit, "revision", partition=partition)
-    if not (followed and (await read_home(connection, bandit, "revision"))[0]):
+async def follow(connection: Connection, bandit: str, partition: int, seen: bytes) -> bool:
+    """`sync` for one partition, which had the revision `seen`, or none. Says whether that was out of date.
+
+    Decisions wait for this, so it makes few calls. If the partition exists, it needs no other's node.
+    """
+    if not seen and partition != FIRST:
+        await _follow(connection, bandit, FIRST)
+    if not (revision := await _follow(connection, bandit, partition, seen)):
         await sync(connection, bandit)
-    await _follow(connection, bandit, partition)
+    return revision != seen
 
 
-async def _follow(connection: Connection, bandit: str, partition: int) -> bool:
-    """Says whether the bandit has this partition."""
+async def _follow(
+    connection: Connection, bandit: str, partition: int, seen: bytes | None = None, *, is_last: bool = False
+) -> bytes:
+    """Returns the revision, which is empty if the bandit has no such partition.
+
+    The first partition is removed only if it `is_last`.
+    """
+    if seen is None:
+        [seen] = await read_partition(connection, bandit, "revision", partition=partition)
     while True:
-        # The partition is read first, so that its compare-and-set never takes it back to an older home.
-        [followed] = await read_partition(connection, bandit, "revision", partition=partition)
+        # The home is read after the partition, so that the compare-and-set never takes that back in time.
         revision, generation, snapshot_id, stored_format, stored, position = await read_home(
             connection, bandit, "revision", "generation", "snapshot_id", "format", "config", "position"
         )
-        config = _config(bandit, stored_format, stored) if revision not in (followed, b"") else None
+        config = _config(bandit, stored_format, stored) if revision not in (seen, b"") else None
         if config and partition >= config.partitions:
             revision = b""
-        if revision == followed:
-            return bool(revision)
+        if revision == seen or (not revision and partition == FIRST and not is_last):
+            return revision
         keys = (
             *keys_of(bandit, PARTITION, partition),
             *staged_keys(bandit, PARTITION, generation.decode(), partition),
         )
         settings = _settings(config) if config else ()
-        was_empty = await connection.run(FOLLOW, keys, followed, revision, generation, snapshot_id, *settings)
+        seen, was_empty = await connection.run(
+            FOLLOW, keys, seen, revision, generation, snapshot_id, *settings
+        )
         if was_empty and positions(position, partition + 1)[partition] != START:
             message = "Redis has lost the open decisions, counts and log of %s (partition %d), not its model."
             log.error(message, bandit, partition)
@@ -109,7 +119,7 @@ async def run_on_partition(
     try:
         return await connection.run_on(bandit, script, *arguments, partition=partition)
     except NotFound:
-        await sync(connection, bandit)
+        await follow(connection, bandit, partition, b"")
     return await connection.run_on(bandit, script, *arguments, partition=partition)
 
 

@@ -229,4 +229,4 @@ if stray_id then redis.call('HSET', PARTITION, 'stray_id', stray_id) end
 queue_visits()
 close_ledger()
 close_log()
-return {NOW, snapshot_id, replies, is_promise and primary() or {}, shed, partitions}
+return {NOW, snapshot_id, replies, is_promise and primary() or {}, shed, partitions, revision}

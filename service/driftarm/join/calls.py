@@ -129,6 +129,7 @@ class Replies(NamedTuple):
     primary: list[Any]  # the fields of a `Primary`, if any of those is to wait for a replica
     shed: int  # the bytes of its log that the bandit has given up
     partitions: int  # that the bandit has
+    revision: bytes  # the partition's
 
 
 async def run_calls(

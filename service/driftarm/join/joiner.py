@@ -61,9 +61,12 @@ class OneCall:
         return exchange
 
     def take(self, reply: Any, replies: Replies, confirmation: Confirmation) -> bool:
-        if not self.answer.done():
-            self.confirmation, self.partitions = confirmation, replies.partitions
-            self.answer.set_result((reply, replies.now))
+        if self.answer.done():
+            return True
+        if reply == b"again":
+            return False
+        self.confirmation, self.partitions = confirmation, replies.partitions
+        self.answer.set_result((reply, replies.now))
         return True
 
     def fail(self, error: Exception) -> None:
@@ -158,7 +161,7 @@ class Joiner:
                 if partition == FIRST:
                     raise
                 # A reset has left fewer partitions, or the bandit has gone. The first will know which.
-                return Replies(0, b"", [b"stale"] * len(calls), [], 0, 1)
+                return Replies(0, b"", [b"stale"] * len(calls), [], 0, 1, b"")
             except Unavailable as error:
                 # A full Redis refuses a script before it starts, so it is safe to send again.
                 if error.code != "redis_full" or not await self._shedder.make_room():
@@ -166,9 +169,17 @@ class Joiner:
             else:
                 if replies.shed:
                     report_shedding(bandit, replies.shed)
-                if b"stale" in replies.to_calls:  # the partition may be what is behind
-                    await follow(self._connection, bandit, partition)
+                if b"stale" in replies.to_calls:
+                    return await self._after_following(bandit, partition, replies)
                 return replies
+
+    async def _after_following(self, bandit: str, partition: int, replies: Replies) -> Replies:
+        """The partition may be what is out of date. If so, the calls that it refused may well be right."""
+        if not await follow(self._connection, bandit, partition, replies.revision):
+            return replies
+        return replies._replace(
+            to_calls=[b"again" if each == b"stale" else each for each in replies.to_calls]
+        )
 
 
 def _next_calls(queue: list[Exchange]) -> list[Attached]:

@@ -109,6 +109,25 @@ def test_raising_keeps_open_decisions_their_retries_and_their_rewards(service, r
     assert all(service.get(f"/bandits/{name}/decisions/{id}").json()["reward"] == 1 for id in list(made)[::9])
 
 
+def test_a_decision_is_recorded_though_each_partition_on_its_way_is_behind(service, store, new_bandit):
+    """As they are while the home's change is on its way to them, or if whoever made it has died."""
+    name = new_bandit({"partitions": 3})
+    hold_up_learning(store, name)
+    store.hset(key(name, "meta"), "revision", "changed")
+    assert service.decide(name, id=id_in(2, 3), sticky="visitor")["recorded"]
+    revisions = [store.hget(key(name, "partition", number), "revision") for number in range(3)]
+    assert [revision == b"changed" for revision in revisions] == [True, False, True]
+
+
+def test_a_decision_makes_its_own_partition_and_waits_for_no_other(service, store, new_bandit):
+    name = new_bandit({"partitions": 4})
+    hold_up_learning(store, name)
+    for number in (1, 2, 3):
+        store.delete(key(name, "partition", number))
+    assert service.decide(name, id=id_in(2, 4))["recorded"]
+    assert [store.exists(key(name, "partition", number)) for number in range(4)] == [1, 0, 1, 0]
+
+
 def test_an_id_is_reserved_for_as_long_as_its_own_window_says(clocked):
     service, name = clocked.service, clocked.new_bandit({"rewards": {"window_seconds": 10_000}})
     first = service.decide(name, MANY, id=(id := id_in(3, 4)))
