@@ -19,7 +19,7 @@ def episode(under_test, chosen, seed):
     rng = random.Random(seed)
     under_test.reset_bandits()
     urls = [replica.url for replica in under_test.replicas]
-    with traffic(urls, seed) as history, sticky.watching(under_test.proxy, history):
+    with traffic(urls, seed) as history, sticky.watching(under_test, history):
         for fault in chosen:
             time.sleep(rng.uniform(0.2, 0.5))
             fault(under_test, history, rng)

@@ -10,6 +10,7 @@ import redis
 
 ACTIONS = [{"id": f"{i}"} for i in range(20)]
 PULSE_SECONDS = 0.005
+PULSE_KEYS = "b", "c", "a"  # one in each third of a cluster's slots
 SLOW_SECONDS = 0.025  # for one write. A sticky repeat takes up to three calls, within 100 ms.
 
 
@@ -27,32 +28,38 @@ def question(rng):
 
 
 @contextmanager
-def watching(proxy, history):
-    """Note each time that a write to Redis fails or is slow, by the same way as the replicas'.
+def watching(under_test, history):
+    """Note each time that a write to a primary fails or is slow, by the same way as the replicas'.
 
-    The pauses between writes are timed too. The proxy is in this process, so when that stalls, as it does to
+    The pauses between writes are timed too. Any proxy is in this process, so when that stalls, as it does to
     encode a large request, the replicas cannot reach Redis.
     """
     stop = threading.Event()
 
-    def watch():
-        with redis.from_url(proxy.url, socket_timeout=1, retry=None, protocol=2) as client:
-            began = time.monotonic()
-            while not stop.wait(PULSE_SECONDS):
-                try:
-                    is_well = client.incr("pulse") and time.monotonic() < began + PULSE_SECONDS + SLOW_SECONDS
-                except redis.RedisError:
-                    is_well = False
-                ended = time.monotonic()
-                if not is_well:
-                    history.unhealthy.append((began - 0.1, ended + 0.1))
-                began = ended
+    def watch(shard):
+        began = time.monotonic()
+        while not stop.is_set():
+            url = under_test.primary_urls()[shard]
+            with redis.from_url(url, socket_timeout=1, retry=None, protocol=2) as client:
+                while url == under_test.primary_urls()[shard] and not stop.wait(PULSE_SECONDS):
+                    is_taken, ended = _takes_a_write(client, PULSE_KEYS[shard]), time.monotonic()
+                    if not is_taken or ended > began + PULSE_SECONDS + SLOW_SECONDS:
+                        history.unhealthy.append((began - 0.1, ended + 0.1))
+                    began = ended
 
-    threading.Thread(target=watch if proxy else None).start()
+    for shard in range(len(under_test.primary_urls())):
+        threading.Thread(target=watch, args=[shard]).start()
     try:
         yield
     finally:
         stop.set()
+
+
+def _takes_a_write(client, key):
+    try:
+        return client.incr(key)
+    except redis.RedisError:
+        return False
 
 
 def repeats(history):

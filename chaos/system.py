@@ -57,6 +57,12 @@ class System:
     def config(self, bandit):
         return BANDITS[bandit] | {"partitions": self.partitions[bandit]}
 
+    def primary_urls(self):
+        """As the replicas reach them."""
+        if isinstance(self.redis, ReplicatedCluster):
+            return [primary.url for primary in self.redis.primaries]
+        return [(self.proxy or self.redis.master).url]
+
     def warm(self):
         """A worker can decide through an outage only for a bandit that it has met."""
         for replica in self.replicas:
